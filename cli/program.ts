@@ -1,7 +1,7 @@
 import module from 'node:module';
 import { Argument, Command, CommanderError, Option } from 'commander';
 import packageJson from '../package.json' with { type: 'json' };
-import { CompileError } from '../lib/pipeline/problems.ts';
+import { CompileError } from '../lib/compiler/problems.ts';
 import { ServiceError } from '../lib/service-error.ts';
 import { UserError } from '../lib/user-error.ts';
 import { EXIT, type ExitCode } from './exit.ts';

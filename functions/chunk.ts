@@ -1,5 +1,5 @@
 import { queuedGroup, type ChunkRecord } from '../lib/ingest/records.ts';
-import type { Job } from '../lib/pipeline/manifest.ts';
+import type { Job } from '../lib/compiler/manifest.ts';
 import type { Delivery } from '../lib/ports/bus.ts';
 import type { Ports } from '../lib/ports/index.ts';
 import type { JobRecord } from '../lib/runs/job-record.ts';

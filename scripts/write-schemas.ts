@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import * as z from 'zod';
 import { environmentsSchema } from '../cli/project/environment-schema.ts';
-import { pipelineSchema } from '../lib/pipeline/schemas.ts';
+import { pipelineSchema } from '../lib/compiler/schemas.ts';
 
 mkdirSync('dist/schemas', { recursive: true });
 for (const [name, schema] of Object.entries({ noroshi: environmentsSchema, pipeline: pipelineSchema })) {

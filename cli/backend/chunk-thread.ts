@@ -2,7 +2,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { convertChunk } from '../../functions/ingest/convert-chunk.ts';
 import type { ChunkRecord } from '../../lib/ingest/records.ts';
-import type { IngestSpec } from '../../lib/ingest/spec.ts';
+import type { IngestSpec } from '../../lib/compiler/ingest/spec.ts';
 import { openLocalObjects } from '../../lib/local/objects.ts';
 import { nonce } from '../../lib/nonce.ts';
 

@@ -1,5 +1,5 @@
 import { SqlError } from '../../lib/dialect/error.ts';
-import { respell } from '../../lib/pipeline/naming.ts';
+import { respell } from '../../lib/compiler/naming.ts';
 import type { QueryResult } from '../../lib/ports/warehouse.ts';
 import { scanScript } from '../../lib/sql/script.ts';
 import { refuseEscapes } from '../../lib/steps/query.ts';

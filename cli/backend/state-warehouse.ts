@@ -8,7 +8,7 @@ export type Respelling = LocalWarehouseOptions['respellDynamic'];
 
 /** For SQL that the compiler never saw: makes it name tables as the pipelines that have run here do. */
 export async function readRespelling(ports: ReadPorts): Promise<(sql: string) => string> {
-  const [{ respell }, entries] = await Promise.all([import('../../lib/pipeline/naming.ts'), readCatalogue(ports)]);
+  const [{ respell }, entries] = await Promise.all([import('../../lib/compiler/naming.ts'), readCatalogue(ports)]);
   const graphs = await Promise.all(entries.map(({ pipeline, revision }) => loadRevision(ports, pipeline, revision)));
   const manifests = graphs.map(({ manifest }) => manifest);
   return (sql) => respell(sql, manifests);

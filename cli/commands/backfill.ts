@@ -1,7 +1,7 @@
 import { readRunStatus, type RunStatus } from '../../functions/engine/run-status.ts';
 import { read } from '../../functions/engine/store.ts';
 import { startBackfill } from '../../functions/operations/pipelines.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { RunRef } from '../../lib/runs/job-record.ts';
 import { backfillKey, pipelineKey } from '../../lib/runs/keys.ts';

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
-import { CompileError, UnknownPipeline } from '../../lib/pipeline/problems.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { CompileError, UnknownPipeline } from '../../lib/compiler/problems.ts';
 import { bundleFunctions } from '../deploy/bundle-functions.ts';
 import { compileFor, writtenDatasets } from '../deploy/compile-for.ts';
 import { catalogueOf, withDeployed } from '../deploy/deployed.ts';

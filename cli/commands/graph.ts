@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { extname } from 'node:path';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { diagramOf } from '../graph/diagram.ts';
 import { toDot } from '../graph/dot.ts';

@@ -1,5 +1,5 @@
 import { parseEvent, parseJobMessage } from '../../lib/runs/messages.ts';
-import { findJob } from '../../lib/runs/selection.ts';
+import { findJob } from '../../lib/compiler/selection.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withBackend } from '../backend/backend.ts';
 import { refsNamed } from '../operating/choose-runs.ts';

@@ -1,5 +1,5 @@
-import { Graph } from '../../lib/runs/graph.ts';
-import { findJob } from '../../lib/runs/selection.ts';
+import { Graph } from '../../lib/compiler/graph.ts';
+import { findJob } from '../../lib/compiler/selection.ts';
 import { statementsOf } from '../../lib/runs/writes/preview.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';

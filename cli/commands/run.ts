@@ -1,9 +1,9 @@
 import { readRunStatus } from '../../functions/engine/run-status.ts';
 import { retryRun, startRun } from '../../functions/operations/runs.ts';
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import type { RunRef } from '../../lib/runs/job-record.ts';
 import { runKey } from '../../lib/runs/keys.ts';
-import { selectJobs } from '../../lib/runs/selection.ts';
+import { selectJobs } from '../../lib/compiler/selection.ts';
 import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';
 import { refsNamed } from '../operating/choose-runs.ts';
 import type { ExitCode } from '../exit.ts';

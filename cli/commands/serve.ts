@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { keepSchedule } from '../../functions/operations/publish-revision.ts';
 import type { Message } from '../../lib/ports/bus.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import { objectMessage } from '../../lib/runs/messages.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { nextDue } from '../../lib/time/runs.ts';

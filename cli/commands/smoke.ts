@@ -1,5 +1,5 @@
 import { arrivalsOf } from '../../lib/ingest/arrivals.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { operatorName } from '../backend/backend.ts';
 import { catalogueOf, provisionsOf, withDeployed } from '../deploy/deployed.ts';

@@ -6,7 +6,7 @@ import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { printCauses } from '../operating/causes.ts';
 import { commandFor, commandLine } from '../operating/remedies.ts';
 import { causesOf, readRuns } from '../operating/report.ts';
-import { findJob } from '../../lib/runs/selection.ts';
+import { findJob } from '../../lib/compiler/selection.ts';
 import { UserError } from '../../lib/user-error.ts';
 
 export default async function why(path: string, name: string | undefined, options: SharedOptions): Promise<void> {

@@ -2,7 +2,7 @@ import { loadRevision, readCatalogueEntry, type CatalogueEntry } from '../../fun
 import { list, read, readMany, type ReadPorts } from '../../functions/engine/store.ts';
 import { readJobsOfRun } from '../../functions/engine/view.ts';
 import type { Entry } from '../../lib/ports/records.ts';
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import { isBusy, isDone, newJobRecord, type JobRecord, type RunRef } from '../../lib/runs/job-record.ts';
 import * as keys from '../../lib/runs/keys.ts';
 import type { AnyRecord, PipelineRecord, RunRecord } from '../../lib/runs/records.ts';

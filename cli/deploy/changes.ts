@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Job, Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 
 /** How a revision differs from the deployed one. */
 export interface Changes {

@@ -1,5 +1,5 @@
-import type { Compiled } from '../../lib/pipeline/compile.ts';
-import { CompileError } from '../../lib/pipeline/problems.ts';
+import type { Compiled } from '../../lib/compiler/compile.ts';
+import { CompileError } from '../../lib/compiler/problems.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { readEnvironment } from '../project/environments.ts';
 import { colours, print } from '../terminal/output.ts';

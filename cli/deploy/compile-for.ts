@@ -1,5 +1,5 @@
-import type { Compiled, CompileOptions } from '../../lib/pipeline/compile.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Compiled, CompileOptions } from '../../lib/compiler/compile.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { projectsOf, sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';
 import { readPipelines } from '../project/read-pipelines.ts';

@@ -3,7 +3,7 @@ import { readCatalogue, readJson, revisionName, type CatalogueEntry } from '../.
 import { FAN_OUT, type ReadPorts } from '../../functions/engine/store.ts';
 import { openGooglePorts, type GooglePorts } from '../../lib/google/ports.ts';
 import { unlessStatus } from '../../lib/google/retries.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { deploymentId, type Environment } from '../project/environments.ts';
 import type { StepProvisions } from './step-needs.ts';

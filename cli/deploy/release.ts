@@ -11,7 +11,7 @@ import {
   switchRevision,
   type Publisher,
 } from '../../functions/operations/publish-revision.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { changesBetween, type Changes } from './changes.ts';
 import { catalogueOf, type Deployed, type Provisions } from './deployed.ts';

@@ -1,4 +1,4 @@
-import type { Job, Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import { cloudRunJobName, definitionOf, splitSecret } from '../../lib/steps/names.ts';
 
 /** What Terraform has made ready for steps in code. */

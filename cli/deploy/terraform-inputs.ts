@@ -1,4 +1,4 @@
-import { MANIFEST_FORMAT, type Manifest } from '../../lib/pipeline/manifest.ts';
+import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
 import { splitUri } from '../../lib/runs/inputs.ts';
 import { schedulerCron } from '../../lib/time/schedule.ts';
 import { sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';

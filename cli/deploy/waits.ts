@@ -1,4 +1,4 @@
-import type { Manifest, Wait } from '../../lib/pipeline/manifest.ts';
+import type { Manifest, Wait } from '../../lib/compiler/manifest.ts';
 import type { Calendar } from '../../lib/time/calendar.ts';
 import { HOUR } from '../../lib/time/duration.ts';
 import { isBeforeStart, isCovered, latestDue, runAt, selectRuns } from '../../lib/time/runs.ts';

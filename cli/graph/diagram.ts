@@ -1,4 +1,4 @@
-import type { Job, Manifest, Wait } from '../../lib/pipeline/manifest.ts';
+import type { Job, Manifest, Wait } from '../../lib/compiler/manifest.ts';
 import type { RunSelector } from '../../lib/time/calendar.ts';
 import { printable } from '../terminal/output.ts';
 

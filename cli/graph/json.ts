@@ -1,4 +1,4 @@
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { listJobs } from './listing.ts';
 
 /** Another pipeline's job is named as `pipeline/id` where its id alone would leave doubt. */

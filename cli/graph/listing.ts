@@ -1,5 +1,5 @@
-import type { Job, Manifest } from '../../lib/pipeline/manifest.ts';
-import { includesOwnPeriod } from '../../lib/pipeline/linking/order.ts';
+import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
+import { includesOwnPeriod } from '../../lib/compiler/linking/order.ts';
 
 /** A job among those of all the pipelines that are listed. */
 export interface ListedJob {

@@ -1,5 +1,5 @@
 import { counted } from '../../lib/counted.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { formatTable } from '../terminal/table.ts';
 import { describeWait, kindOf } from './diagram.ts';
 import { listJobs } from './listing.ts';

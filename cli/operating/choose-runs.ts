@@ -1,6 +1,6 @@
 import { loadCurrent } from '../../functions/engine/catalogue.ts';
 import { list, read, type ReadPorts } from '../../functions/engine/store.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { RunRef } from '../../lib/runs/job-record.ts';
 import { ATTENTION_GROUP, pipelineKey, runKey } from '../../lib/runs/keys.ts';
 import type { PipelineRecord } from '../../lib/runs/records.ts';

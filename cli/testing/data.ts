@@ -1,6 +1,6 @@
 import { sameName, type ScalarKind, type Type, typeName } from '../../lib/dialect/types.ts';
 import { BadRow } from '../../lib/ingest/problems.ts';
-import { COLUMN_TYPES } from '../../lib/ingest/spec.ts';
+import { COLUMN_TYPES } from '../../lib/compiler/ingest/spec.ts';
 import { type Style, type ValueReader, valueReader } from '../../lib/ingest/values/read.ts';
 import type { Value } from '../../lib/ports/warehouse.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';

@@ -1,4 +1,4 @@
-import type { Job, Manifest, SqlTemplate } from '../../lib/pipeline/manifest.ts';
+import type { Job, Manifest, SqlTemplate } from '../../lib/compiler/manifest.ts';
 import { scanScript } from '../../lib/sql/script.ts';
 import { enclosing } from '../../lib/sql/statements.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';

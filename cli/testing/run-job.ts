@@ -1,7 +1,7 @@
 import { workFor } from '../../functions/work/kinds.ts';
 import type { Attempt } from '../../functions/work/work.ts';
 import { nonce } from '../../lib/nonce.ts';
-import type { Job, Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import type { Failure } from '../../lib/runs/job-record.ts';

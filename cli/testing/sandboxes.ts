@@ -1,6 +1,6 @@
 import { type LocalWarehouse, openLocalWarehouse } from '../../lib/local/warehouse.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
-import { respell } from '../../lib/pipeline/naming.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { respell } from '../../lib/compiler/naming.ts';
 import { openBackend } from '../backend/backend.ts';
 import { type Sandbox, throwawayIn } from './throwaway.ts';
 

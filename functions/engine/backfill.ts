@@ -1,4 +1,4 @@
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { backfillKey, pipelineKey } from '../../lib/runs/keys.ts';
 import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../../lib/runs/records.ts';

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
-import { MANIFEST_FORMAT, type Manifest } from '../../lib/pipeline/manifest.ts';
+import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
 import type { Objects } from '../../lib/ports/objects.ts';
-import { Graph } from '../../lib/runs/graph.ts';
+import { Graph } from '../../lib/compiler/graph.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { FAN_OUT, type ReadPorts } from './store.ts';
 

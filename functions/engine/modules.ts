@@ -1,4 +1,4 @@
-import { moduleName } from '../../lib/pipeline/module-name.ts';
+import { moduleName } from '../../lib/compiler/module-name.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { ReadPorts } from './store.ts';
 

@@ -1,4 +1,4 @@
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { RECORD_FORMAT } from '../../lib/runs/job-record.ts';
 import { pipelineKey, runKey } from '../../lib/runs/keys.ts';
 import type { PipelineRecord, RunRecord, RunRequest } from '../../lib/runs/records.ts';

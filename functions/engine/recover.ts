@@ -3,7 +3,7 @@ import { needsPerson, newJobRecord, type JobRecord, type JobRef, type RunRef } f
 import { jobKey, pipelineKey, runKey } from '../../lib/runs/keys.ts';
 import { recoveryData } from '../../lib/runs/messages.ts';
 import type { RunRecord } from '../../lib/runs/records.ts';
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import { revive } from '../../lib/runs/transitions.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { runOf } from '../../lib/time/runs.ts';

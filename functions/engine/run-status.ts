@@ -1,4 +1,4 @@
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import type { RunRef } from '../../lib/runs/job-record.ts';
 import { runKey } from '../../lib/runs/keys.ts';
 import type { RunRecord } from '../../lib/runs/records.ts';

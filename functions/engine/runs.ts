@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { Entry } from '../../lib/ports/records.ts';
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import { isDone, newJobRecord, type JobRecord, type RunRef } from '../../lib/runs/job-record.ts';
 import { jobKey, runKey } from '../../lib/runs/keys.ts';
 import type { RunRecord } from '../../lib/runs/records.ts';

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import type { Job } from '../../lib/pipeline/manifest.ts';
+import type { Job } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { JobRecord } from '../../lib/runs/job-record.ts';
 import { attemptMessage, lookMessage } from '../../lib/runs/messages.ts';

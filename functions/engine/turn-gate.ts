@@ -1,4 +1,4 @@
-import type { Job } from '../../lib/pipeline/manifest.ts';
+import type { Job } from '../../lib/compiler/manifest.ts';
 import type { Entry } from '../../lib/ports/records.ts';
 import { isDone, needsPerson, RECORD_FORMAT, type JobRecord, type Obstacle } from '../../lib/runs/job-record.ts';
 import { jobKey, turnKey } from '../../lib/runs/keys.ts';

@@ -1,6 +1,6 @@
-import type { Job } from '../../lib/pipeline/manifest.ts';
+import type { Job } from '../../lib/compiler/manifest.ts';
 import type { Entry } from '../../lib/ports/records.ts';
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import { inputsOf, type Input, type JobInRun } from '../../lib/runs/inputs.ts';
 import { newJobRecord, type JobRecord, type JobRef, type RunRef } from '../../lib/runs/job-record.ts';
 import { jobKey, jobsPrefix, runKey } from '../../lib/runs/keys.ts';

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { plainName } from '../../lib/ingest/names.ts';
+import { plainName } from '../../lib/compiler/ingest/file-names.ts';
 import { flagName } from '../../lib/runs/flags.ts';
 import { isDone, needsPerson, type JobRef } from '../../lib/runs/job-record.ts';
 import { jobKey, pipelineKey, runKey, turnKey } from '../../lib/runs/keys.ts';

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { arrivalsOf, isEarly, patternsOf, type Arrival } from '../../lib/ingest/arrivals.ts';
-import { PLACED_FOLDER, prefixOf } from '../../lib/ingest/names.ts';
+import { PLACED_FOLDER, prefixOf } from '../../lib/compiler/ingest/file-names.ts';
 import { arrivalsKey, EVERY_RUN, ledgerKey, type ArrivalsRecord } from '../../lib/ingest/records.ts';
 import { isStanding } from '../../lib/ingest/run-files.ts';
 import type { Ports } from '../../lib/ports/index.ts';

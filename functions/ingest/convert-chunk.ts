@@ -1,6 +1,6 @@
 import { Conversion } from '../../lib/ingest/convert.ts';
 import { chunksFolder, type ChunkRecord } from '../../lib/ingest/records.ts';
-import type { IngestSpec } from '../../lib/ingest/spec.ts';
+import type { IngestSpec } from '../../lib/compiler/ingest/spec.ts';
 import { take } from '../../lib/ingest/text-stream.ts';
 import type { Transform } from '../../lib/ingest/transform.ts';
 import type { Ports } from '../../lib/ports/index.ts';

@@ -1,5 +1,5 @@
 import { doubtOfKeys } from '../../lib/ingest/keys.ts';
-import { patternOf, placedName, prefixOf } from '../../lib/ingest/names.ts';
+import { patternOf, placedName, prefixOf } from '../../lib/compiler/ingest/file-names.ts';
 import { EVERY_RUN, ledgerKey, type LedgerRecord } from '../../lib/ingest/records.ts';
 import {
   isStanding,
@@ -11,7 +11,7 @@ import {
   versionOf,
   type SourceFile,
 } from '../../lib/ingest/run-files.ts';
-import type { IngestSpec } from '../../lib/ingest/spec.ts';
+import type { IngestSpec } from '../../lib/compiler/ingest/spec.ts';
 import type { JobInRun } from '../../lib/runs/inputs.ts';
 import type { JobRef } from '../../lib/runs/job-record.ts';
 import type { Calendar, RunTime } from '../../lib/time/calendar.ts';

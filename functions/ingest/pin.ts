@@ -1,5 +1,5 @@
 import { among, type SourceFile } from '../../lib/ingest/run-files.ts';
-import { MAX_FILES, MAX_NAME_BYTES } from '../../lib/ingest/spec.ts';
+import { MAX_FILES, MAX_NAME_BYTES } from '../../lib/compiler/ingest/spec.ts';
 import { ObjectGone } from '../../lib/ports/objects.ts';
 import { refuse } from '../work/staged.ts';
 import type { Attempt, Outcome } from '../work/work.ts';

@@ -1,7 +1,7 @@
 import type { OpenFile } from '../../lib/ingest/raw-file.ts';
 import { chunkId, chunksPrefix, type LedgerRecord } from '../../lib/ingest/records.ts';
 import type { SourceFile } from '../../lib/ingest/run-files.ts';
-import type { Action } from '../../lib/pipeline/manifest.ts';
+import type { Action } from '../../lib/compiler/manifest.ts';
 import { digest } from '../../lib/runs/keys.ts';
 import type { CommitProgress } from '../work/staged.ts';
 import type { Attempt } from '../work/work.ts';

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import pMap, { pMapIterable } from 'p-map';
-import { plainName } from '../../lib/ingest/names.ts';
+import { plainName } from '../../lib/compiler/ingest/file-names.ts';
 import { isInPlace, openRawFile, type OpenFile } from '../../lib/ingest/raw-file.ts';
 import { chunksFolder, chunksPrefix, type ChunkRecord } from '../../lib/ingest/records.ts';
 import type { SourceFile } from '../../lib/ingest/run-files.ts';

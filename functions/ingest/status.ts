@@ -1,5 +1,5 @@
 import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../lib/ingest/records.ts';
-import type { Graph } from '../../lib/runs/graph.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import { isDone } from '../../lib/runs/job-record.ts';
 import type { JobStatus } from '../../lib/runs/status.ts';
 import { list, read, readMany, type ReadPorts } from '../engine/store.ts';

@@ -1,7 +1,7 @@
 import { counted } from '../../lib/counted.ts';
 import { chunkId, chunksFolder } from '../../lib/ingest/records.ts';
 import { placementOf } from '../../lib/ingest/run-files.ts';
-import { SOURCE_COLUMNS } from '../../lib/ingest/spec.ts';
+import { SOURCE_COLUMNS } from '../../lib/compiler/ingest/spec.ts';
 import { ObjectGone } from '../../lib/ports/objects.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { advanceCommit, beginCommit, dropStaged, refuse, stagedTable } from '../work/staged.ts';

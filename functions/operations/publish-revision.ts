@@ -1,4 +1,4 @@
-import { MANIFEST_FORMAT, type Manifest } from '../../lib/pipeline/manifest.ts';
+import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
 import { pipelineKey } from '../../lib/runs/keys.ts';
 import type { PipelineRecord } from '../../lib/runs/records.ts';
 import { nextDue } from '../../lib/time/runs.ts';

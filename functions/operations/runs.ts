@@ -2,7 +2,7 @@
 import pMap from 'p-map';
 import type { Ports } from '../../lib/ports/index.ts';
 import { flagName } from '../../lib/runs/flags.ts';
-import { reach, type Graph } from '../../lib/runs/graph.ts';
+import { reach, type Graph } from '../../lib/compiler/graph.ts';
 import { newJobRecord, type JobRecord, type JobRef, type RunRef } from '../../lib/runs/job-record.ts';
 import { jobKey, runKey } from '../../lib/runs/keys.ts';
 import { cancel } from '../../lib/runs/transitions.ts';

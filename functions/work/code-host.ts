@@ -1,4 +1,4 @@
-import type { Action } from '../../lib/pipeline/manifest.ts';
+import type { Action } from '../../lib/compiler/manifest.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';
 import type { Host } from '../../lib/ports/threads.ts';
 import type { Value, WarehouseJob } from '../../lib/ports/warehouse.ts';

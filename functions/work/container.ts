@@ -1,4 +1,4 @@
-import type { Action } from '../../lib/pipeline/manifest.ts';
+import type { Action } from '../../lib/compiler/manifest.ts';
 import type { ContainerState, Launch } from '../../lib/ports/containers.ts';
 import { digest } from '../../lib/runs/keys.ts';
 import { fillPattern } from '../../lib/time/pattern.ts';

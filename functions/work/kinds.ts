@@ -1,4 +1,4 @@
-import type { Action } from '../../lib/pipeline/manifest.ts';
+import type { Action } from '../../lib/compiler/manifest.ts';
 import { ingestWork } from '../ingest/work.ts';
 import { codeWork } from './code.ts';
 import { containerWork } from './container.ts';

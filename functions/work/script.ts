@@ -1,4 +1,4 @@
-import type { Action } from '../../lib/pipeline/manifest.ts';
+import type { Action } from '../../lib/compiler/manifest.ts';
 import { tablesToClear, withoutTables } from '../../lib/runs/writes/reset.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { datasetOf, runOwnSql, runStep } from './warehouse-step.ts';

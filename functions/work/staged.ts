@@ -1,4 +1,4 @@
-import type { Target } from '../../lib/pipeline/manifest.ts';
+import type { Target } from '../../lib/compiler/manifest.ts';
 import type { Verdict } from '../../lib/runs/finish.ts';
 import type { Totals } from '../../lib/runs/job-record.ts';
 import { digest, warehouseJobId } from '../../lib/runs/keys.ts';

@@ -1,4 +1,4 @@
-import type { Job } from '../../lib/pipeline/manifest.ts';
+import type { Job } from '../../lib/compiler/manifest.ts';
 import type { Failure } from '../../lib/runs/job-record.ts';
 
 const FOR_A_PERSON =

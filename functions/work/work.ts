@@ -1,4 +1,4 @@
-import type { Action, Job, Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Action, Job, Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { Verdict } from '../../lib/runs/finish.ts';
 import type { JobRef, Progress, Versions } from '../../lib/runs/job-record.ts';

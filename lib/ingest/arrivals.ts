@@ -1,8 +1,8 @@
-import type { Manifest } from '../pipeline/manifest.ts';
+import type { Manifest } from '../compiler/manifest.ts';
 import type { JobRef } from '../runs/job-record.ts';
 import type { RunTime } from '../time/calendar.ts';
 import { isBeforeStart } from '../time/runs.ts';
-import { patternOf } from './names.ts';
+import { patternOf } from '../compiler/ingest/file-names.ts';
 import { markerOf, runOfObject, type RawObject } from './run-files.ts';
 
 /** A job that a raw object is for. */

@@ -4,7 +4,7 @@ import { PlainFields } from './plain-fields.ts';
 import { BadRow } from './problems.ts';
 import type { RecordReader } from './record-reader.ts';
 import type { RowSource, Shape } from './row-source.ts';
-import type { ColumnType, IngestSpec } from './spec.ts';
+import type { ColumnType, IngestSpec } from '../compiler/ingest/spec.ts';
 import type { StagedCsv } from './staged-csv.ts';
 import { valueReader, type ValueReader } from './values/read.ts';
 

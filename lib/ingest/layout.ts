@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { UserError } from '../user-error.ts';
 import { notInEncoding, shownList } from './problems.ts';
 import { RecordReader, type Syntax } from './record-reader.ts';
-import { HEAD_BYTES, type IngestColumn, type IngestSpec } from './spec.ts';
+import { HEAD_BYTES, type IngestColumn, type IngestSpec } from '../compiler/ingest/spec.ts';
 import type { Cursor } from './split.ts';
 import { decimalMarkOf } from './values/numbers.ts';
 import type { Style } from './values/read.ts';

@@ -1,4 +1,4 @@
-import { COLUMN_TYPES, type ColumnType, type IngestSpec } from './spec.ts';
+import { COLUMN_TYPES, type ColumnType, type IngestSpec } from '../compiler/ingest/spec.ts';
 import type { StagedCsv } from './staged-csv.ts';
 import { localDays, utcText, type LocalDay } from './values/local-days.ts';
 import { NUMERIC_DIGITS } from './values/numbers.ts';

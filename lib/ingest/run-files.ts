@@ -6,8 +6,8 @@ import type { Calendar, RunTime } from '../time/calendar.ts';
 import { fillPattern } from '../time/pattern.ts';
 import { runAt } from '../time/runs.ts';
 import { keyReader, keyRegex } from './keys.ts';
-import { matchName, patternOf, plainName } from './names.ts';
-import type { IngestSpec } from './spec.ts';
+import { matchName, patternOf, plainName } from '../compiler/ingest/file-names.ts';
+import type { IngestSpec } from '../compiler/ingest/spec.ts';
 
 /** One generation of a raw file. */
 export interface SourceFile extends ObjectInfo {

@@ -4,7 +4,7 @@ import { isText, MemberReader } from './member-reader.ts';
 import { layoutOf, looseName, refuseZip, type Layout } from './layout.ts';
 import { BadRow, notInEncoding } from './problems.ts';
 import { RecordReader } from './record-reader.ts';
-import { HEAD_BYTES, SOURCE_COLUMNS, type ColumnType } from './spec.ts';
+import { HEAD_BYTES, SOURCE_COLUMNS, type ColumnType } from '../compiler/ingest/spec.ts';
 import { decimalMarkOf } from './values/numbers.ts';
 import { LIKELY_NULL, valueReader, type Style } from './values/read.ts';
 import { orderOf } from './values/times.ts';

@@ -1,7 +1,7 @@
 import type { Layout } from './layout.ts';
 import { BadRow } from './problems.ts';
 import { RecordReader } from './record-reader.ts';
-import type { IngestSpec } from './spec.ts';
+import type { IngestSpec } from '../compiler/ingest/spec.ts';
 import type { Cut } from './split.ts';
 import { valueReader, type ValueReader } from './values/read.ts';
 

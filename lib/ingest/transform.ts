@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { checkText } from './json-rows.ts';
 import { BadRow, shownList } from './problems.ts';
 import type { RowSource, Shape } from './row-source.ts';
-import type { ColumnType, IngestSpec } from './spec.ts';
+import type { ColumnType, IngestSpec } from '../compiler/ingest/spec.ts';
 import type { StagedCsv } from './staged-csv.ts';
 import { NUMERIC_DIGITS } from './values/numbers.ts';
 import { valueReader, type ValueReader } from './values/read.ts';

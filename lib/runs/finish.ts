@@ -1,4 +1,4 @@
-import type { Job } from '../pipeline/manifest.ts';
+import type { Job } from '../compiler/manifest.ts';
 import { formatDuration } from '../time/duration.ts';
 import type { Failure, JobRecord, LiveAttempt, PastAttempt, Totals } from './job-record.ts';
 import { enter, fail, markStale, remember, UNSAFE_TO_REPEAT, wait } from './transitions.ts';

@@ -1,4 +1,4 @@
-import type { Job, Manifest, Wait } from '../pipeline/manifest.ts';
+import type { Job, Manifest, Wait } from '../compiler/manifest.ts';
 import type { RunTime } from '../time/calendar.ts';
 import { fillPattern } from '../time/pattern.ts';
 import { previousRun, selectRuns } from '../time/runs.ts';

@@ -1,5 +1,5 @@
-import type { Job } from '../pipeline/manifest.ts';
-import { reach, type Graph } from './graph.ts';
+import type { Job } from '../compiler/manifest.ts';
+import { reach, type Graph } from '../compiler/graph.ts';
 import { isDone, needsPerson, type JobRecord } from './job-record.ts';
 import type { RunRequest } from './records.ts';
 import { enter, markStale, revive, runAgain, withdraw } from './transitions.ts';

@@ -1,4 +1,4 @@
-import type { Manifest } from '../pipeline/manifest.ts';
+import type { Manifest } from '../compiler/manifest.ts';
 import {
   isBusy,
   isDone,

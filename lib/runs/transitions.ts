@@ -1,5 +1,5 @@
 // Every change of a job's state. docs/concepts.md draws them as a table.
-import type { Job } from '../pipeline/manifest.ts';
+import type { Job } from '../compiler/manifest.ts';
 import {
   isDone,
   needsPerson,

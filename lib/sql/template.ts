@@ -1,4 +1,4 @@
-import type { SqlTemplate } from '../pipeline/manifest.ts';
+import type { SqlTemplate } from '../compiler/manifest.ts';
 import type { RunTime } from '../time/calendar.ts';
 
 export const TIME_PARAMETERS = ['run_date', 'run_time', 'period_start', 'period_end'] as const;

@@ -1,7 +1,7 @@
-import { mayWriteTo } from '../pipeline/containment.ts';
-import type { Action, Manifest } from '../pipeline/manifest.ts';
-import { respell } from '../pipeline/naming.ts';
-import { prepare, templateOf, withVars } from '../pipeline/sql-text.ts';
+import { mayWriteTo } from '../compiler/containment.ts';
+import type { Action, Manifest } from '../compiler/manifest.ts';
+import { respell } from '../compiler/naming.ts';
+import { prepare, templateOf, withVars } from '../compiler/sql-text.ts';
 import { splitName } from '../sql/paths.ts';
 import { literal } from '../sql/quote.ts';
 import { scanScript, type Script } from '../sql/script.ts';

@@ -7,7 +7,7 @@ import { startBackfill } from '../../functions/operations/pipelines.ts';
 import { publishRevision } from '../../functions/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../functions/operations/runs.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import { compileFiles } from '../runs/compile-files.ts';
+import { compileFiles } from '../compiler/compile-files.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';
 import { idleWarehouse } from '../stand-ins/idle-warehouse.ts';
 import { projectFiles, ROOT } from './project.ts';

@@ -6,7 +6,7 @@ import { troubledWaits } from '../../cli/deploy/waits.ts';
 import { readPipelines } from '../../cli/project/read-pipelines.ts';
 import { loadCurrent, readCatalogue, readCatalogueEntry } from '../../functions/engine/catalogue.ts';
 import { retirePipeline } from '../../functions/operations/publish-revision.ts';
-import type { Manifest } from '../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { folderWith } from '../cli/noroshi.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';
 

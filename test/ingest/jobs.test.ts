@@ -2,9 +2,9 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { publishRevision } from '../../functions/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun } from '../../functions/operations/runs.ts';
-import { moduleName } from '../../lib/pipeline/module-name.ts';
+import { moduleName } from '../../lib/compiler/module-name.ts';
 import { objectMessage } from '../../lib/runs/messages.ts';
-import { compileFiles } from '../runs/compile-files.ts';
+import { compileFiles } from '../compiler/compile-files.ts';
 import { by, HOUR, MINUTE, openWorld } from '../runs/world.ts';
 
 const RUN = '2027-01-02';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { nameToDropAs } from '../../lib/ingest/drop-name.ts';
 import { doubtOfKeys, keyReader } from '../../lib/ingest/keys.ts';
-import { matchName, prefixOf } from '../../lib/ingest/names.ts';
+import { matchName, prefixOf } from '../../lib/compiler/ingest/file-names.ts';
 import { runOf } from '../../lib/time/runs.ts';
 import { DAILY, specOf } from './read-file.ts';
 

@@ -1,5 +1,5 @@
 import { parse } from 'csv-parse/sync';
-import { compileIngest, type IngestBlock } from '../../lib/ingest/compile.ts';
+import { compileIngest, type IngestBlock } from '../../lib/compiler/ingest/compile.ts';
 import { Conversion, failureOfFile } from '../../lib/ingest/convert.ts';
 import { openRawFile } from '../../lib/ingest/raw-file.ts';
 import { take } from '../../lib/ingest/text-stream.ts';

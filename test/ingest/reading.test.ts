@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { MAX_ROW_BYTES } from '../../lib/ingest/spec.ts';
+import { MAX_ROW_BYTES } from '../../lib/compiler/ingest/spec.ts';
 import { split } from '../../lib/ingest/split.ts';
 import { readFile, rowsOf } from './read-file.ts';
 

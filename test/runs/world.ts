@@ -11,7 +11,7 @@ import type { LogEntry, Ports } from '../../lib/ports/index.ts';
 import { objectMessage } from '../../lib/runs/messages.ts';
 import { loaderOf } from '../ingest/loader.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';
-import { compileFiles } from './compile-files.ts';
+import { compileFiles } from '../compiler/compile-files.ts';
 import { TimedWarehouse } from './timed-warehouse.ts';
 
 export const by = 'a tester';

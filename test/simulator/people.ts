@@ -7,7 +7,7 @@ import { needsPerson, type JobRef, type RunRef } from '../../lib/runs/job-record
 import { runKey } from '../../lib/runs/keys.ts';
 import { recoveryData } from '../../lib/runs/messages.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { compileFiles } from '../runs/compile-files.ts';
+import { compileFiles } from '../compiler/compile-files.ts';
 import { Violation } from './checkers.ts';
 import { runAt } from './model.ts';
 import { filesOf, FOREIGN_BUCKET, foreignFlag, type PlannedJob } from './plan.ts';

@@ -5,7 +5,7 @@ import { cancelRun, rerunJob, retryRun } from '../../functions/operations/runs.t
 import type { Ports } from '../../lib/ports/index.ts';
 import { needsPerson } from '../../lib/runs/job-record.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { compileFiles } from '../runs/compile-files.ts';
+import { compileFiles } from '../compiler/compile-files.ts';
 import { Violation } from './checkers.ts';
 import { Cluster, NO_FAULTS, randomFaults } from './cluster.ts';
 import { IngestWarehouse, type Row } from './ingest-warehouse.ts';

@@ -1,8 +1,8 @@
 import { readRunStatus } from '../../functions/engine/run-status.ts';
 import { publishRevision } from '../../functions/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../functions/operations/runs.ts';
-import { compile } from '../../lib/pipeline/compile.ts';
-import { moduleName } from '../../lib/pipeline/module-name.ts';
+import { compile } from '../../lib/compiler/compile.ts';
+import { moduleName } from '../../lib/compiler/module-name.ts';
 import { needsPerson } from '../../lib/runs/job-record.ts';
 import { recoveryData } from '../../lib/runs/messages.ts';
 import { UserError } from '../../lib/user-error.ts';

@@ -3,7 +3,7 @@ import { readPipelines } from '../../cli/project/read-pipelines.ts';
 import { publishRevision } from '../../functions/operations/publish-revision.ts';
 import { retryRun } from '../../functions/operations/runs.ts';
 import { openLocalSecrets } from '../../lib/local/secrets.ts';
-import type { CompileOptions } from '../../lib/pipeline/compile.ts';
+import type { CompileOptions } from '../../lib/compiler/compile.ts';
 import { nodeThreads } from '../../lib/threads/node-threads.ts';
 import { folderWith } from '../cli/noroshi.ts';
 import { by, openWorld } from '../runs/world.ts';

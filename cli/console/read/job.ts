@@ -1,7 +1,7 @@
 import { readRunStatus, type RunStatus } from '../../../functions/engine/run-status.ts';
 import { readMany } from '../../../functions/engine/store.ts';
 import { requireJob } from '../../../functions/operations/runs.ts';
-import type { Job } from '../../../lib/pipeline/manifest.ts';
+import type { Job } from '../../../lib/compiler/manifest.ts';
 import { flagName, receiptOf } from '../../../lib/runs/flags.ts';
 import type { JobRecord, JobRef } from '../../../lib/runs/job-record.ts';
 import { jobKey, warehouseJobId } from '../../../lib/runs/keys.ts';

@@ -2,7 +2,7 @@ import { list, read, type ReadPorts } from '../../../functions/engine/store.ts';
 import { itemsOf } from '../../../functions/work/code-results.ts';
 import { counted } from '../../../lib/counted.ts';
 import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../../lib/ingest/records.ts';
-import type { Job } from '../../../lib/pipeline/manifest.ts';
+import type { Job } from '../../../lib/compiler/manifest.ts';
 import { isDone, type JobRecord } from '../../../lib/runs/job-record.ts';
 import type { JobStatus } from '../../../lib/runs/status.ts';
 import { MAIN_TASK, tasksPrefix, type TaskRecord } from '../../../lib/steps/tasks.ts';

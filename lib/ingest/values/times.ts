@@ -1,7 +1,7 @@
 import { DAY, MINUTE } from '../../time/duration.ts';
 import { instantsAt, zoneNamed } from '../../time/zone.ts';
 import { BadRow } from '../problems.ts';
-import type { DateOrder } from '../spec.ts';
+import type { DateOrder } from '../../compiler/ingest/spec.ts';
 
 export interface DateStyle {
   /** As the user set it. */

@@ -1,4 +1,4 @@
-import type { Target } from '../../pipeline/manifest.ts';
+import type { Target } from '../../compiler/manifest.ts';
 import type { Column, TableInfo } from '../../ports/warehouse.ts';
 import { quoteName, quoteString, quoteTable } from '../../sql/quote.ts';
 

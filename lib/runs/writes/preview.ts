@@ -1,4 +1,4 @@
-import type { Job } from '../../pipeline/manifest.ts';
+import type { Job } from '../../compiler/manifest.ts';
 import type { Settings } from '../../ports/index.ts';
 import { fillTemplate } from '../../sql/template.ts';
 import type { RunTime } from '../../time/calendar.ts';

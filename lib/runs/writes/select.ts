@@ -1,4 +1,4 @@
-import type { Action } from '../../pipeline/manifest.ts';
+import type { Action } from '../../compiler/manifest.ts';
 import type { Column, TableInfo } from '../../ports/warehouse.ts';
 import { quoteTable } from '../../sql/quote.ts';
 import { fillTemplate } from '../../sql/template.ts';

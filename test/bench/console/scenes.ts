@@ -6,7 +6,7 @@ import { itemsOf } from '../../../functions/work/code-results.ts';
 import { jobKey, runKey } from '../../../lib/runs/keys.ts';
 import { MAIN_TASK, MAX_ITEMS } from '../../../lib/steps/tasks.ts';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
-import { compileFiles } from '../../runs/compile-files.ts';
+import { compileFiles } from '../../compiler/compile-files.ts';
 import { Random } from '../../simulator/random.ts';
 import { scratch } from '../measure.ts';
 import { chain, fan, filesOf } from '../shapes.ts';

@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import { handleEvent } from '../../../functions/dispatcher.ts';
 import { handleJob } from '../../../functions/job.ts';
 import { keepSchedule, publishRevision } from '../../../functions/operations/publish-revision.ts';
-import type { Manifest } from '../../../lib/pipeline/manifest.ts';
+import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import type { Ports } from '../../../lib/ports/index.ts';
 import { jobsPrefix } from '../../../lib/runs/keys.ts';
 import { indexesOf } from '../../../lib/runs/wake.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { respell } from '../../lib/pipeline/naming.ts';
+import { respell } from '../../lib/compiler/naming.ts';
 import { compileAll, header, jobsOf } from './compiled.ts';
 
 const DAILY = header('write: partition\npartition_by: day', 'SELECT @run_date AS day');

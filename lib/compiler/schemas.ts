@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ingestSchema } from '../ingest/compile.ts';
+import { ingestSchema } from './ingest/compile.ts';
 
 const text = z.string().min(1);
 const flag = z.boolean();

@@ -1,8 +1,8 @@
-import { boundedCache } from '../time/bounded-cache.ts';
-import type { Calendar, RunTime } from '../time/calendar.ts';
-import { runAt, runOf } from '../time/runs.ts';
-import { firstInstantFrom, parseWall, wallAt, zoneNamed } from '../time/zone.ts';
-import { UserError } from '../user-error.ts';
+import { boundedCache } from '../../time/bounded-cache.ts';
+import type { Calendar, RunTime } from '../../time/calendar.ts';
+import { runAt, runOf } from '../../time/runs.ts';
+import { firstInstantFrom, parseWall, wallAt, zoneNamed } from '../../time/zone.ts';
+import { UserError } from '../../user-error.ts';
 
 const TIME_FIELDS = ['YYYY', 'MM', 'DD', 'HH', 'mm'] as const;
 export type TimeField = (typeof TIME_FIELDS)[number];

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { compileIngest } from '../../ingest/compile.ts';
+import { compileIngest } from '../ingest/compile.ts';
 import type { IngestJobBlock } from '../schemas.ts';
 import { type Context, type Draft, draftOf, type Origin, plainUse } from './draft.ts';
 import { targetOf } from './target.ts';

@@ -1,4 +1,4 @@
-import type { Job, Manifest } from '../pipeline/manifest.ts';
+import type { Job, Manifest } from './manifest.ts';
 
 /** A manifest, indexed for walking. */
 export class Graph {

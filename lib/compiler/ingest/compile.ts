@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import type { Calendar, Period } from '../time/calendar.ts';
-import { checkTimezone } from '../time/schedule.ts';
-import { UserError, type Place } from '../user-error.ts';
+import type { Calendar, Period } from '../../time/calendar.ts';
+import { checkTimezone } from '../../time/schedule.ts';
+import { UserError, type Place } from '../../user-error.ts';
 import { encodingOf } from './encoding.ts';
-import { patternOf, type TimeField } from './names.ts';
+import { patternOf, type TimeField } from './file-names.ts';
 import {
   COLUMN_TYPES,
   DEFAULT_CHUNK_ROWS,

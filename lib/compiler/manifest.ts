@@ -1,4 +1,4 @@
-import type { IngestSpec } from '../ingest/spec.ts';
+import type { IngestSpec } from './ingest/spec.ts';
 import type { Effect } from '../sql/targets.ts';
 import type { Hole } from '../sql/template.ts';
 import type { Calendar, RunSelector } from '../time/calendar.ts';

@@ -1,4 +1,4 @@
-import { compile } from '../../lib/pipeline/compile.ts';
+import { compile } from '../../lib/compiler/compile.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { runOf } from '../../lib/time/runs.ts';
 

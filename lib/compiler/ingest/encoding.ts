@@ -1,4 +1,4 @@
-import { UserError, type Place } from '../user-error.ts';
+import { UserError, type Place } from '../../user-error.ts';
 
 /** Names that people use and the Encoding Standard does not. */
 const ALIASES: Record<string, string> = { cp932: 'shift_jis', cp936: 'gbk', cp949: 'euc-kr', 'latin-1': 'latin1' };
