@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { counted } from '../../lib/counted.ts';
-import { SqlError } from '../../lib/dialect/error.ts';
+import { SqlError } from '../../lib/sql/error.ts';
 import type { QueryResult, Value } from '../../lib/ports/warehouse.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withReader } from '../backend/backend.ts';

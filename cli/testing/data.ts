@@ -1,4 +1,4 @@
-import { sameName, type ScalarKind, type Type, typeName } from '../../lib/dialect/types.ts';
+import { sameName, type ScalarKind, type Type, typeName } from '../../lib/sql/types.ts';
 import { BadRow } from '../../lib/ingest/problems.ts';
 import { COLUMN_TYPES } from '../../lib/compiler/ingest/spec.ts';
 import { type Style, type ValueReader, valueReader } from '../../lib/ingest/values/read.ts';

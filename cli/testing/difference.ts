@@ -1,5 +1,5 @@
 import { counted } from '../../lib/counted.ts';
-import type { Type } from '../../lib/dialect/types.ts';
+import type { Type } from '../../lib/sql/types.ts';
 import { type Cell, formatTable } from '../terminal/table.ts';
 import { type Datum, show } from './data.ts';
 

@@ -1,6 +1,6 @@
 import type { Job, Manifest, SqlTemplate } from '../../lib/compiler/manifest.ts';
-import { scanScript } from '../../lib/sql/script.ts';
-import { enclosing } from '../../lib/sql/statements.ts';
+import { scanScript } from '../../lib/sql/scanner/script.ts';
+import { enclosing } from '../../lib/sql/scanner/statements.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { runAt, runOf } from '../../lib/time/runs.ts';

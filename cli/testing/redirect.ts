@@ -1,7 +1,7 @@
 import { splitName } from '../../lib/sql/paths.ts';
 import { quoteTable } from '../../lib/sql/quote.ts';
-import { type ScannedStatement, scanScript } from '../../lib/sql/script.ts';
-import { lineAt, type Token } from '../../lib/sql/tokens.ts';
+import { type ScannedStatement, scanScript } from '../../lib/sql/scanner/script.ts';
+import { lineAt, type Token } from '../../lib/sql/scanner/tokens.ts';
 import { UserError } from '../../lib/user-error.ts';
 
 /** Only statements whose every name is known to be found are let through. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { datasetOf } from '../../functions/work/warehouse-step.ts';
-import { parseTypeText } from '../../lib/dialect/syntax/script.ts';
+import { parseTypeText } from '../../lib/sql/syntax/script.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { columnNamed } from '../../lib/runs/writes/layout.ts';

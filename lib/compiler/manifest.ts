@@ -1,5 +1,5 @@
 import type { IngestSpec } from './ingest/spec.ts';
-import type { Effect } from '../sql/targets.ts';
+import type { Effect } from '../sql/scanner/targets.ts';
 import type { Hole } from '../sql/template.ts';
 import type { Calendar, RunSelector } from '../time/calendar.ts';
 

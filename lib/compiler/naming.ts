@@ -1,6 +1,6 @@
 import { joinName, splitName } from '../sql/paths.ts';
-import { scanScript } from '../sql/script.ts';
-import type { Named } from '../sql/targets.ts';
+import { scanScript } from '../sql/scanner/script.ts';
+import type { Named } from '../sql/scanner/targets.ts';
 import type { Manifest, Mapping } from './manifest.ts';
 import { withPrefix } from './sorted-names.ts';
 import { namesIn, type Respeller, templateOf } from './sql-text.ts';

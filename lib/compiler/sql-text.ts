@@ -1,8 +1,8 @@
 import { splitName } from '../sql/paths.ts';
 import { quoteName, quoteTable } from '../sql/quote.ts';
-import { scanScript, type Script } from '../sql/script.ts';
-import type { Named } from '../sql/targets.ts';
-import { lineAt } from '../sql/tokens.ts';
+import { scanScript, type Script } from '../sql/scanner/script.ts';
+import type { Named } from '../sql/scanner/targets.ts';
+import { lineAt } from '../sql/scanner/tokens.ts';
 import type { Place } from '../user-error.ts';
 import type { SqlTemplate } from './manifest.ts';
 import { type Preparation, timeEdits } from './time-edits.ts';

@@ -1,8 +1,8 @@
-import { dynamicSqlOf, offsetInScript } from '../sql/dynamic.ts';
-import { type ScannedStatement, scanScript, type Script } from '../sql/script.ts';
-import { enclosing } from '../sql/statements.ts';
+import { dynamicSqlOf, offsetInScript } from '../sql/scanner/dynamic.ts';
+import { type ScannedStatement, scanScript, type Script } from '../sql/scanner/script.ts';
+import { enclosing } from '../sql/scanner/statements.ts';
 import { type Hole, isHole } from '../sql/template.ts';
-import { findKey } from '../sql/tokens.ts';
+import { findKey } from '../sql/scanner/tokens.ts';
 import { UserError } from '../user-error.ts';
 import type { Edit, PlacedScript } from './sql-text.ts';
 import { parameterName } from './vars.ts';

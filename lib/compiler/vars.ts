@@ -1,8 +1,8 @@
 import { unquoted } from '../sql/paths.ts';
 import { literal } from '../sql/quote.ts';
-import type { Script } from '../sql/script.ts';
+import type { Script } from '../sql/scanner/script.ts';
 import { isHole, TIME_PARAMETERS } from '../sql/template.ts';
-import { closerOf, contentsOf, scan, type Token } from '../sql/tokens.ts';
+import { closerOf, contentsOf, scan, type Token } from '../sql/scanner/tokens.ts';
 import { type Place, UserError } from '../user-error.ts';
 import { didYouMean } from './near-miss.ts';
 import type { Findings } from './problems.ts';

@@ -3,7 +3,7 @@ import type { TableField, TableRow } from '@google-cloud/bigquery';
 import type { Column, Value } from '../ports/warehouse.ts';
 import { isName } from '../sql/paths.ts';
 import { quoteName } from '../sql/quote.ts';
-import { scan } from '../sql/tokens.ts';
+import { scan } from '../sql/scanner/tokens.ts';
 
 /** Schemas still use the names that types had before GoogleSQL. */
 const GOOGLESQL_NAMES: Record<string, string> = {

@@ -1,4 +1,4 @@
-import { type Token, wordSet } from './tokens.ts';
+import { type Token, wordSet } from './scanner/tokens.ts';
 
 export const RESERVED = wordSet(
   `ALL AND ANY ARRAY AS ASC ASSERT_ROWS_MODIFIED AT BETWEEN BY CASE CAST COLLATE CONTAINS CREATE CROSS CUBE CURRENT

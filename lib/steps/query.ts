@@ -4,7 +4,7 @@ import { respell } from '../compiler/naming.ts';
 import { prepare, templateOf, withVars } from '../compiler/sql-text.ts';
 import { splitName } from '../sql/paths.ts';
 import { literal } from '../sql/quote.ts';
-import { scanScript, type Script } from '../sql/script.ts';
+import { scanScript, type Script } from '../sql/scanner/script.ts';
 import { fillTemplate, isHole, timestampLiteral } from '../sql/template.ts';
 import type { RunTime } from '../time/calendar.ts';
 import { UserError } from '../user-error.ts';

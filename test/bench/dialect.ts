@@ -2,9 +2,9 @@
 import { DuckDBInstance } from '@duckdb/node-api';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Entry } from '../../lib/dialect/catalog.ts';
-import { runScript } from '../../lib/dialect/script/interpreter.ts';
-import { parseScript } from '../../lib/dialect/syntax/script.ts';
+import type { Entry } from '../../lib/local/duckdb/catalog.ts';
+import { runScript } from '../../lib/local/duckdb/script/interpreter.ts';
+import { parseScript } from '../../lib/sql/syntax/script.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import { median, medianOf, REPOSITORY, scratch, show, timed, timedCli } from './measure.ts';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { literal, quoteName, quoteString } from '../../lib/sql/quote.ts';
-import { tablesOf } from '../../lib/sql/script.ts';
-import { scan } from '../../lib/sql/tokens.ts';
+import { tablesOf } from '../../lib/sql/scanner/script.ts';
+import { scan } from '../../lib/sql/scanner/tokens.ts';
 
 test.each([
   ['WITH orders AS (SELECT 1), b AS (FROM orders) SELECT * FROM b, s.items', 's.items', ''],

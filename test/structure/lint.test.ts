@@ -24,7 +24,7 @@ const PURE_FOLDERS = ['dialect', 'ingest', 'pipeline', 'ports', 'runs', 'sql', '
 
 const FORBIDDEN = {
   ...Object.fromEntries(PURE_FOLDERS.map((folder) => [`lib/${folder}`, IMPURE])),
-  'functions/engine': [...IMPURE, ...loading('../../lib/dialect/types.ts')],
+  'functions/engine': [...IMPURE, ...loading('../../lib/sql/types.ts')],
   'lib/google': [...UPWARDS, ...LAPTOP],
   'lib/local': [...UPWARDS, ...GOOGLE],
   'cli/commands': loading('@google-cloud/storage', '@duckdb/node-api'),

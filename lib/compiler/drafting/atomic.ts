@@ -1,6 +1,6 @@
-import type { ScannedStatement, Script } from '../../sql/script.ts';
-import { enclosing, isWithin, type Scope } from '../../sql/statements.ts';
-import type { Effect } from '../../sql/targets.ts';
+import type { ScannedStatement, Script } from '../../sql/scanner/script.ts';
+import { enclosing, isWithin, type Scope } from '../../sql/scanner/statements.ts';
+import type { Effect } from '../../sql/scanner/targets.ts';
 import { UserError } from '../../user-error.ts';
 import type { Edit, PlacedScript } from '../sql-text.ts';
 

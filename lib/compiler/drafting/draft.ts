@@ -1,4 +1,4 @@
-import type { Effect } from '../../sql/targets.ts';
+import type { Effect } from '../../sql/scanner/targets.ts';
 import type { Calendar } from '../../time/calendar.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import type { Config } from '../config.ts';

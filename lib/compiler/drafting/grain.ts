@@ -1,4 +1,4 @@
-import { findKey, type Token } from '../../sql/tokens.ts';
+import { findKey, type Token } from '../../sql/scanner/tokens.ts';
 import type { Period } from '../../time/calendar.ts';
 
 const GRAINS = ['minutes', 'hour', 'day', 'week', 'month', 'quarter', 'year'];

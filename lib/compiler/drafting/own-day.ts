@@ -1,6 +1,6 @@
-import type { ScannedStatement, Script } from '../../sql/script.ts';
-import { isWrite, type Named } from '../../sql/targets.ts';
-import { closerOf, findKey, type Token } from '../../sql/tokens.ts';
+import type { ScannedStatement, Script } from '../../sql/scanner/script.ts';
+import { isWrite, type Named } from '../../sql/scanner/targets.ts';
+import { closerOf, findKey, type Token } from '../../sql/scanner/tokens.ts';
 
 /** The index after `@run_date`, `CURRENT_DATE(...)` or a variable that holds one, if that stands at `at`. */
 function afterToday(tokens: Token[], at: number, variables: Set<string>): number | undefined {

@@ -1,7 +1,7 @@
-import { assignmentsIn, columnsIn } from '../../sql/assignments.ts';
+import { assignmentsIn, columnsIn } from '../../sql/scanner/assignments.ts';
 import { isName, unquoted } from '../../sql/paths.ts';
-import type { ScannedStatement, Script } from '../../sql/script.ts';
-import { findKey, piecesOf, type Span, type Token, wordSet } from '../../sql/tokens.ts';
+import type { ScannedStatement, Script } from '../../sql/scanner/script.ts';
+import { findKey, piecesOf, type Span, type Token, wordSet } from '../../sql/scanner/tokens.ts';
 
 const ENDS_PHRASE = wordSet(', ; AND OR SELECT FROM JOIN WHERE ON USING SET WHEN THEN GROUP ORDER UNION VALUES');
 const TIME_TYPES = wordSet('DATE DATETIME TIMESTAMP');

@@ -1,6 +1,6 @@
 import { unquoted } from '../../sql/paths.ts';
-import { enclosing } from '../../sql/statements.ts';
-import type { Token } from '../../sql/tokens.ts';
+import { enclosing } from '../../sql/scanner/statements.ts';
+import type { Token } from '../../sql/scanner/tokens.ts';
 import { UserError } from '../../user-error.ts';
 import type { Findings } from '../problems.ts';
 import type { Edit, PlacedScript } from '../sql-text.ts';

@@ -1,6 +1,6 @@
-import type { ScannedStatement, Script } from '../../sql/script.ts';
-import { isWrite } from '../../sql/targets.ts';
-import { lineAt } from '../../sql/tokens.ts';
+import type { ScannedStatement, Script } from '../../sql/scanner/script.ts';
+import { isWrite } from '../../sql/scanner/targets.ts';
+import { lineAt } from '../../sql/scanner/tokens.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import type { Target, Write } from '../manifest.ts';
 import { LAYOUT_KEYS, listOf } from '../schemas.ts';

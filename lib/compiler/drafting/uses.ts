@@ -1,7 +1,7 @@
-import { type ScannedStatement, scanScript } from '../../sql/script.ts';
-import { enclosing, type Scope } from '../../sql/statements.ts';
-import { type Effect, isWrite, type Named } from '../../sql/targets.ts';
-import { contentsOf, type Token } from '../../sql/tokens.ts';
+import { type ScannedStatement, scanScript } from '../../sql/scanner/script.ts';
+import { enclosing, type Scope } from '../../sql/scanner/statements.ts';
+import { type Effect, isWrite, type Named } from '../../sql/scanner/targets.ts';
+import { contentsOf, type Token } from '../../sql/scanner/tokens.ts';
 import type { Place } from '../../user-error.ts';
 import type { PlacedScript } from '../sql-text.ts';
 import { ownDayReads } from './own-day.ts';

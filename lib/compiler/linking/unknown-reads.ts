@@ -1,4 +1,4 @@
-import { isWrite } from '../../sql/targets.ts';
+import { isWrite } from '../../sql/scanner/targets.ts';
 import { isWithinEdits } from '../near-miss.ts';
 import type { Unit } from './node.ts';
 import type { Writers } from './writers.ts';

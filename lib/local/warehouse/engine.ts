@@ -1,10 +1,10 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
-import { isVolatile } from '../../dialect/bind/typed.ts';
-import { isTemporary } from '../../dialect/catalog.ts';
-import { refuse } from '../../dialect/error.ts';
-import type { Plan } from '../../dialect/plan/plan.ts';
-import type { Engine, Executed } from '../../dialect/script/session.ts';
+import { isVolatile } from '../duckdb/bind/typed.ts';
+import { isTemporary } from '../duckdb/catalog.ts';
+import { refuse } from '../../sql/error.ts';
+import type { Plan } from '../duckdb/plan/plan.ts';
+import type { Engine, Executed } from '../duckdb/script/session.ts';
 import type { Database } from './database.ts';
 import { translateError } from './errors.ts';
 import { datumOf } from './values.ts';

@@ -1,4 +1,4 @@
-import { Refusal, SqlError } from '../../dialect/error.ts';
+import { Refusal, SqlError } from '../../sql/error.ts';
 
 /** DuckDB's wording for the errors that scripts catch and people search for, and BigQuery's. */
 const MESSAGES: [RegExp, string][] = [

@@ -1,8 +1,8 @@
 import type * as api from '@duckdb/node-api';
-import { computationNumbered, dispatchers } from '../../dialect/bind/computed.ts';
-import type { ScalarKind, Type } from '../../dialect/types.ts';
-import type { Datum } from '../../dialect/values/datum.ts';
-import type { Interval } from '../../dialect/values/interval.ts';
+import { computationNumbered, dispatchers } from '../duckdb/bind/computed.ts';
+import type { ScalarKind, Type } from '../../sql/types.ts';
+import type { Datum } from '../../sql/values/datum.ts';
+import type { Interval } from '../../sql/values/interval.ts';
 import { duckdb } from './duckdb.ts';
 
 const TYPES: Record<ScalarKind, api.DuckDBType> = {

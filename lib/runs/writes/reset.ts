@@ -1,4 +1,4 @@
-import { scanScript, tablesOf } from '../../sql/script.ts';
+import { scanScript, tablesOf } from '../../sql/scanner/script.ts';
 
 /** The tables that `reset` changes and the script writes. Before its first run, they may not exist. */
 export function tablesToClear(reset: string, script: string): string[] {

@@ -2,7 +2,7 @@ import type { Action } from '../../compiler/manifest.ts';
 import type { Column, TableInfo } from '../../ports/warehouse.ts';
 import { quoteTable } from '../../sql/quote.ts';
 import { fillTemplate } from '../../sql/template.ts';
-import { scan } from '../../sql/tokens.ts';
+import { scan } from '../../sql/scanner/tokens.ts';
 import type { RunTime } from '../../time/calendar.ts';
 import { columnNamed, replaceTableAs, replaceViewAs } from './layout.ts';
 

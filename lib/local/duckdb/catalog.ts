@@ -1,0 +1,74 @@
+import { fail } from '../../sql/error.ts';
+import type { ColumnDeclaration } from '../../sql/syntax/ast.ts';
+import { TIMESTAMP } from '../../sql/types.ts';
+import { identifierSql } from '../../sql/values/datum.ts';
+
+export const PARTITION_DATE = '_PARTITIONDATE';
+export const PARTITION_TIME = '_PARTITIONTIME';
+
+export interface TableEntry {
+  kind: 'TABLE';
+  columns: ColumnDeclaration[];
+  /** Its partitioning and clustering, which a replacement must keep. */
+  layout: string;
+  policies: string[];
+  /** In milliseconds. A wildcard takes its schema from the newest table. */
+  createdAt: number;
+  description?: string;
+}
+
+/** Kept as the statement that created it, and bound afresh wherever it is used. */
+export interface StoredEntry {
+  kind: 'VIEW' | 'FUNCTION' | 'TABLE FUNCTION' | 'PROCEDURE';
+  source: string;
+  /** Of a view, as they were when it was created. */
+  columns?: ColumnDeclaration[];
+  description?: string;
+}
+
+export type Entry = TableEntry | StoredEntry | { kind: 'SCHEMA' };
+
+/**
+ * Definitions by key: `project:dataset` for a dataset, `project:dataset.table` for a table or view, and the same with
+ * `()` for a routine. A job's temporary objects have keys with no project or dataset, such as `.table`.
+ */
+export type Catalog = ReadonlyMap<string, Entry>;
+
+export interface Defaults {
+  project: string;
+  dataset?: string;
+}
+
+export function datasetKey(path: string[], defaults: Defaults): string {
+  if (path.includes('')) fail(`Invalid name: ${path.join('.')}`);
+  return `${path.slice(0, -1).join('.') || defaults.project}:${path.at(-1)}`;
+}
+
+export function objectKey(path: string[], defaults: Defaults, what = 'Table'): string {
+  if (!path.at(-1)) fail(`Invalid name: ${path.join('.')}`);
+  if (path.length > 1) return `${datasetKey(path.slice(0, -1), defaults)}.${path.at(-1)}`;
+  if (!defaults.dataset)
+    fail(`${what} "${path[0]}" must be qualified with a dataset (e.g. dataset.${what.toLowerCase()})`);
+  return objectKey([defaults.dataset, ...path], defaults);
+}
+
+/** The unit of a table that is partitioned by ingestion time, such as `day`. */
+export const ingestionUnit = ({ layout }: Pick<TableEntry, 'layout'>): string | undefined =>
+  /^(\w+)\(_partition(date|time)\)/.exec(layout)?.[1];
+
+/** Its own columns, and then the pseudocolumn of a table that is partitioned by ingestion time. */
+export function storedColumns(table: Pick<TableEntry, 'columns' | 'layout'>): ColumnDeclaration[] {
+  const unit = ingestionUnit(table);
+  if (!unit) return table.columns;
+  return [
+    ...table.columns,
+    { name: PARTITION_TIME, type: TIMESTAMP, default: `TIMESTAMP_TRUNC(CURRENT_TIMESTAMP(), ${unit})` },
+  ];
+}
+
+export const datasetOf = (key: string): string => key.slice(0, key.lastIndexOf('.'));
+export const isTemporary = (key: string): boolean => key.startsWith('.');
+export const displayName = (key: string): string => key.replace(/^\.|\(\)$/g, '');
+
+/** DuckDB folds the case of names, so capitals are marked. */
+export const physicalName = (key: string): string => identifierSql(key.replace(/[A-Z^]/g, '^$&'));

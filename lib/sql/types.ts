@@ -1,0 +1,103 @@
+import { RESERVED } from './paths.ts';
+import { quoteName } from './quote.ts';
+
+/**
+ * How DuckDB holds each scalar. A TIMESTAMP is a plain UTC timestamp, JSON is its normalised text, and a BIGNUMERIC,
+ * too wide for a DECIMAL, is the integer 10^38 times its value.
+ */
+const STORAGE = {
+  INT64: 'BIGINT',
+  NUMERIC: 'DECIMAL(38,9)',
+  BIGNUMERIC: 'BIGNUM',
+  FLOAT64: 'DOUBLE',
+  BOOL: 'BOOLEAN',
+  STRING: 'VARCHAR',
+  BYTES: 'BLOB',
+  DATE: 'DATE',
+  TIME: 'TIME',
+  DATETIME: 'TIMESTAMP',
+  TIMESTAMP: 'TIMESTAMP',
+  INTERVAL: 'INTERVAL',
+  JSON: 'VARCHAR',
+} as const;
+
+export type ScalarKind = keyof typeof STORAGE;
+
+export interface Field {
+  name: string | undefined;
+  type: Type;
+}
+
+export interface ScalarType {
+  kind: ScalarKind;
+  /** As in `STRING(10)` or `NUMERIC(5, 2)`. */
+  limits?: number[];
+}
+
+export type Type = ScalarType | { kind: 'ARRAY'; element: Type } | { kind: 'STRUCT'; fields: Field[] };
+
+export const SCALAR_KINDS = Object.keys(STORAGE) as ScalarKind[];
+
+export const INT64: Type = { kind: 'INT64' };
+export const FLOAT64: Type = { kind: 'FLOAT64' };
+export const BOOL: Type = { kind: 'BOOL' };
+export const STRING: Type = { kind: 'STRING' };
+export const BYTES: Type = { kind: 'BYTES' };
+export const DATE: Type = { kind: 'DATE' };
+export const TIME: Type = { kind: 'TIME' };
+export const DATETIME: Type = { kind: 'DATETIME' };
+export const TIMESTAMP: Type = { kind: 'TIMESTAMP' };
+export const INTERVAL: Type = { kind: 'INTERVAL' };
+
+export const arrayOf = (element: Type): Type => ({ kind: 'ARRAY', element });
+export const structOf = (fields: Field[]): Type => ({ kind: 'STRUCT', fields });
+
+export function typeName(type: Type): string {
+  if (type.kind === 'ARRAY') return `ARRAY<${typeName(type.element)}>`;
+  if (type.kind !== 'STRUCT') return type.kind;
+  const label = (name: string): string =>
+    /^[a-z_]\w*$/i.test(name) && !RESERVED.has(name.toUpperCase()) ? name : quoteName(name);
+  return `STRUCT<${type.fields.map((f) => (f.name ? `${label(f.name)} ` : '') + typeName(f.type)).join(', ')}>`;
+}
+
+/** Fields go by position in DuckDB, since GoogleSQL's may be nameless or share a name. */
+export function storageOf(type: Type): string {
+  if (type.kind === 'ARRAY') return `${storageOf(type.element)}[]`;
+  if (type.kind !== 'STRUCT') return STORAGE[type.kind];
+  return `STRUCT(${type.fields.map((f, i) => `f${i} ${storageOf(f.type)}`).join(', ') || 'empty BOOLEAN'})`;
+}
+
+/** Equal but for the names of fields. */
+export function sameType(a: Type, b: Type): boolean {
+  if (a.kind === 'ARRAY') return b.kind === 'ARRAY' && sameType(a.element, b.element);
+  if (a.kind !== 'STRUCT' || b.kind !== 'STRUCT') return a.kind === b.kind;
+  return a.fields.length === b.fields.length && a.fields.every((f, i) => sameType(f.type, b.fields[i]!.type));
+}
+
+export function contains(type: Type, ...kinds: Type['kind'][]): boolean {
+  if (kinds.includes(type.kind)) return true;
+  if (type.kind === 'ARRAY') return contains(type.element, ...kinds);
+  return type.kind === 'STRUCT' && type.fields.some((f) => contains(f.type, ...kinds));
+}
+
+export function hasLimits(type: Type): boolean {
+  if (type.kind === 'ARRAY') return hasLimits(type.element);
+  return type.kind === 'STRUCT' ? type.fields.some((f) => hasLimits(f.type)) : type.limits !== undefined;
+}
+
+/** A value read from a column no longer carries the column's limits. */
+export function withoutLimits(type: Type): Type {
+  if (!hasLimits(type)) return type;
+  if (type.kind === 'ARRAY') return arrayOf(withoutLimits(type.element));
+  return type.kind === 'STRUCT'
+    ? structOf(type.fields.map((f) => ({ ...f, type: withoutLimits(f.type) })))
+    : { kind: type.kind };
+}
+
+export const isOrderable = (type: Type): boolean => !contains(type, 'ARRAY', 'STRUCT', 'JSON');
+export const isGroupable = (type: Type): boolean => !contains(type, 'JSON');
+export const isDecimal = (type: Type): boolean => type.kind === 'NUMERIC' || type.kind === 'BIGNUMERIC';
+
+/** Columns, fields, aliases and variables ignore case; tables and stored routines do not. */
+export const sameName = (a: string | undefined, b: string | undefined): boolean =>
+  a !== undefined && b !== undefined && a.length === b.length && a.toLowerCase() === b.toLowerCase();
