@@ -20,8 +20,8 @@ import { read } from './engine/store.ts';
 import { sweep } from './engine/sweep.ts';
 import { tendTurn } from './engine/turns.ts';
 import { readView } from './engine/view.ts';
-import { findArrivals, noticeFile } from './ingest/arrivals.ts';
-import { tidyChunks } from './ingest/ledger.ts';
+import { findArrivals, noticeFile } from '../lib/jobs/ingest/arrivals.ts';
+import { tidyChunks } from '../lib/jobs/ingest/ledger.ts';
 
 /** The dispatcher. An event is only a hint of where to look: what happens follows from the records and the flags. */
 export async function handleEvent(ports: Ports, delivery: Delivery): Promise<void> {

@@ -6,7 +6,7 @@ import { openGooglePorts } from '../lib/google/ports.ts';
 import type { Delivery } from '../lib/ports/bus.ts';
 import type { Ports } from '../lib/ports/index.ts';
 import { handleAlert } from './alert.ts';
-import { handleChunk } from './chunk.ts';
+import { handleChunk } from '../lib/jobs/ingest/chunk.ts';
 import { handleEvent } from './dispatcher.ts';
 import { handleJob } from './job.ts';
 

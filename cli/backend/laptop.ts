@@ -18,7 +18,7 @@ import { parseJobMessage } from '../../lib/runs/messages.ts';
 import type { AnyRecord } from '../../lib/runs/records.ts';
 import { movesUnaided } from '../../lib/runs/status.ts';
 import { OPEN_WORK_HORIZON_MS } from '../../lib/runs/wake.ts';
-import { nodeThreads } from '../../lib/threads/node-threads.ts';
+import { nodeThreads } from '../../lib/jobs/code/threads/node-threads.ts';
 import { MINUTE, SECOND } from '../../lib/time/duration.ts';
 import { LAPTOP_STAGING_DATASET, type Backend } from './backend.ts';
 import { CHUNKS_IN_HAND, chunkThreads } from './chunk-threads.ts';

@@ -2,7 +2,7 @@ import { SqlError } from '../../lib/sql/error.ts';
 import { respell } from '../../lib/compiler/naming.ts';
 import type { QueryResult } from '../../lib/ports/warehouse.ts';
 import { scanScript } from '../../lib/sql/scanner/script.ts';
-import { refuseEscapes } from '../../lib/steps/query.ts';
+import { refuseEscapes } from '../../lib/jobs/code/query.ts';
 import { HOUR, MINUTE } from '../../lib/time/duration.ts';
 import { withBackend } from './backend.ts';
 import { readEnvironment } from '../project/environments.ts';

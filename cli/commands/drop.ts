@@ -1,9 +1,9 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
-import { arrivalsOf, isEarly, type Arrival } from '../../lib/ingest/arrivals.ts';
-import { nameToDropAs } from '../../lib/ingest/drop-name.ts';
+import { arrivalsOf, isEarly, type Arrival } from '../../lib/jobs/ingest/matching.ts';
+import { nameToDropAs } from '../../lib/jobs/ingest/drop-name.ts';
 import { encodingOf } from '../../lib/compiler/ingest/encoding.ts';
-import { isGzip, take, textOf } from '../../lib/ingest/text-stream.ts';
+import { isGzip, take, textOf } from '../../lib/jobs/ingest/reading/text-stream.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { runKey } from '../../lib/runs/keys.ts';
 import { objectMessage } from '../../lib/runs/messages.ts';
@@ -35,7 +35,7 @@ export default async function drop(first: string, rest: string[], options: Optio
 
   const [{ seeThrough, withSession }, { bringUpToDate, startIngests }] = await Promise.all([
     import('../operating/session.ts'),
-    import('../../functions/ingest/arrivals.ts'),
+    import('../../lib/jobs/ingest/arrivals.ts'),
   ]);
   return withSession(path, { ...options, goesOn: true }, async (session) => {
     const { ports, graphs } = session;
@@ -88,7 +88,7 @@ function nameFiles(manifests: Manifest[], files: string[], options: Options, now
 }
 
 async function printSuggestion(file: string, options: Options): Promise<void> {
-  const { SAMPLE_BYTES, suggest, suggestionAsYaml } = await import('../../lib/ingest/suggest.ts');
+  const { SAMPLE_BYTES, suggest, suggestionAsYaml } = await import('../../lib/jobs/ingest/reading/suggest.ts');
   const encoding = encodingOf(options.encoding ?? 'utf-8');
   const gzip = isGzip(await take(createReadStream(file), 2));
   const sample = await take(textOf(createReadStream(file, BLOCK), { name: file, gzip, encoding }), SAMPLE_BYTES);

@@ -1,6 +1,6 @@
 import { Graph } from '../../lib/compiler/graph.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
-import { statementsOf } from '../../lib/runs/writes/preview.ts';
+import { statementsOf } from '../../lib/jobs/preview.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { LAPTOP_STAGING_DATASET } from '../backend/backend.ts';

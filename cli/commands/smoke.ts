@@ -1,4 +1,4 @@
-import { arrivalsOf } from '../../lib/ingest/arrivals.ts';
+import { arrivalsOf } from '../../lib/jobs/ingest/matching.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { operatorName } from '../backend/backend.ts';

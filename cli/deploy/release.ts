@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import { loadRevision } from '../../functions/engine/catalogue.ts';
-import { publishModules } from '../../functions/engine/modules.ts';
+import { publishModules } from '../../lib/engine/modules.ts';
 import { FAN_OUT, type ReadPorts } from '../../functions/engine/store.ts';
 import {
   checkOwner,

@@ -4,7 +4,7 @@ import { readRunStatus } from '../../functions/engine/run-status.ts';
 import { list } from '../../functions/engine/store.ts';
 import { retirePipeline } from '../../functions/operations/publish-revision.ts';
 import { cancelRun } from '../../functions/operations/runs.ts';
-import { arrivalsKey } from '../../lib/ingest/records.ts';
+import { arrivalsKey } from '../../lib/jobs/ingest/records.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';
 import { isBusy } from '../../lib/runs/job-record.ts';
 import { pipelineKey, runsPrefix, turnKey, watchGroup } from '../../lib/runs/keys.ts';

@@ -1,6 +1,6 @@
 import { counted } from '../../lib/counted.ts';
-import { layoutOf, type LayoutSettings } from '../../lib/ingest/layout.ts';
-import { RecordReader } from '../../lib/ingest/record-reader.ts';
+import { layoutOf, type LayoutSettings } from '../../lib/jobs/ingest/reading/layout.ts';
+import { RecordReader } from '../../lib/jobs/ingest/reading/record-reader.ts';
 import { HEAD_BYTES } from '../../lib/compiler/ingest/spec.ts';
 import { type Place, UserError } from '../../lib/user-error.ts';
 import { readText } from '../project/read-text.ts';

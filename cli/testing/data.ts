@@ -1,7 +1,7 @@
 import { sameName, type ScalarKind, type Type, typeName } from '../../lib/sql/types.ts';
-import { BadRow } from '../../lib/ingest/problems.ts';
+import { BadRow } from '../../lib/jobs/ingest/reading/problems.ts';
 import { COLUMN_TYPES } from '../../lib/compiler/ingest/spec.ts';
-import { type Style, type ValueReader, valueReader } from '../../lib/ingest/values/read.ts';
+import { type Style, type ValueReader, valueReader } from '../../lib/jobs/ingest/values/read.ts';
 import type { Value } from '../../lib/ports/warehouse.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import { formatInstant } from '../../lib/time/zone.ts';

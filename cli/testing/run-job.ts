@@ -1,5 +1,5 @@
-import { workFor } from '../../functions/work/kinds.ts';
-import type { Attempt } from '../../functions/work/work.ts';
+import { workFor } from '../../lib/jobs/kinds.ts';
+import type { Attempt } from '../../lib/engine/job-kind.ts';
 import { nonce } from '../../lib/nonce.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';

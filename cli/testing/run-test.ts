@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { datasetOf } from '../../functions/work/warehouse-step.ts';
+import { datasetOf } from '../../lib/jobs/writing/warehouse-step.ts';
 import { parseTypeText } from '../../lib/sql/syntax/script.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
-import { columnNamed } from '../../lib/runs/writes/layout.ts';
+import { columnNamed } from '../../lib/jobs/writing/layout.ts';
 import { quoteTable } from '../../lib/sql/quote.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { datumFromResult, readDatum } from './data.ts';

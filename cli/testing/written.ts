@@ -8,7 +8,7 @@ import {
   SCALAR_STYLE,
   YAMLException,
 } from 'js-yaml';
-import type { Style } from '../../lib/ingest/values/read.ts';
+import type { Style } from '../../lib/jobs/ingest/values/read.ts';
 import { didYouMean } from '../../lib/compiler/near-miss.ts';
 import { type Place, UserError } from '../../lib/user-error.ts';
 

@@ -4,7 +4,7 @@ import type { Input } from '../../lib/runs/inputs.ts';
 import { RECORD_FORMAT, type JobRecord, type Obstacle } from '../../lib/runs/job-record.ts';
 import { jobKey } from '../../lib/runs/keys.ts';
 import type { WatchRecord } from '../../lib/runs/records.ts';
-import { stateOfFiles } from '../ingest/files.ts';
+import { stateOfFiles } from '../../lib/jobs/ingest/files.ts';
 import { readFlag } from './flags.ts';
 import { FAN_OUT, readMany, save, type ReadPorts } from './store.ts';
 import type { JobView } from './view.ts';

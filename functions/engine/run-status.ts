@@ -3,7 +3,7 @@ import type { RunRef } from '../../lib/runs/job-record.ts';
 import { runKey } from '../../lib/runs/keys.ts';
 import type { RunRecord } from '../../lib/runs/records.ts';
 import { runStateOf, statusesOf, type JobStatus, type RunState } from '../../lib/runs/status.ts';
-import { addIngestStatus } from '../ingest/status.ts';
+import { addIngestStatus } from '../../lib/jobs/ingest/status.ts';
 import { loadRevision } from './catalogue.ts';
 import { read, type ReadPorts } from './store.ts';
 import { readJobsOfRun } from './view.ts';

@@ -11,10 +11,10 @@ import {
   type CatalogueEntry,
   type Owner,
 } from '../engine/catalogue.ts';
-import { publishModules } from '../engine/modules.ts';
+import { publishModules } from '../../lib/engine/modules.ts';
 import { newPipelineRecord } from '../engine/open-run.ts';
 import { change, type ReadPorts } from '../engine/store.ts';
-import { watchArrivals } from '../ingest/arrivals.ts';
+import { watchArrivals } from '../../lib/jobs/ingest/arrivals.ts';
 
 const JSON_TYPE = { contentType: 'application/json' };
 const RELEASES_KEPT = 50;

@@ -1,6 +1,6 @@
 import { nonce } from '../nonce.ts';
 import type { Ports } from '../ports/index.ts';
-import { nodeThreads } from '../threads/node-threads.ts';
+import { nodeThreads } from '../jobs/code/threads/node-threads.ts';
 import { openGoogleBus } from './bus.ts';
 import { openClients } from './clients.ts';
 import { openGoogleContainers } from './containers.ts';

@@ -1,4 +1,4 @@
-import type { RunInfo } from '../steps/context.ts';
+import type { RunInfo } from '../jobs/code/context.ts';
 
 /** The part of a step's context that is plain data, and which of its functions to call. */
 export interface Invocation {

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { chunksPrefix, ledgerKey } from '../ingest/records.ts';
-import { tasksPrefix } from '../steps/tasks.ts';
+import { chunksPrefix, ledgerKey } from '../jobs/ingest/records.ts';
+import { tasksPrefix } from '../jobs/code/tasks.ts';
 import type { JobRef, RunRef } from './job-record.ts';
 import type { AnyRecord } from './records.ts';
 

@@ -1,5 +1,5 @@
-import type { IngestRecord } from '../ingest/records.ts';
-import type { TaskRecord } from '../steps/tasks.ts';
+import type { IngestRecord } from '../jobs/ingest/records.ts';
+import type { TaskRecord } from '../jobs/code/tasks.ts';
 import type { JobRecord, JobRef, RunRef, Stamped } from './job-record.ts';
 
 /** What a person asked of a run. It is recorded first, so that a crash cannot leave it half done. */

@@ -1,4 +1,4 @@
-import { queuedGroup } from '../ingest/records.ts';
+import { queuedGroup } from '../jobs/ingest/records.ts';
 import type { Indexes } from '../ports/records.ts';
 import { HOUR, MINUTE } from '../time/duration.ts';
 import { isBusy, type JobRecord } from './job-record.ts';

@@ -1,5 +1,5 @@
 import { closeSync, openSync, writeSync } from 'node:fs';
-import { csvField } from '../../lib/ingest/staged-csv.ts';
+import { csvField } from '../../lib/jobs/ingest/reading/staged-csv.ts';
 
 export const WIDE_COLUMNS = {
   id: 'INT64',

@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { handleChunk } from '../../functions/chunk.ts';
+import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
 import { handleEvent } from '../../functions/dispatcher.ts';
 import { readRunStatus } from '../../functions/engine/run-status.ts';
 import { handleJob } from '../../functions/job.ts';
@@ -9,7 +9,7 @@ import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
 import type { LogEntry, Ports } from '../../lib/ports/index.ts';
 import { objectMessage } from '../../lib/runs/messages.ts';
-import { loaderOf } from '../ingest/loader.ts';
+import { loaderOf } from '../jobs/ingest/loader.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
 import { TimedWarehouse } from './timed-warehouse.ts';

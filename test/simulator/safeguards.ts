@@ -19,21 +19,21 @@ export const SAFEGUARDS: (Sabotage & { name: string; checker: string })[] = [
   {
     name: 'every call for a step names the same warehouse job',
     checker: 'once',
-    file: 'functions/work/warehouse-step.ts',
+    file: 'lib/jobs/writing/warehouse-step.ts',
     find: 'step, attempt.nonce)',
     put: 'step, attempt.ports.nonce())',
   },
   {
     name: 'a stopped attempt ends only when its warehouse job has',
     checker: 'once',
-    file: 'functions/work/warehouse-step.ts',
+    file: 'lib/jobs/writing/warehouse-step.ts',
     find: "if (job.state === 'running') job =",
     put: "if (attempt.ending) job = { state: 'failed', error: { kind: 'stopped', message: '' } }; if (job.state === 'running') job =",
   },
   {
     name: 'checks come before the commit',
     checker: 'true flags',
-    file: 'functions/work/staged.ts',
+    file: 'lib/jobs/writing/staged.ts',
     find: 'found.length === 0',
     put: 'true',
   },
@@ -131,7 +131,7 @@ export const SAFEGUARDS: (Sabotage & { name: string; checker: string })[] = [
   {
     name: 'a protected table is never replaced',
     checker: 'access rules',
-    file: 'lib/runs/writes/select.ts',
+    file: 'lib/jobs/select/statements.ts',
     find: '|| existing?.protected',
     put: '',
   },

@@ -1,4 +1,4 @@
-import { handleChunk } from '../../functions/chunk.ts';
+import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
 import { readRunStatus } from '../../functions/engine/run-status.ts';
 import { publishRevision } from '../../functions/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun } from '../../functions/operations/runs.ts';

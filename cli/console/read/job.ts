@@ -6,7 +6,7 @@ import { flagName, receiptOf } from '../../../lib/runs/flags.ts';
 import type { JobRecord, JobRef } from '../../../lib/runs/job-record.ts';
 import { jobKey, warehouseJobId } from '../../../lib/runs/keys.ts';
 import { describeProgress, type JobStatus } from '../../../lib/runs/status.ts';
-import { statementsOf } from '../../../lib/runs/writes/preview.ts';
+import { statementsOf } from '../../../lib/jobs/preview.ts';
 import { fillTemplate } from '../../../lib/sql/template.ts';
 import { formatDuration } from '../../../lib/time/duration.ts';
 import { runOf } from '../../../lib/time/runs.ts';

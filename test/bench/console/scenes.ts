@@ -2,9 +2,9 @@
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
 import { revisionName } from '../../../functions/engine/catalogue.ts';
 import { cancelRun, retryRun } from '../../../functions/operations/runs.ts';
-import { itemsOf } from '../../../functions/work/code-results.ts';
+import { itemsOf } from '../../../lib/jobs/code/results.ts';
 import { jobKey, runKey } from '../../../lib/runs/keys.ts';
-import { MAIN_TASK, MAX_ITEMS } from '../../../lib/steps/tasks.ts';
+import { MAIN_TASK, MAX_ITEMS } from '../../../lib/jobs/code/tasks.ts';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
 import { compileFiles } from '../../compiler/compile-files.ts';
 import { Random } from '../../simulator/random.ts';

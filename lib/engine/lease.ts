@@ -1,0 +1,62 @@
+// A warehouse job can be adopted by any call. Code in a thread and the start of a container cannot, so one call at a
+// time holds a lease on the attempt, in the job's own record.
+import type { JobRecord, LiveAttempt, Progress } from '../runs/job-record.ts';
+import { jobKey } from '../runs/keys.ts';
+import { MINUTE } from '../time/duration.ts';
+import { change } from '../../functions/engine/store.ts';
+import type { Attempt } from './job-kind.ts';
+
+/** Covers a request that was sent at the last moment, and clocks that differ. */
+const GRACE_MS = 2 * MINUTE;
+
+export interface Lease {
+  token: string;
+  /** Its holder starts nothing and runs nothing after the call's `waitUntil`, which is well before this. */
+  until: number;
+}
+
+export interface LeasedProgress extends Progress {
+  lease?: Lease;
+}
+
+const heldHere = new Set<string>();
+
+export function isHeld({ ports }: Attempt, lease: Lease | undefined): boolean {
+  if (!lease) return false;
+  return ports.settings.soleWorker ? heldHere.has(lease.token) : ports.clock.now() < lease.until;
+}
+
+export type Live = LiveAttempt & { progress: LeasedProgress };
+
+/** Resolves to the job's record afterwards, changed or not, or to undefined if the attempt is over. */
+export async function changeLive(
+  { ports, ref, nonce }: Attempt,
+  next: (live: Live) => Partial<Live> | undefined,
+): Promise<(JobRecord & { live: Live }) | undefined> {
+  const { entry } = await change<JobRecord>(ports, jobKey(ref), (record) => {
+    const patch = record?.live?.nonce === nonce ? next(record.live) : undefined;
+    return record?.live && patch && { ...record, live: { ...record.live, ...patch } };
+  });
+  const record = entry?.value;
+  return record?.live?.nonce === nonce ? { ...record, live: record.live } : undefined;
+}
+
+/** Resolves to undefined, without calling `use`, if the attempt is over or `isFree` says no. */
+export async function withLease<T>(
+  attempt: Attempt,
+  isFree: (live: Live) => boolean,
+  use: (lease: Lease, live: Live) => Promise<T>,
+): Promise<T | undefined> {
+  const { ports, waitUntil } = attempt;
+  const lease = { token: ports.nonce(), until: waitUntil + GRACE_MS };
+  const isOurs = (live: Live): boolean => live.progress.lease?.token === lease.token;
+  if (ports.settings.soleWorker) heldHere.add(lease.token);
+  try {
+    const record = await changeLive(attempt, (live) =>
+      !isOurs(live) && isFree(live) ? { progress: { ...live.progress, lease } } : undefined,
+    );
+    return record && isOurs(record.live) ? await use(lease, record.live) : undefined;
+  } finally {
+    heldHere.delete(lease.token);
+  }
+}

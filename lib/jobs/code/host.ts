@@ -1,0 +1,144 @@
+import type { Action } from '../../compiler/manifest.ts';
+import type { Bucket } from '../../ports/objects.ts';
+import type { Host } from '../../ports/threads.ts';
+import type { Value, WarehouseJob } from '../../ports/warehouse.ts';
+import { splitUri } from '../../runs/inputs.ts';
+import type { Failure, Totals } from '../../runs/job-record.ts';
+import { digest, warehouseJobId } from '../../runs/keys.ts';
+import { prepareQuery } from './query.ts';
+import { holdsSecret } from './redact.ts';
+import { SECOND } from '../../time/duration.ts';
+import { UserError } from '../../user-error.ts';
+import type { Tasks } from './task-store.ts';
+import { datasetOf, failureOf, limitsOf } from '../writing/warehouse-step.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
+
+export type Code = Extract<Action, { kind: 'code' }>;
+
+/** A wait cannot be cut short, so this is how long a task that has ended may be held up by one. */
+const QUERY_WAIT_MS = 10 * SECOND;
+
+/** What the code sees as an error. If it lets it pass, the job fails with this kind. */
+const refusal = ({ kind, message }: Failure): Error => Object.assign(new Error(message), { kind });
+
+interface Served {
+  id: string;
+  print: Host['print'];
+  secrets: string[];
+}
+
+/** Serves the context of one task. */
+export class TaskHost implements Host {
+  readonly totals: Totals = {};
+  /** The queries that are not known to have ended. */
+  readonly open = new Set<string>();
+  readonly print: Host['print'];
+  readonly #attempt: Attempt<Code>;
+  readonly #tasks: Tasks;
+  readonly #id: string;
+  readonly #secrets: string[];
+  readonly #calls = new Set<Promise<unknown>>();
+  #recording: Promise<unknown> = Promise.resolve();
+  #queries = 0;
+  #isClosed = false;
+
+  constructor(attempt: Attempt<Code>, tasks: Tasks, { id, print, secrets }: Served) {
+    this.#attempt = attempt;
+    this.#tasks = tasks;
+    this.#id = id;
+    this.#secrets = secrets;
+    this.print = print;
+  }
+
+  async call(method: string, [first, second]: unknown[]): Promise<unknown> {
+    const reply = method === 'query' ? this.#query(first, second) : this.#onObject(method, first, second);
+    this.#calls.add(reply);
+    try {
+      return await reply;
+    } catch (error) {
+      throw error instanceof UserError ? refusal({ kind: 'permanent', message: error.message }) : error;
+    } finally {
+      this.#calls.delete(reply);
+    }
+  }
+
+  /** After this, nothing more is started, and the task's record is the caller's to write. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await this.#recording;
+  }
+
+  async idle(): Promise<void> {
+    await Promise.allSettled(this.#calls);
+  }
+
+  #checkOpen(): void {
+    const { ports, waitUntil } = this.#attempt;
+    if (this.#isClosed || ports.clock.now() >= waitUntil) throw new Error('the step has been stopped');
+  }
+
+  /** Whoever ends the attempt must know of every query, also if this call dies. Those asked for together share a write. */
+  async #record(query: string): Promise<void> {
+    this.open.add(query);
+    const written = this.#recording.then(async () => {
+      this.#checkOpen();
+      if (this.#tasks.get(this.#id)?.queries.includes(query)) return;
+      await this.#tasks.update(this.#id, { queries: [...this.open] });
+    });
+    this.#recording = written.catch(() => this.open.delete(query));
+    await written;
+  }
+
+  async #query(written: unknown, parameters: unknown): Promise<Record<string, Value>[]> {
+    const attempt = this.#attempt;
+    const { ports, ref, number, nonce } = attempt;
+    const { warehouse } = ports;
+    const { sql, writes } = prepareQuery(written, { ...(parameters as object) }, attempt);
+    if (holdsSecret(sql, this.#secrets)) {
+      throw new UserError(
+        "Its SQL holds a secret, which BigQuery's history and logs would keep. Use it in TypeScript.",
+      );
+    }
+    const id = warehouseJobId(ref, number, 'query', digest(nonce, this.#id, ++this.#queries));
+    const datasets = [...new Set(writes.map(datasetOf))].filter(Boolean);
+    await Promise.all([this.#record(id), ...datasets.map((dataset) => warehouse.ensureDataset(dataset))]);
+    this.#checkOpen();
+    let job: WarehouseJob = await warehouse.start(id, { kind: 'query', sql, ...limitsOf(attempt) });
+    while (job.state === 'running') {
+      this.#checkOpen();
+      job = await warehouse.wait(id, QUERY_WAIT_MS);
+    }
+    this.open.delete(id);
+    if (job.state === 'failed') throw refusal(failureOf(job.error));
+
+    const { totals } = this;
+    if (job.bytes) totals.bytes = (totals.bytes ?? 0) + job.bytes;
+    if (job.rows !== undefined && writes.length > 0) totals.rows = (totals.rows ?? 0) + job.rows;
+    const { columns, rows } = await warehouse.result(id);
+    return rows.map((row) => Object.fromEntries(columns.map(({ name }, at) => [name, row[at] ?? null])));
+  }
+
+  async #onObject(method: string, uri: unknown, body: unknown): Promise<unknown> {
+    this.#checkOpen();
+    const { bucket, name, address } = this.#locate(uri, method === 'objects.list');
+    if (method === 'objects.list') return (await bucket.list(name)).map((object) => address + object.name);
+    if (method === 'objects.delete') return bucket.delete(name).then(() => undefined);
+    if (method === 'objects.write') {
+      if (typeof body === 'string' || body instanceof Uint8Array) return bucket.write(name, body).then(() => undefined);
+      throw new UserError(`objects.write takes text or a Uint8Array, and was given ${typeof body}.`);
+    }
+    const bytes = (await bucket.read(name))?.body;
+    // A copy, since a small buffer would take the whole of its pool to the thread.
+    return bytes && (method === 'objects.read' ? new Uint8Array(bytes) : new TextDecoder().decode(bytes));
+  }
+
+  #locate(uri: unknown, isPrefix: boolean): { bucket: Bucket; name: string; address: string } {
+    const { bucket = '', object = '' } = typeof uri === 'string' && uri.startsWith('gs://') ? splitUri(uri) : {};
+    if (!bucket || (!object && !isPrefix)) {
+      throw new UserError(
+        `${JSON.stringify(uri)} names no object. Write gs://bucket/path, or start with objects.work.`,
+      );
+    }
+    return { bucket: this.#attempt.ports.objects.bucket(bucket), name: object, address: `gs://${bucket}/` };
+  }
+}

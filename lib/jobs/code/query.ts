@@ -1,0 +1,72 @@
+import { mayWriteTo } from '../../compiler/containment.ts';
+import type { Action, Manifest } from '../../compiler/manifest.ts';
+import { respell } from '../../compiler/naming.ts';
+import { prepare, templateOf, withVars } from '../../compiler/sql-text.ts';
+import { splitName } from '../../sql/paths.ts';
+import { literal } from '../../sql/quote.ts';
+import { scanScript, type Script } from '../../sql/scanner/script.ts';
+import { fillTemplate, isHole, timestampLiteral } from '../../sql/template.ts';
+import type { RunTime } from '../../time/calendar.ts';
+import { UserError } from '../../user-error.ts';
+
+export interface QuerySetting {
+  manifest: Manifest;
+  action: Extract<Action, { kind: 'code' }>;
+  time: RunTime;
+}
+
+function sqlOf(value: unknown, name: string): string {
+  if (value === null) return 'NULL';
+  if (typeof value === 'string' || typeof value === 'boolean') return literal(value);
+  if (typeof value === 'number' || typeof value === 'bigint') {
+    const digits = typeof value === 'number' ? literal(value) : String(value);
+    // After a minus, a second would start a comment.
+    return value < 0 ? `(${digits})` : digits;
+  }
+  if (value instanceof Date && !Number.isNaN(value.getTime())) return timestampLiteral(value.getTime());
+  if (value instanceof Uint8Array) return `FROM_BASE64('${Buffer.from(value).toString('base64')}')`;
+  if (Array.isArray(value)) return `[${value.map((element) => sqlOf(element, name)).join(', ')}]`;
+  const found = value instanceof Date ? 'an invalid date' : value === undefined ? 'undefined' : 'an object';
+  throw new UserError(`@${name} is ${found}. Pass text, a number, a boolean, null, a Date, bytes or a list of those.`);
+}
+
+/** What `check --env` refuses in a file, for SQL that it never saw. */
+export function refuseEscapes({ statements }: Script, { naming }: Pick<Manifest, 'naming'>): void {
+  for (const { head, references } of statements) {
+    if (head.kind === 'dynamic') {
+      throw new UserError(
+        "Dynamic SQL and @@dataset_ settings hide tables' names from the environment. Write the statement out, or build it in TypeScript.",
+      );
+    }
+    for (const { name, kind, effect } of references) {
+      const { project = naming?.home } = splitName(name, kind === 'dataset' ? 'dataset' : 'object');
+      const environment = naming?.environment;
+      if (effect === 'read' || project === undefined || !environment || mayWriteTo(project, environment)) continue;
+      const problem = `It ${effect === 'call' ? 'calls' : 'writes'} ${name}, in the project ${project}, which this environment does not map.`;
+      const advice = `In noroshi.yaml add \`projects: {${project}: ${environment.project}}\`, or \`{${project}: ${project}}\` to really write there.`;
+      throw new UserError(`${problem} ${advice}`);
+    }
+  }
+}
+
+/** A step's SQL as it is sent, with the names that the pipeline's files would use, and the tables that it writes. */
+export function prepareQuery(
+  written: unknown,
+  parameters: Record<string, unknown>,
+  { manifest, action, time }: QuerySetting,
+): { sql: string; writes: string[] } {
+  if (typeof written !== 'string') throw new UserError(`query takes SQL as text, and was given ${typeof written}.`);
+  const vars = new Map(Object.entries(action.vars));
+  for (const [name, value] of Object.entries(parameters)) {
+    if (isHole(name.toLowerCase())) throw new UserError(`@${name} is set by each run. Use another name.`);
+    vars.set(name.toLowerCase(), sqlOf(value, name));
+  }
+  const placeAt = (line: number): { file: string } => ({ file: `line ${line} of its SQL` });
+  const script = withVars(written, vars, placeAt);
+  refuseEscapes(script, manifest);
+  const template = templateOf(prepare(script, { pinned: action.pinned }), (name) => name);
+  const sql = respell(fillTemplate(template, time), [manifest]);
+  const named = scanScript(sql).statements.flatMap(({ references }) => references);
+  const writes = named.filter(({ kind, effect }) => kind !== 'dataset' && effect !== 'read' && effect !== 'call');
+  return { sql, writes: writes.map(({ name }) => name) };
+}

@@ -1,0 +1,88 @@
+import type { Action } from '../../compiler/manifest.ts';
+import type { ContainerState, Launch } from '../../ports/containers.ts';
+import { digest } from '../../runs/keys.ts';
+import { fillPattern } from '../../time/pattern.ts';
+import { changeLive, isHeld, withLease, type LeasedProgress, type Live } from '../../engine/lease.ts';
+import { refuse } from '../writing/staged.ts';
+import { unknownOutcome } from '../unknown-outcome.ts';
+import type { Attempt, Outcome, Work } from '../../engine/job-kind.ts';
+
+type Container = Extract<Action, { kind: 'container' }>;
+
+/** The lease is taken once and never given back: it is the record that a start may have been sent. */
+export const containerWork: Work<Container, LeasedProgress> = {
+  begin: async () => ({ step: 'container' }),
+
+  async advance(attempt, progress) {
+    const { containers, clock } = attempt.ports;
+    const launch = launchOf(attempt);
+    const start = async (): Promise<ContainerState> =>
+      clock.now() < attempt.waitUntil ? containers.start(launch) : TOO_LATE;
+    const isUnstarted = (live: Live): boolean => !live.progress.lease && !live.ending;
+    const started = progress.lease ? undefined : await withLease(attempt, isUnstarted, start);
+    return started && started.state !== 'running' ? outcomeOf(attempt, started) : follow(attempt, launch);
+  },
+
+  tidy: (attempt) => attempt.ports.containers.forget(launchOf(attempt)),
+};
+
+const TOO_LATE: ContainerState = { state: 'failed', message: 'the call ran out of time before it could start it' };
+
+async function follow(attempt: Attempt<Container>, launch: Launch): Promise<Outcome<LeasedProgress>> {
+  const { containers, clock } = attempt.ports;
+  // Read again, since a cancel that came during the start found nothing to stop.
+  const live = (await changeLive(attempt, () => undefined))?.live;
+  if (!live) return { kind: 'parked' };
+  if (!live.progress.lease) return refuse('stopped before it had started');
+  // Asked first, so that a start that lands during the search is not missed.
+  const mayYetStart = isHeld(attempt, live.progress.lease);
+  let seen = await containers.wait(launch, 0);
+  if (seen.state === 'running') {
+    if (live.ending) await containers.stop(launch);
+    // Duplicates that find it healthy are no sign of a function that keeps dying.
+    else if (live.calls > 1) await changeLive(attempt, () => ({ calls: 1 }));
+    seen = await containers.wait(launch, Math.max(0, attempt.waitUntil - clock.now()));
+  }
+  return seen.state === 'absent' && mayYetStart ? { kind: 'parked' } : outcomeOf(attempt, seen);
+}
+
+function outcomeOf({ job }: Attempt, seen: ContainerState): Outcome<LeasedProgress> {
+  switch (seen.state) {
+    case 'running':
+      return { kind: 'pending' };
+    case 'succeeded':
+      return { kind: 'done' };
+    case 'failed':
+      return { kind: 'failed', failure: { kind: seen.permanent ? 'permanent' : 'passing', message: seen.message } };
+    case 'absent':
+      return { kind: 'failed', failure: unknownOutcome(job, 'its start was sent, but no trace of it can be found') };
+  }
+}
+
+function launchOf({ ports, ref, job, action, time, number, nonce, series, startedAt }: Attempt<Container>): Launch {
+  const own = Object.entries(action.env).map(([name, value]) => [name, fillPattern(value, time)]);
+  const iso = (instant: number): string => new Date(instant).toISOString();
+  return {
+    id: digest(ref.pipeline, ref.run, ref.job, number, nonce),
+    since: startedAt,
+    pipeline: ref.pipeline,
+    job: ref.job,
+    image: action.image,
+    command: action.command.map((word, at) => (at === 0 ? word : fillPattern(word, time))),
+    env: {
+      ...(Object.fromEntries(own) as Record<string, string>),
+      NOROSHI_ENVIRONMENT: ports.settings.environment,
+      NOROSHI_PIPELINE: ref.pipeline,
+      NOROSHI_RUN: ref.run,
+      NOROSHI_JOB: ref.job,
+      NOROSHI_ATTEMPT: String(number),
+      NOROSHI_RUN_DATE: time.date,
+      NOROSHI_RUN_TIME: iso(time.due),
+      NOROSHI_PERIOD_START: iso(time.start),
+      NOROSHI_PERIOD_END: iso(time.end),
+      NOROSHI_IDEMPOTENCY_KEY: digest(ref.pipeline, ref.run, ref.job, series),
+    },
+    secrets: action.secrets,
+    timeoutMs: job.timeoutMs,
+  };
+}

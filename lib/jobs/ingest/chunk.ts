@@ -1,0 +1,76 @@
+import { queuedGroup, type ChunkRecord } from './records.ts';
+import type { Job } from '../../compiler/manifest.ts';
+import type { Delivery } from '../../ports/bus.ts';
+import type { Ports } from '../../ports/index.ts';
+import type { JobRecord } from '../../runs/job-record.ts';
+import { jobKey, refOfKey } from '../../runs/keys.ts';
+import { parseChunkMessage } from '../../runs/messages.ts';
+import { loadRevision } from '../../../functions/engine/catalogue.ts';
+import { sendAttempt } from '../../../functions/engine/send.ts';
+import { change, list, read, type ReadPorts } from '../../../functions/engine/store.ts';
+import { convertChunk, type ChunkResult, type ConvertChunk } from './convert-chunk.ts';
+import type { IngestProgress } from './progress.ts';
+
+type ChunkPorts = ReadPorts & Pick<Ports, 'bus' | 'nonce' | 'log'>;
+
+/** Deliveries of one message that may come to nothing before the chunk is taken to be what kills them. */
+const MAX_DELIVERIES = 10;
+const DELIVERIES_KEPT = 100;
+
+/** The chunk function: turns one chunk of a raw file into an object that the warehouse can load. */
+export async function handleChunk(
+  ports: ChunkPorts,
+  delivery: Delivery,
+  convert: ConvertChunk = convertChunk,
+): Promise<void> {
+  const message = parseChunkMessage(delivery);
+  if (message.kind === 'malformed') {
+    return ports.log({ severity: 'WARNING', event: 'ignored', message: `ignored a message: ${message.problem}` });
+  }
+  const { key } = message;
+  const [chunk, owner] = await Promise.all([
+    read<ChunkRecord>(ports, key),
+    read<JobRecord>(ports, jobKey(refOfKey(key))),
+  ]);
+  if (!chunk || !owner?.value.live || owner.value.live.ending || owner.value.attempt !== chunk.value.attempt) return;
+  const { pipeline, revision = '', attempt } = owner.value;
+  const job = (await loadRevision(ports, pipeline, revision)).job(owner.value.job);
+  if (job?.action.kind !== 'ingest') return;
+
+  const isOpen = (record?: ChunkRecord): record is ChunkRecord =>
+    record?.state === 'queued' && record.attempt === attempt;
+  const begun = await change(ports, chunk, (record) =>
+    isOpen(record) ? { ...record, deliveries: [...record.deliveries, delivery.id].slice(-DELIVERIES_KEPT) } : undefined,
+  );
+  if (begun.changed && begun.entry) {
+    const record = begun.entry.value;
+    const isDeadly = record.deliveries.filter((id) => id === delivery.id).length > MAX_DELIVERIES;
+    const result = isDeadly ? keptDying(record) : await convert(ports, record, job.action.spec);
+    const ended = await change(ports, begun.entry, (latest) => (isOpen(latest) ? { ...latest, ...result } : undefined));
+    // Another call got there first, and the clean-up may be over. The record decides: a lost reply hides our own write.
+    const unused =
+      ended.entry?.value.staged === result.staged
+        ? []
+        : [result.staged, result.rejects].filter((name) => name !== undefined);
+    await Promise.all(unused.map((name) => ports.objects.work.delete(name)));
+  }
+  await callBackIfLast(ports, job, chunk.value);
+}
+
+function keptDying({ file, from }: ChunkRecord): ChunkResult {
+  const message = `${file}:${from.line}: the chunk that starts here kept killing its function; check the transform and the chunk function's logs, or lower chunk_rows`;
+  return { state: 'failed', failure: { kind: 'permanent', message } };
+}
+
+/** Of chunks that end together, one gets to call the job. If the split is still going, it will look for itself. */
+async function callBackIfLast(ports: ChunkPorts, job: Job, chunk: ChunkRecord): Promise<void> {
+  if ((await list(ports, { group: queuedGroup(chunk, chunk.attempt), limit: 1 })).length > 0) return;
+  const { entry, changed } = await change<JobRecord>(ports, jobKey(chunk), (record) => {
+    if (!record?.live || record.attempt !== chunk.attempt) return undefined;
+    const progress = record.live.progress as IngestProgress;
+    if (progress.step !== 'transform' || (progress.caller ?? chunk.id) !== chunk.id) return undefined;
+    const called: IngestProgress = { ...progress, caller: chunk.id };
+    return { ...record, live: { ...record.live, progress: called } };
+  });
+  if (changed && entry) await sendAttempt(ports, job, entry.value);
+}

@@ -1,0 +1,56 @@
+import pMap from 'p-map';
+import { failureOfFile } from './reading/convert.ts';
+import { queuedGroup, rejectsFolder, type ChunkRecord, type LedgerRecord } from './records.ts';
+import { REJECTS_HEADER } from './reading/rejects.ts';
+import type { Bytes } from './reading/text-stream.ts';
+import { ObjectGone } from '../../ports/objects.ts';
+import { FAN_OUT, list, readMany } from '../../../functions/engine/store.ts';
+import type { Attempt, Outcome } from '../../engine/job-kind.ts';
+import { chunkKeysOf, type Ingest, type IngestProgress, type Pinned } from './progress.ts';
+import { sendChunk } from './split.ts';
+
+/** By file. They are gone only if another call has already finished the attempt. */
+export async function readChunks(attempt: Attempt<Ingest>, pinned: Pinned): Promise<ChunkRecord[][]> {
+  const keys = chunkKeysOf(attempt, pinned);
+  const records = (await readMany<ChunkRecord>(attempt.ports, keys.flat())).map((entry) => entry?.value);
+  if (records.includes(undefined)) throw new ObjectGone("some of its chunks' records have been deleted");
+  return keys.map(({ length }) => records.splice(0, length) as ChunkRecord[]);
+}
+
+/** Waits for every chunk, also when one has failed, so that a retry has only the failed ones to do. */
+export async function gather(attempt: Attempt<Ingest>, pinned: Pinned): Promise<Outcome<IngestProgress>> {
+  const { ports, ref, number, isFirstCall, action } = attempt;
+  const queued = await list(ports, { group: queuedGroup(ref, number), limit: isFirstCall ? 1 : undefined });
+  if (queued.length > 0) {
+    // No chunk calls back early, so this is the sweep or a restart, and their messages may have been lost.
+    if (!isFirstCall) await pMap(queued, ({ key }) => sendChunk(ports, key), FAN_OUT);
+    return { kind: 'parked' };
+  }
+  const files = await readChunks(attempt, pinned);
+  for (const [at, chunks] of files.entries()) {
+    const tallies = chunks.flatMap(({ tally }) => tally ?? []);
+    const failure = chunks.find((chunk) => chunk.failure)?.failure;
+    if (failure) return { kind: 'failed', failure };
+    const rawFile = pinned.files[at]!.name;
+    const message = failureOfFile(rawFile, tallies, action.spec);
+    if (message !== undefined) return { kind: 'failed', failure: { kind: 'permanent', message, rawFile } };
+  }
+  return { kind: 'next', progress: { step: 'load', pinned, rejects: await joinRejects(attempt, files.flat()) } };
+}
+
+async function joinRejects({ ports, ref, number }: Attempt, chunks: ChunkRecord[]): Promise<LedgerRecord['rejects']> {
+  const rows = chunks.reduce((sum, { tally }) => sum + (tally?.rejected ?? 0), 0);
+  if (rows === 0) return undefined;
+  const { work } = ports.objects;
+  async function* lines(): Bytes {
+    yield Buffer.from(REJECTS_HEADER);
+    for (const name of chunks.flatMap(({ rejects }) => rejects ?? [])) {
+      const part = await work.read(name);
+      if (!part) throw new ObjectGone(`${work.uri(name)} has been deleted`);
+      yield part.body;
+    }
+  }
+  const name = `${rejectsFolder(ref)}attempt-${number}.csv`;
+  await work.write(name, lines(), { contentType: 'text/csv; charset=utf-8' });
+  return { rows, uri: work.uri(name) };
+}

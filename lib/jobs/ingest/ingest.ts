@@ -1,0 +1,88 @@
+import { counted } from '../../counted.ts';
+import { chunkId, chunksFolder } from './records.ts';
+import { placementOf } from './run-files.ts';
+import { SOURCE_COLUMNS } from '../../compiler/ingest/spec.ts';
+import { ObjectGone } from '../../ports/objects.ts';
+import { UserError } from '../../user-error.ts';
+import { advanceCommit, beginCommit, dropStaged, refuse, stagedTable } from '../writing/staged.ts';
+import { runStep } from '../writing/warehouse-step.ts';
+import type { Attempt, Outcome, Work } from '../../engine/job-kind.ts';
+import { gather, readChunks } from './gather.ts';
+import { recordCommit, tidyChunks } from './ledger.ts';
+import { pin } from './pin.ts';
+import type { Ingest, IngestProgress, Loading } from './progress.ts';
+import { advanceSplit } from './split.ts';
+
+/** list -> split -> transform (in the chunk function) -> load -> check -> prepare -> commit */
+export const ingestWork: Work<Ingest, IngestProgress> = {
+  // Files are listed after the claim has read their version, so an attempt never loads less than it says it consumed.
+  begin: async () => ({ step: 'list' }),
+
+  async advance(attempt, progress) {
+    if ('plan' in progress) {
+      const outcome = await advanceCommit(attempt, progress);
+      if (outcome.kind === 'done') await settle(attempt, progress);
+      return outcome;
+    }
+    if (progress.step === 'keep') {
+      await settle(attempt, progress);
+      return { kind: 'done', rows: 0 };
+    }
+    try {
+      if (progress.step === 'load') return await load(attempt, progress);
+      if (attempt.ending) return refuse('stopped before its load');
+      if (progress.step === 'list') return await pin(attempt);
+      return await (progress.step === 'transform' ? gather(attempt, progress.pinned) : advanceSplit(attempt, progress));
+    } catch (error) {
+      if (error instanceof ObjectGone) return { kind: 'failed', failure: { kind: 'passing', message: error.message } };
+      if (!(error instanceof UserError)) throw error;
+      return { kind: 'failed', failure: { kind: 'permanent', message: error.message, rawFile: error.place?.file } };
+    }
+  },
+
+  async tidy(attempt, progress, verdict) {
+    const isStaged = 'plan' in progress || progress.step === 'load';
+    await Promise.all([
+      isStaged && dropStaged(attempt, progress.step, verdict),
+      tidyChunks(attempt.ports, attempt.ref),
+    ]);
+  },
+};
+
+async function load(attempt: Attempt<Ingest>, { pinned, rejects }: Loading): Promise<Outcome<IngestProgress>> {
+  const { ports, ref, action } = attempt;
+  const { work } = ports.objects;
+  const chunks = attempt.ending ? [] : (await readChunks(attempt, pinned)).flat();
+  const names = chunks.flatMap(({ staged, tally }) => (staged && tally?.rows ? [staged] : []));
+  if (names.length === 0 && !attempt.ending) {
+    // No rows are a result too: they replace a file's earlier rows, and the table is created.
+    names.push(`${chunksFolder(ref)}${chunkId(pinned.epoch, 'empty', 0)}.csv`);
+    await work.write(names[0]!, '', { ifGeneration: '0' });
+  }
+  const outcome = await runStep(attempt, 'load', {
+    kind: 'load',
+    uris: names.map((name) => work.uri(name)),
+    table: stagedTable(attempt),
+    columns: [...action.spec.columns, ...SOURCE_COLUMNS].map(({ name, type }) => ({ name, type })),
+  });
+  if (outcome.kind !== 'done') return outcome;
+  if (attempt.ending) return refuse('stopped before its commit');
+
+  const rows = chunks.reduce((sum, { tally }) => sum + (tally?.rows ?? 0), 0);
+  if (outcome.rows !== undefined && outcome.rows !== rows) {
+    return refuse(`${rows} rows were staged, but the warehouse loaded ${outcome.rows}; the table is unchanged`);
+  }
+  const placement = placementOf(action.spec, ref.run, pinned.files, pinned.replaced);
+  // Clustered by run, replacing a file's rows reads that run and not the whole table.
+  const clusterBy = action.target.clusterBy ?? (action.spec.write === 'rows' ? ['_run'] : undefined);
+  const begun = await beginCommit(attempt, { ...action.target, clusterBy }, placement, { rows });
+  return begun.kind === 'next' ? { kind: 'next', progress: { ...begun.progress, pinned, rejects } } : begun;
+}
+
+async function settle(attempt: Attempt<Ingest>, loading: Loading): Promise<void> {
+  const { ports, ref, number } = attempt;
+  await recordCommit(attempt, loading);
+  if (!loading.rejects) return;
+  const message = `${ref.job} rejected ${counted(loading.rejects.rows, 'row')}; see ${loading.rejects.uri}`;
+  ports.log({ severity: 'WARNING', ...ref, attempt: number, message });
+}

@@ -1,0 +1,68 @@
+import type { OpenFile } from './reading/raw-file.ts';
+import { chunkId, chunksPrefix, type LedgerRecord } from './records.ts';
+import type { SourceFile } from './run-files.ts';
+import type { Action } from '../../compiler/manifest.ts';
+import { digest } from '../../runs/keys.ts';
+import type { CommitProgress } from '../writing/staged.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
+
+export type Ingest = Extract<Action, { kind: 'ingest' }>;
+
+/** What an attempt has settled on. Files that come or go after this are for the next attempt. */
+export interface Pinned {
+  epoch: number;
+  /** The generations that it loads. */
+  files: SourceFile[];
+  /** For the ledger: the run's other files, which it need not load. */
+  others: SourceFile[];
+  /** Files in the table that those it loads take the place of. */
+  replaced: SourceFile[];
+  /** How many chunks each file has, as far as the split has got. */
+  counts: number[];
+}
+
+export interface SplitProgress {
+  step: 'split' | `split ${number}`;
+  pinned: Pinned;
+  /** Where the last of the counted files goes on, unless it is finished. */
+  open?: OpenFile;
+}
+
+interface TransformProgress {
+  step: 'transform';
+  pinned: Pinned;
+  /** The chunk that found the others finished, and so calls the job back. */
+  caller?: string;
+}
+
+export interface Loading {
+  pinned: Pinned;
+  rejects?: LedgerRecord['rejects'];
+}
+
+export type IngestProgress =
+  | { step: 'list' }
+  /** There is nothing to load. */
+  | { step: 'keep'; pinned: Pinned }
+  | SplitProgress
+  | TransformProgress
+  | ({ step: 'load' } & Loading)
+  | (CommitProgress & Loading);
+
+/** Changes with anything that changes the rows which a file gives, or where they go. */
+export const settingsDigest = ({ spec, target }: Ingest): string =>
+  digest(JSON.stringify(spec), target.table).slice(0, 12);
+
+/** `settings` is the `settingsDigest`. */
+export function chunkIdOf(settings: string, { epoch, files }: Pinned, file: number, index: number): string {
+  const { name, generation } = files[file]!;
+  return chunkId(epoch, digest(settings, name, generation).slice(0, 16), index);
+}
+
+/** For each file, the keys of its chunks' records. */
+export function chunkKeysOf({ action, ref }: Pick<Attempt<Ingest>, 'action' | 'ref'>, pinned: Pinned): string[][] {
+  const settings = settingsDigest(action);
+  return pinned.counts.map((length, file) =>
+    Array.from({ length }, (_, index) => chunksPrefix(ref) + chunkIdOf(settings, pinned, file, index)),
+  );
+}

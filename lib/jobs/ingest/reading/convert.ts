@@ -1,0 +1,189 @@
+import { isUtf8 } from 'node:buffer';
+import { DelimitedRows } from './delimited-rows.ts';
+import { JsonRows } from './json-rows.ts';
+import type { Layout } from './layout.ts';
+import { BadRow, describeReject, notInEncoding, type Reject } from './problems.ts';
+import { RecordReader } from './record-reader.ts';
+import { rejectLine } from './rejects.ts';
+import type { RowSource } from './row-source.ts';
+import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
+import type { Cursor } from './split.ts';
+import { StagedCsv } from './staged-csv.ts';
+import { adviceOnLacked, inColumn, TransformedRows, type Transform } from './transform.ts';
+
+interface Chunk {
+  /** Whole records, in UTF-8. */
+  bytes: Buffer;
+  from: Cursor;
+  totalsRow?: number;
+  file: string;
+  run: string;
+  layout: Layout;
+}
+
+export interface Tally {
+  rows: number;
+  rejected: number;
+  firstReject?: string;
+  /** Why the whole file fails. */
+  failure?: string;
+  /** Of JSON Lines, the names that were needed and that no row of the chunk has. */
+  unseen?: string[];
+}
+
+/** A tally is part of a record, and a transform can ask for any name. */
+const MAX_UNSEEN = 100;
+
+/** Turns a chunk of a file into staged CSV. `tally` and `rejects` are complete once `blocks` has ended. */
+export class Conversion {
+  readonly tally: Tally = { rows: 0, rejected: 0 };
+  /** Lines for the rejects object. */
+  readonly rejects: string[] = [];
+  readonly #chunk: Chunk;
+  readonly #spec: IngestSpec;
+  readonly #reader: RecordReader;
+  readonly #source: RowSource;
+  readonly #out: StagedCsv;
+  /** It has no NUL and no broken character, so its rows need not be searched for one. */
+  readonly #isClean: boolean;
+  #row: number;
+
+  constructor(chunk: Chunk, spec: IngestSpec) {
+    const { bytes, layout, from } = chunk;
+    this.#chunk = chunk;
+    this.#spec = spec;
+    this.#reader = new RecordReader(bytes, layout.syntax, { whole: true, line: from.line });
+    this.#source = new (layout.format === 'jsonl' ? JsonRows : DelimitedRows)(this.#reader, layout, spec);
+    this.#out = new StagedCsv(chunk.file, chunk.run);
+    this.#isClean = isUtf8(bytes) && !bytes.includes(0);
+    this.#row = from.row - 1;
+  }
+
+  async *blocks(transform?: Transform): AsyncIterable<Uint8Array> {
+    const source = this.#source;
+    const transformed = new TransformedRows(source, this.#spec, source instanceof JsonRows);
+    do {
+      if (transform) await this.#fillThrough(transform, transformed);
+      else this.#fill();
+      if (this.tally.failure !== undefined) return;
+      yield this.#out.drain();
+    } while (this.#reader.next < this.#chunk.bytes.length);
+    if (!(source instanceof JsonRows)) return;
+    const required = this.#spec.columns.flatMap(({ name, optional }) => (optional ? [] : [name]));
+    this.tally.unseen = [...(transform ? transformed.lacked : required)]
+      .filter((name) => !source.seen.has(name))
+      .slice(0, MAX_UNSEEN);
+  }
+
+  #fill(): void {
+    const [source, out, { columns }] = [this.#source, this.#out, this.#spec];
+    while (this.#nextRow()) {
+      const mark = out.length;
+      let column = -1;
+      try {
+        this.#open();
+        for (column = 0; column < columns.length; column++) source.stage(column, out);
+        out.endRow(this.#row);
+        this.tally.rows++;
+      } catch (error) {
+        out.length = mark;
+        this.#reject(column < 0 ? error : inColumn(error, columns[column]!.name, source.text(column)));
+      }
+    }
+  }
+
+  async #fillThrough(transform: Transform, rows: TransformedRows): Promise<void> {
+    const { file, run } = this.#chunk;
+    while (this.#nextRow()) {
+      const mark = this.#out.length;
+      try {
+        this.#open();
+        const input = rows.input();
+        let result;
+        try {
+          result = transform(input, { file, row: this.#row, run });
+          if (result instanceof Promise) result = await result;
+        } catch (error) {
+          rows.checkReads();
+          throw new BadRow(`the transform threw ${String(error).slice(0, 500)}`);
+        }
+        rows.checkReads();
+        this.tally.rows += rows.stage(result, this.#row, this.#out);
+      } catch (error) {
+        this.#out.length = mark;
+        this.#reject(error);
+      }
+    }
+  }
+
+  #nextRow(): boolean {
+    if (this.#out.isFull || this.tally.failure !== undefined) return false;
+    while (this.#reader.read()) {
+      if (this.#reader.isBlank) continue;
+      this.#row++;
+      return true;
+    }
+    return false;
+  }
+
+  #open(): void {
+    if (!this.#isClean) this.#checkBytes();
+    this.#source.open();
+    if (this.#row === this.#chunk.totalsRow) {
+      const advice = 'remove it, or set max_bad_rows: 1; to load it, rename it or move it up';
+      throw new BadRow(`is the total of the rows above, which would count twice; ${advice}`);
+    }
+  }
+
+  #checkBytes(): void {
+    const reader = this.#reader;
+    for (let field = 0; field < reader.count; field++) {
+      const bytes = reader.bytes.subarray(reader.starts[field], reader.ends[field]);
+      const isText = isUtf8(bytes);
+      if (isText && !bytes.includes(0)) continue;
+      const problem = isText ? 'holds a NUL byte; remove it' : notInEncoding(this.#spec.encoding);
+      throw new BadRow(problem, {
+        column: this.#source.nameOfField(field),
+        value: reader.text(field),
+        failsFile: !isText,
+      });
+    }
+  }
+
+  #reject(error: unknown): void {
+    if (!(error instanceof BadRow)) throw error;
+    const { tally } = this;
+    const { bytes, start, end, line } = this.#reader;
+    const reject: Reject = { line, row: this.#row, column: error.column, value: error.value, problem: error.message };
+    const description = describeReject(this.#chunk.file, reject);
+    if (error.failsFile) {
+      tally.failure = description;
+      return;
+    }
+    tally.firstReject ??= description;
+    if (++tally.rejected > this.#spec.maxBadRows) tally.failure = tooManyRejects(tally.firstReject, this.#spec);
+    else this.rejects.push(rejectLine(this.#chunk.file, reject, bytes.toString('utf8', start, end)));
+  }
+}
+
+function tooManyRejects(first: string, { maxBadRows }: IngestSpec): string {
+  return maxBadRows === 0 ? first : `${first} (the first of more bad rows than max_bad_rows, ${maxBadRows}, allows)`;
+}
+
+/** Why a file cannot be loaded, from the tallies of its chunks in order. */
+export function failureOfFile(file: string, tallies: Tally[], spec: IngestSpec): string | undefined {
+  let rejected = 0;
+  let first: string | undefined;
+  for (const tally of tallies) {
+    first ??= tally.firstReject;
+    rejected += tally.rejected;
+    if (first !== undefined && rejected > spec.maxBadRows) return tooManyRejects(first, spec);
+    if (tally.failure !== undefined) return tally.failure;
+  }
+  const unseen = tallies[0]?.unseen?.filter((name) => tallies.every((tally) => tally.unseen?.includes(name))) ?? [];
+  if (unseen.length === 0) return undefined;
+  const advice = spec.columns.some(({ name }) => name === unseen[0])
+    ? "give the file's name for it with header:, or set optional: true"
+    : `the transform reads it, so ${adviceOnLacked(unseen[0]!)}`;
+  return `${file}: no row has ${unseen.join(', ')}; ${advice}`;
+}

@@ -1,0 +1,116 @@
+import { counted } from '../../../counted.ts';
+import type { Layout } from './layout.ts';
+import { PlainFields } from './plain-fields.ts';
+import { BadRow } from './problems.ts';
+import type { RecordReader } from './record-reader.ts';
+import type { RowSource, Shape } from './row-source.ts';
+import type { ColumnType, IngestSpec } from '../../../compiler/ingest/spec.ts';
+import type { StagedCsv } from './staged-csv.ts';
+import { valueReader, type ValueReader } from '../values/read.ts';
+
+export class DelimitedRows implements RowSource {
+  readonly shape: Shape;
+  readonly #reader: RecordReader;
+  readonly #layout: Layout;
+  readonly #names: string[];
+  readonly #types: ColumnType[];
+  readonly #readers: ValueReader[];
+  readonly #nulls: Set<string>;
+  readonly #plain: PlainFields;
+  /** Up to the last field that has a name. */
+  readonly #width: number;
+  readonly #firstHeaderBytes: number;
+  readonly #others: [name: string, field: number][];
+
+  constructor(reader: RecordReader, layout: Layout, spec: IngestSpec) {
+    const { headers, fields } = layout;
+    this.#reader = reader;
+    this.#layout = layout;
+    this.#names = spec.columns.map(({ name }) => name);
+    this.#types = spec.columns.map(({ type }) => type);
+    this.#readers = spec.columns.map(({ type }) => valueReader(type, layout.style, spec.timezone));
+    this.#nulls = new Set(spec.nulls);
+    this.#plain = new PlainFields(reader.bytes, layout.style, spec);
+    this.#width = headers.findLastIndex((header) => header !== '') + 1;
+    this.#firstHeaderBytes = spec.header && this.#width > 1 ? Buffer.byteLength(headers[0]!) : -1;
+    this.#others = headers.flatMap((name, field): [string, number][] =>
+      name === '' || fields.includes(field) || this.#names.includes(name) ? [] : [[name, field]],
+    );
+    this.shape = { has: fields.map((field) => field >= 0), others: this.#others.map(([name]) => name) };
+  }
+
+  open(): void {
+    const reader = this.#reader;
+    const { headers, syntax, mostFields } = this.#layout;
+    if (reader.flaw) throw flawOf(reader);
+    const isLong = reader.count > headers.length && (reader.count > mostFields || reader.overflows(this.#width));
+    if (reader.count < this.#width || isLong) {
+      const cause = reader.count < this.#width ? 'is it cut short?' : `quote a value that holds "${syntax.separator}"`;
+      const problem = `has ${counted(reader.count, 'field')} where ${this.#width} are expected; ${cause}`;
+      throw new BadRow(problem, { value: reader.bytes.toString('utf8', reader.start, reader.end) });
+    }
+    if (reader.ends[0]! - reader.starts[0]! === this.#firstHeaderBytes && this.#repeatsHeader()) {
+      throw new BadRow('repeats the header; were two files joined?');
+    }
+  }
+
+  text(column: number): string | null {
+    return this.#fieldText(this.#layout.fields[column]!, this.#types[column] !== 'STRING');
+  }
+
+  value(column: number): string | null {
+    const text = this.text(column);
+    return text === null ? null : this.#readers[column]!(text);
+  }
+
+  quickValue(column: number): unknown {
+    const field = this.#layout.fields[column]!;
+    const { starts, ends } = this.#reader;
+    return field < 0 ? undefined : this.#plain.value(column, starts[field]!, ends[field]!);
+  }
+
+  stage(column: number, out: StagedCsv): void {
+    const field = this.#layout.fields[column]!;
+    const { starts, ends, quoted } = this.#reader;
+    if (field >= 0 && this.#plain.stage(column, starts[field]!, ends[field]!, quoted[field]!, out)) return;
+    out.value(this.value(column));
+  }
+
+  addOthers(row: Record<string, unknown>): void {
+    for (const [name, field] of this.#others) row[name] = this.#fieldText(field, false);
+  }
+
+  nameOfField(field: number): string | undefined {
+    return this.#names[this.#layout.fields.indexOf(field)] ?? this.#layout.headers[field];
+  }
+
+  #repeatsHeader(): boolean {
+    const { bytes, starts } = this.#reader;
+    const { headers } = this.#layout;
+    const initial = headers[0]!.charCodeAt(0);
+    if (initial < 128 && bytes[starts[0]!] !== initial) return false;
+    return headers.every((header, field) => field >= this.#width || this.#reader.text(field).trim() === header);
+  }
+
+  #fieldText(field: number, isTyped: boolean): string | null {
+    if (field < 0) return null;
+    const reader = this.#reader;
+    const [start, end] = [reader.starts[field]!, reader.ends[field]!];
+    const isQuoted = reader.quoted[field]!;
+    if (start === end && (!isQuoted || this.#layout.quotesAll)) return null;
+    const text = this.#plain.text(start, end) ?? reader.text(field);
+    return this.#nulls.size > 0 && this.#nulls.has(isTyped ? text.trim() : text) ? null : text;
+  }
+}
+
+/** A quote gone wrong that spans lines may have swallowed good rows. */
+function flawOf(reader: RecordReader): BadRow {
+  const value = reader.bytes.toString('utf8', reader.start, Math.min(reader.end, reader.start + 400));
+  const spansLines = reader.nextLine > reader.line + 1;
+  const problem =
+    reader.flaw === 'unclosed' || spansLines
+      ? 'has a quote that is not closed where its field ends'
+      : 'has text after a closing quote';
+  const advice = 'write a quote inside quotes as "", or set quotes: false if the file quotes nothing';
+  return new BadRow(`${problem}; ${advice}`, { value, failsFile: spansLines });
+}

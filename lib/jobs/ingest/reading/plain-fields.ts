@@ -1,0 +1,104 @@
+import { COLUMN_TYPES, type ColumnType, type IngestSpec } from '../../../compiler/ingest/spec.ts';
+import type { StagedCsv } from './staged-csv.ts';
+import { localDays, utcText, type LocalDay } from '../values/local-days.ts';
+import { NUMERIC_DIGITS } from '../values/numbers.ts';
+import * as plain from '../values/plain.ts';
+import type { Style } from '../values/read.ts';
+
+/** The quick ways from bytes [start, end) of a chunk to a column's value. They decline whatever is not plain. */
+export class PlainFields {
+  readonly #bytes: Buffer;
+  readonly #types: ColumnType[];
+  readonly #hasPoint: boolean;
+  /** By a field's length in bytes: whether it could be empty or one of `nulls`. */
+  readonly #mayBeNull = new Uint8Array(256);
+  readonly #localDay: (day: number) => LocalDay | null;
+  #ascii: string | undefined;
+
+  constructor(bytes: Buffer, style: Style, spec: IngestSpec) {
+    this.#bytes = bytes;
+    // Interned, so that the switch in `#isPlain` compares pointers.
+    this.#types = spec.columns.map(({ type }) => COLUMN_TYPES.find((known) => known === type)!);
+    this.#hasPoint = style.decimal === '.';
+    for (const text of ['', ...spec.nulls]) this.#mayBeNull[Buffer.byteLength(text) & 255] = 1;
+    this.#localDay = localDays(spec.timezone);
+  }
+
+  /** The bytes as text, if they are ASCII with no quote. */
+  text(start: number, end: number): string | undefined {
+    const bytes = this.#bytes;
+    let bits = 0;
+    for (let at = start; at < end; at++) bits |= bytes[at] === 34 ? 128 : bytes[at]!;
+    return bits < 128 ? this.#slice(start, end) : undefined;
+  }
+
+  /** As a transform gets it. */
+  value(column: number, start: number, end: number): unknown {
+    if (this.#mayBeNull[(end - start) & 255] === 1) return undefined;
+    const type = this.#types[column]!;
+    if (type === 'STRING') return this.text(start, end);
+    if (type === 'TIMESTAMP') return this.#utcText(start, end);
+    if (!this.#isPlain(type, start, end)) return undefined;
+    if (type === 'INT64' || type === 'FLOAT64') return plain.numberAt(this.#bytes, start, end);
+    if (type === 'BOOL') return end - start === 4;
+    if (type === 'DATE') return this.#slice(start, end);
+    return type === 'NUMERIC' ? plain.withoutSpareZeros(this.#slice(start, end)) : undefined;
+  }
+
+  /** Whether it staged them. `isEscaped` says that their quotes are already doubled. */
+  stage(column: number, start: number, end: number, isEscaped: boolean, out: StagedCsv): boolean {
+    if (this.#mayBeNull[(end - start) & 255] === 1) return false;
+    const type = this.#types[column]!;
+    if (type === 'STRING') out.copyText(this.#bytes, start, end, isEscaped);
+    else if (type === 'TIMESTAMP') return this.#stageTimestamp(start, end, out);
+    else if (this.#isPlain(type, start, end)) out.copy(this.#bytes, start, end);
+    else return false;
+    return true;
+  }
+
+  /** For ASCII. A slice of one string costs a fraction of decoding each field. */
+  #slice(start: number, end: number): string {
+    return (this.#ascii ??= this.#bytes.toString('latin1')).slice(start, end);
+  }
+
+  #isPlain(type: ColumnType, start: number, end: number): boolean {
+    const bytes = this.#bytes;
+    switch (type) {
+      case 'INT64':
+        return plain.isPlainInteger(bytes, start, end);
+      case 'FLOAT64':
+        return this.#hasPoint && plain.isPlainDecimal(bytes, start, end, 30);
+      case 'NUMERIC':
+        return this.#hasPoint && plain.isPlainDecimal(bytes, start, end, NUMERIC_DIGITS.fraction);
+      case 'BOOL':
+        return plain.isPlainBoolean(bytes, start, end);
+      case 'DATE':
+        return end - start === 10 && plain.plainDay(bytes, start) > 0;
+      case 'DATETIME':
+        return plain.plainTimeEnd(bytes, start, end) === end && plain.plainDay(bytes, start) > 0;
+      default:
+        return false;
+    }
+  }
+
+  /** Of a timestamp in whole seconds, local or in UTC. */
+  #utcText(start: number, end: number): string | undefined {
+    const bytes = this.#bytes;
+    const day = plain.plainTimeEnd(bytes, start, end) === start + 19 ? plain.plainDay(bytes, start) : 0;
+    const isUtc = end === start + 20 && plain.isPlainOffset(bytes, start + 19, end);
+    const local = day && (isUtc || end === start + 19) ? this.#localDay(day) : null;
+    return local ? utcText(local, plain.secondOfDay(bytes, start), isUtc) : undefined;
+  }
+
+  #stageTimestamp(start: number, end: number, out: StagedCsv): boolean {
+    const bytes = this.#bytes;
+    const timeEnd = plain.plainTimeEnd(bytes, start, end);
+    const day = timeEnd && plain.plainDay(bytes, start);
+    if (!day) return false;
+    const offset = timeEnd === end ? this.#localDay(day)?.offset : undefined;
+    if (!offset && !plain.isPlainOffset(bytes, timeEnd, end)) return false;
+    out.copy(bytes, start, end);
+    if (offset) out.append(offset);
+    return true;
+  }
+}

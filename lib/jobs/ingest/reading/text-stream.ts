@@ -1,0 +1,59 @@
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { UserError } from '../../../user-error.ts';
+
+export type Bytes = AsyncIterable<Uint8Array>;
+
+/** The first `limit` bytes, or all if there are fewer. */
+export async function take(bytes: Bytes, limit = Infinity): Promise<Buffer> {
+  const blocks: Uint8Array[] = [];
+  let size = 0;
+  for await (const block of bytes) {
+    blocks.push(block);
+    size += block.length;
+    if (size >= limit) break;
+  }
+  return Buffer.concat(blocks, Math.min(size, limit));
+}
+
+export async function* skipping(bytes: Bytes, count: number): Bytes {
+  let left = count;
+  for await (const block of bytes) {
+    if (block.length > left) yield block.subarray(left);
+    left = Math.max(0, left - block.length);
+  }
+}
+
+/** Its name cannot tell: an upload may be compressed and keep the name `.csv`. */
+export const isGzip = (head: Uint8Array): boolean => head[0] === 0x1f && head[1] === 0x8b;
+
+/** A file's stored bytes as UTF-8. */
+export function textOf(stored: Bytes, file: { name: string; gzip: boolean; encoding: string }): Bytes {
+  const bytes = file.gzip ? gunzipped(stored, file.name) : stored;
+  return file.encoding === 'utf-8' ? bytes : transcoded(bytes, file.encoding);
+}
+
+async function* gunzipped(bytes: Bytes, file: string): Bytes {
+  try {
+    // A failure of either side ends the iteration with its error.
+    yield* pipeline(bytes, createGunzip({ chunkSize: 256 * 1024 }), () => {});
+  } catch (error) {
+    if (!(error as { code?: unknown }).code?.toString().startsWith('Z_')) throw error;
+    throw new UserError(`its gzip data is damaged or cut short (${(error as Error).message}); send it again`, { file });
+  }
+}
+
+const REPLACEMENT = Buffer.from('\ufffd');
+
+/** Bytes that do not decode come out as bytes that are not UTF-8 either, so a chunk refuses them by line and column. */
+async function* transcoded(bytes: Bytes, encoding: string): Bytes {
+  const decoder = new TextDecoder(encoding);
+  function encode(text: string): Buffer {
+    const block = Buffer.from(text);
+    for (let at = block.indexOf(REPLACEMENT); at >= 0; at = block.indexOf(REPLACEMENT, at))
+      block.fill(0xff, at, at + 3);
+    return block;
+  }
+  for await (const block of bytes) yield encode(decoder.decode(block, { stream: true }));
+  yield encode(decoder.decode());
+}

@@ -1,0 +1,72 @@
+import type { Failure, JobRef, RunRef, Stamped } from '../../runs/job-record.ts';
+import type { Tally } from './reading/convert.ts';
+import type { Layout } from './reading/layout.ts';
+import type { SourceFile } from './run-files.ts';
+import type { Cursor } from './reading/split.ts';
+
+/** The `run` of the record that says what a `write: table` job's table holds, whichever run loaded it. */
+export const EVERY_RUN = '*';
+
+/** The newest file of each key that a job has committed in a run. It outlives the raw files. */
+export interface LedgerRecord extends JobRef, Stamped {
+  kind: 'ledger';
+  files: SourceFile[];
+  /** Counts commits. Chunks belong to an epoch, so that no clean-up can take those of a later attempt. */
+  epoch: number;
+  /** Chunks of earlier epochs may be left. */
+  untidy?: true;
+  /** Of the last commit. */
+  rejects?: { rows: number; uri: string };
+}
+
+export interface ChunkRecord extends JobRef, Stamped {
+  kind: 'chunk';
+  /** The same in every attempt of an epoch that reads the same file in the same way. */
+  id: string;
+  /** The last attempt that wanted it. */
+  attempt: number;
+  state: 'queued' | 'done' | 'failed';
+  file: string;
+  /** A range of the raw file, or a piece in the work bucket if the file had to be unpacked or decoded. */
+  source: { bucket: 'raw' | 'work'; name: string; generation: string; start: number; end: number };
+  from: Cursor;
+  totalsRow?: number;
+  layout: Layout;
+  /** Ids of the latest messages that began work on it. One that keeps coming back is killing its function. */
+  deliveries: string[];
+  tally?: Tally;
+  failure?: Failure;
+  /** Objects in the work bucket. */
+  staged?: string;
+  rejects?: string;
+}
+
+/** How far the sweep has searched the raw bucket for files whose events were lost. */
+export interface ArrivalsRecord extends Stamped {
+  kind: 'arrivals';
+  pipeline: string;
+  recentUpTo: number;
+  allUpTo: number;
+  /** The pipeline no longer ingests anything. */
+  idle?: true;
+}
+
+export type IngestRecord = LedgerRecord | ChunkRecord | ArrivalsRecord;
+
+/** A job in a run, or all of the run's jobs. */
+type Scope = RunRef & { job?: string };
+
+const scoped = ({ pipeline, run, job }: Scope, separator: string): string =>
+  [pipeline, run, ...(job === undefined ? [] : [job]), ''].join(separator);
+export const ledgersPrefix = ({ pipeline, run }: RunRef): string => `ledger|${pipeline}|${run}|`;
+export const ledgerKey = (ref: JobRef): string => ledgersPrefix(ref) + ref.job;
+export const chunksPrefix = (scope: Scope): string => `chunk|${scoped(scope, '|')}`;
+export const arrivalsKey = (pipeline: string): string => `arrivals|${pipeline}`;
+export const queuedGroup = (ref: JobRef, attempt: number): string => `${chunksPrefix(ref)}queued|${attempt}`;
+
+/** An id starts with its epoch, and the names of a chunk's objects with its id. */
+export const chunkId = (epoch: number, fileDigest: string, index: number): string => `${epoch}-${fileDigest}-${index}`;
+export const epochOf = (idOrObject: string): number => parseInt(idOrObject, 10);
+
+export const chunksFolder = (scope: Scope): string => `chunks/${scoped(scope, '/')}`;
+export const rejectsFolder = (scope: Scope): string => `rejects/${scoped(scope, '/')}`;

@@ -1,0 +1,120 @@
+import { Readable } from 'node:stream';
+import pMap, { pMapIterable } from 'p-map';
+import { plainName } from '../../compiler/ingest/file-names.ts';
+import { isInPlace, openRawFile, type OpenFile } from './reading/raw-file.ts';
+import { chunksFolder, chunksPrefix, type ChunkRecord } from './records.ts';
+import type { SourceFile } from './run-files.ts';
+import type { Cut } from './reading/split.ts';
+import type { Ports } from '../../ports/index.ts';
+import { RECORD_FORMAT } from '../../runs/job-record.ts';
+import { chunkMessage } from '../../runs/messages.ts';
+import { UserError } from '../../user-error.ts';
+import { change, read } from '../../../functions/engine/store.ts';
+import type { Attempt, Outcome } from '../../engine/job-kind.ts';
+import { chunkIdOf, settingsDigest, type Ingest, type IngestProgress, type SplitProgress } from './progress.ts';
+
+/** BigQuery's limit on the objects of one load. */
+const MAX_CHUNKS = 10_000;
+/** A small file costs little but round trips, so several are opened, and several chunks queued, at once. */
+const IN_FLIGHT = { concurrency: 16 };
+/** Cuts past this size may hold much text, so just one is stored while the next is cut. */
+const LARGE_CUT_BYTES = 512 * 1024;
+
+export async function sendChunk({ bus }: Pick<Ports, 'bus'>, key: string): Promise<void> {
+  await bus.publish('chunks', chunkMessage(key));
+}
+
+/** Queues chunks while the call has time, and always at least one, so that any file is split in the end. */
+export async function advanceSplit(
+  attempt: Attempt<Ingest>,
+  progress: SplitProgress,
+): Promise<Outcome<IngestProgress>> {
+  const isLate = (): boolean => attempt.ports.clock.now() >= attempt.waitUntil;
+  if (attempt.isFirstCall && isLate()) return { kind: 'pending' };
+  const counts = [...progress.pinned.counts];
+  const pinned = { ...progress.pinned, counts };
+  const { spec } = attempt.action;
+  const settings = settingsDigest(attempt.action);
+  let { open } = progress;
+
+  async function* pieces(): AsyncIterable<() => Promise<void>> {
+    let total = counts.reduce((sum, count) => sum + count, 0);
+    const [left, first] = [open, counts.length - (open ? 1 : 0)];
+    const openAt = async (file: SourceFile, index: number) => ({
+      at: first + index,
+      file,
+      ...(await openRawFile(attempt.ports.objects.raw, file, spec, index === 0 ? left : undefined)),
+    });
+    let storing: Promise<void> | undefined;
+    for await (const { at, file, opened, cuts } of pMapIterable(pinned.files.slice(first), openAt, IN_FLIGHT)) {
+      counts[at] ??= 0;
+      for await (const cut of cuts) {
+        if (++total > MAX_CHUNKS) {
+          throw new UserError(`the run needs more than ${MAX_CHUNKS} chunks; raise chunk_rows`);
+        }
+        const id = chunkIdOf(settings, pinned, at, counts[at]!++);
+        const queue = (): Promise<void> => queueChunk(attempt, id, { file, opened, cut });
+        const isLarge = cut.to.offset - cut.from.offset > LARGE_CUT_BYTES;
+        if (isLarge) await storing;
+        yield isLarge ? () => (storing = queue()) : queue;
+        open = { ...opened, cursor: cut.to };
+        if (isLate()) return;
+      }
+      open = undefined;
+      if (isLate()) return;
+    }
+  }
+  await pMap(pieces(), (queue) => queue(), IN_FLIGHT);
+
+  if (!open && counts.length === pinned.files.length) return { kind: 'next', progress: { step: 'transform', pinned } };
+  const part = Number(progress.step.split(' ')[1] ?? 1) + 1;
+  return { kind: 'next', progress: { step: `split ${part}`, pinned, open } };
+}
+
+interface Piece {
+  file: SourceFile;
+  opened: OpenFile;
+  cut: Cut;
+}
+
+/** A chunk that an earlier attempt finished is left as it is. */
+async function queueChunk(attempt: Attempt<Ingest>, id: string, piece: Piece): Promise<void> {
+  const { ports, ref, number } = attempt;
+  const key = chunksPrefix(ref) + id;
+  const isTaken = (record: ChunkRecord | undefined): boolean => record !== undefined && record.attempt >= number;
+  let entry = await read<ChunkRecord>(ports, key);
+  // The work bucket deletes what has been left in it for long.
+  if (entry?.value.state === 'done' && (await ports.objects.work.stat(entry.value.staged!))) return;
+  if (!isTaken(entry?.value)) {
+    const queued: ChunkRecord = {
+      format: RECORD_FORMAT,
+      kind: 'chunk',
+      ...ref,
+      id,
+      attempt: number,
+      state: 'queued',
+      file: plainName(piece.file.name),
+      source: await sourceOf(attempt, id, piece),
+      from: piece.cut.from,
+      totalsRow: piece.cut.totalsRow,
+      layout: piece.opened.layout,
+      deliveries: [],
+    };
+    entry = (await change(ports, entry ?? key, (record?: ChunkRecord) => (isTaken(record) ? undefined : queued))).entry;
+  }
+  if (entry?.value.state === 'queued' && entry.value.attempt === number) await sendChunk(ports, key);
+}
+
+async function sourceOf(
+  attempt: Attempt<Ingest>,
+  id: string,
+  { file, opened, cut }: Piece,
+): Promise<ChunkRecord['source']> {
+  const [start, end] = [cut.from.offset, cut.to.offset];
+  if (isInPlace(attempt.action.spec, opened))
+    return { bucket: 'raw', name: file.name, generation: file.generation, start, end };
+  const { ports, ref } = attempt;
+  const name = `${chunksFolder(ref)}${id}.${ports.nonce()}.txt`;
+  const generation = await ports.objects.work.write(name, Readable.from(cut.blocks.splice(0)));
+  return { bucket: 'work', name, generation: generation!, start: 0, end: end - start };
+}

@@ -1,0 +1,34 @@
+import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from './records.ts';
+import type { Graph } from '../../compiler/graph.ts';
+import { isDone } from '../../runs/job-record.ts';
+import type { JobStatus } from '../../runs/status.ts';
+import { list, read, readMany, type ReadPorts } from '../../../functions/engine/store.ts';
+import { chunkKeysOf, type Ingest, type IngestProgress } from './progress.ts';
+
+/** Says how far each ingest's chunks have got, or once it has succeeded, what it rejected. */
+export async function addIngestStatus(ports: ReadPorts, graph: Graph, jobs: JobStatus[]): Promise<void> {
+  for (const status of jobs) {
+    const action = graph.job(status.id)?.action;
+    if (action?.kind === 'ingest') Object.assign(status, await readIngestStatus(ports, action, status));
+  }
+}
+
+async function readIngestStatus(
+  ports: ReadPorts,
+  action: Ingest,
+  { record }: Pick<JobStatus, 'record'>,
+): Promise<Pick<JobStatus, 'chunks' | 'rejects'>> {
+  if (!record?.attempt) return {};
+  if (isDone(record)) return { rejects: (await read<LedgerRecord>(ports, ledgerKey(record)))?.value.rejects };
+  const progress = record.live?.progress as IngestProgress | undefined;
+  const entries =
+    progress && 'pinned' in progress && !progress.step.startsWith('split')
+      ? await readMany<ChunkRecord>(ports, chunkKeysOf({ action, ref: record }, progress.pinned).flat())
+      : (await list<ChunkRecord>(ports, { prefix: chunksPrefix(record) })).filter(
+          ({ value }) => value.attempt === record.attempt,
+        );
+  const count = (state: ChunkRecord['state']): number => entries.filter((entry) => entry?.value.state === state).length;
+  return entries.length === 0
+    ? {}
+    : { chunks: { total: entries.length, done: count('done'), failed: count('failed') } };
+}

@@ -1,0 +1,65 @@
+import { BadRow } from '../reading/problems.ts';
+import type { ColumnType } from '../../../compiler/ingest/spec.ts';
+import { everydayTimestamps } from './local-days.ts';
+import { readFloat, readInteger, readNumeric, withLeadingSign, type NumberStyle } from './numbers.ts';
+import { readDate, readDateTime, readTime, readTimestamp, type DateStyle } from './times.ts';
+
+/** How one file spells its values. */
+export type Style = NumberStyle & DateStyle;
+
+/** Turns any accepted spelling into the one that is staged, or throws BadRow. */
+export type ValueReader = (text: string) => string | null;
+
+function readBoolean(text: string): string {
+  if (/^(true|t|yes|y|on|1)$/i.test(text)) return 'true';
+  if (/^(false|f|no|n|off|0)$/i.test(text)) return 'false';
+  throw new BadRow('is not a BOOL');
+}
+
+function readJson(text: string): string {
+  try {
+    JSON.parse(text);
+    return text;
+  } catch {
+    throw new BadRow('is not JSON');
+  }
+}
+
+const READERS: Record<Exclude<ColumnType, 'STRING'>, (text: string, style: Style, timezone: string) => string> = {
+  INT64: (text, style) => readInteger(withLeadingSign(text), style),
+  FLOAT64: (text, style) => readFloat(withLeadingSign(text), style),
+  NUMERIC: (text, style) => readNumeric(withLeadingSign(text), style),
+  BOOL: readBoolean,
+  DATE: readDate,
+  DATETIME: readDateTime,
+  TIME: readTime,
+  TIMESTAMP: readTimestamp,
+  JSON: readJson,
+};
+
+const FULL_WIDTH = /[！-～]/g;
+export const LIKELY_NULL = /^(null|none|nil|nan|#?n\/?a|\\N|-+)$/i;
+const REMEMBERED = 2048;
+
+export function valueReader(type: ColumnType, style: Style, timezone: string): ValueReader {
+  if (type === 'STRING') return (text) => text;
+  const read = READERS[type];
+  // Days, flags and prices repeat, and reading them is most of the work in a file that spells them its own way.
+  const known = new Map<string, string>();
+  const everyday = type === 'TIMESTAMP' ? everydayTimestamps(style, timezone) : undefined;
+  return (written) => {
+    let value = everyday?.(written) ?? known.get(written);
+    if (value !== undefined) return value;
+    const text = (type === 'JSON' ? written : written.replace(FULL_WIDTH, (wide) => wide.normalize('NFKC'))).trim();
+    if (text === '') return null;
+    try {
+      value = read(text, style, timezone);
+    } catch (error) {
+      if (error instanceof BadRow && LIKELY_NULL.test(text))
+        error.message += `; if it means NULL, list it under nulls:`;
+      throw error;
+    }
+    if (known.size < REMEMBERED) known.set(written, value);
+    return value;
+  };
+}

@@ -1,0 +1,24 @@
+import type { Job } from '../compiler/manifest.ts';
+import type { Settings } from '../ports/index.ts';
+import { fillTemplate } from '../sql/template.ts';
+import type { RunTime } from '../time/calendar.ts';
+import { checksQuery, declaredChecks } from './writing/checks.ts';
+import { directStatement, stagingStatement, writesDirectly } from './select/statements.ts';
+
+/**
+ * The SQL that a job sends, an item to a warehouse job, for a table with no access rules. The statement that commits
+ * staged rows depends on their columns, so a comment stands for it.
+ */
+export function statementsOf({ id, action }: Job, time: RunTime, settings: Pick<Settings, 'stagingDataset'>): string[] {
+  if (action.kind === 'script')
+    return [action.reset, action.sql].flatMap((sql) => (sql ? [fillTemplate(sql, time)] : []));
+  if (action.kind !== 'select') return [];
+  if (writesDirectly(action, undefined)) return [directStatement(action, time, [])];
+  const staged = `${settings.stagingDataset}.${id.replace(/\W/g, '_')}`;
+  const checks = declaredChecks(action.target.checks, time);
+  return [
+    stagingStatement(action, time, staged),
+    ...(checks.length > 0 ? [checksQuery(staged, checks)] : []),
+    `-- One statement then commits the staged rows to ${action.target.table} (write: ${action.write.mode}).`,
+  ];
+}

@@ -1,0 +1,78 @@
+import type { Column } from '../../ports/warehouse.ts';
+import { turnKey } from '../../runs/keys.ts';
+import type { TurnRecord } from '../../runs/records.ts';
+import { columnNamed } from '../writing/layout.ts';
+import { directStatement, stagingStatement, writesDirectly, type Select } from './statements.ts';
+import { fillTemplate } from '../../sql/template.ts';
+import { read } from '../../../functions/engine/store.ts';
+import { isUnorderedMerge } from '../../../functions/engine/turn-gate.ts';
+import { advanceCommit, beginCommit, dropStaged, refuse, stagedTable, type CommitProgress } from '../writing/staged.ts';
+import { datasetOf, runStep } from '../writing/warehouse-step.ts';
+import type { Attempt, Outcome, Task, Work } from '../../engine/job-kind.ts';
+
+type SelectProgress = { step: 'plan' | 'stage' } | { step: 'write'; known: Column[] } | CommitProgress;
+
+export const selectWork: Work<Select, SelectProgress> = {
+  // A warehouse that refuses to answer must fail a recorded attempt, not leave the job queued.
+  begin: (task) => firstStep(task).catch(() => ({ step: 'plan' })),
+
+  async advance(attempt, progress) {
+    switch (progress.step) {
+      case 'plan':
+        return { kind: 'next', progress: attempt.ending ? { step: 'stage' } : await firstStep(attempt) };
+      case 'write':
+        return writeDirectly(attempt, progress.known);
+      case 'stage':
+        return stage(attempt);
+      default:
+        return advanceCommit(attempt, progress);
+    }
+  },
+
+  async tidy(attempt, { step }, verdict) {
+    if (step !== 'plan' && step !== 'write') await dropStaged(attempt, step, verdict);
+  },
+};
+
+async function firstStep({ ports, action }: Task<Select>): Promise<SelectProgress> {
+  const { target, write } = action;
+  if (write.mode === 'partition' || write.mode === 'merge' || target.checks) return { step: 'stage' };
+  const existing = await ports.warehouse.describe(target.table);
+  if (!writesDirectly(action, existing)) return { step: 'stage' };
+  if (!existing) await ports.warehouse.ensureDataset(datasetOf(target.table));
+  const partitionColumn = target.partitionBy && columnNamed(existing?.columns ?? [], target.partitionBy.column);
+  return { step: 'write', known: partitionColumn ? [partitionColumn] : [] };
+}
+
+async function writeDirectly(attempt: Attempt<Select>, known: Column[]): Promise<Outcome<SelectProgress>> {
+  const { ports, action, time } = attempt;
+  const outcome = await runStep(attempt, 'write', { kind: 'query', sql: directStatement(action, time, known) });
+  if (outcome.kind !== 'done' || outcome.rows !== undefined || action.write.mode === 'view') return outcome;
+  // BigQuery counts the rows of DML only. The write is committed, so it does not wait on a count that cannot be had.
+  return { ...outcome, rows: await ports.warehouse.countRows(action.target.table).catch(() => undefined) };
+}
+
+async function stage(attempt: Attempt<Select>): Promise<Outcome<SelectProgress>> {
+  const { action, time } = attempt;
+  const outcome = await runStep(attempt, 'stage', {
+    kind: 'query',
+    sql: stagingStatement(action, time, stagedTable(attempt)),
+  });
+  if (outcome.kind !== 'done') return outcome;
+  if (attempt.ending) return refuse('stopped before its commit');
+  const newer = await newerRunMerged(attempt);
+  if (newer !== undefined) {
+    return refuse(
+      `${newer} has already been merged, and this older run would overwrite its rows; give the merge an order_by column`,
+    );
+  }
+  const { write } = action;
+  const placement = write.mode === 'view' ? { ...write, query: fillTemplate(action.query, time) } : write;
+  return beginCommit(attempt, action.target, placement, { rows: outcome.rows, bytes: outcome.bytes });
+}
+
+async function newerRunMerged({ ports, action, ref, time }: Attempt<Select>): Promise<string | undefined> {
+  if (!isUnorderedMerge(action)) return undefined;
+  const tenancy = (await read<TurnRecord>(ports, turnKey(ref.pipeline)))?.value.tables[ref.job];
+  return tenancy && tenancy.newestStart > time.start ? tenancy.newest : undefined;
+}

@@ -1,0 +1,45 @@
+import type { Action } from '../../compiler/manifest.ts';
+import type { Column, TableInfo } from '../../ports/warehouse.ts';
+import { quoteTable } from '../../sql/quote.ts';
+import { fillTemplate } from '../../sql/template.ts';
+import { scan } from '../../sql/scanner/tokens.ts';
+import type { RunTime } from '../../time/calendar.ts';
+import { columnNamed, replaceTableAs, replaceViewAs } from '../writing/layout.ts';
+
+export type Select = Extract<Action, { kind: 'select' }>;
+
+/** One job is enough when nothing is to be checked or kept, and the statement needs no type that we do not know. */
+export function writesDirectly({ target, write, query }: Select, existing: TableInfo | undefined): boolean {
+  const { checks, columnDescriptions, partitionBy, clusterBy } = target;
+  if (checks || columnDescriptions || existing?.protected) return false;
+  if (write.mode === 'view') return true;
+  // BigQuery refuses to partition or cluster the result of an ORDER BY.
+  if ((partitionBy || clusterBy?.length) && ordersRows(query)) return false;
+  return (
+    write.mode === 'table' && (!partitionBy || columnNamed(existing?.columns ?? [], partitionBy.column) !== undefined)
+  );
+}
+
+/** Whether the query, or one inside it, has an ORDER BY. Those of windows and aggregates do not count. */
+function ordersRows(query: Select['query']): boolean {
+  const tokens = scan(query.filter((piece) => typeof piece === 'string').join(' '));
+  const inQuery = [true];
+  return tokens.some(({ key }, at) => {
+    if (key === '(') inQuery.push(['SELECT', 'WITH', 'FROM', '('].includes(tokens[at + 1]?.key ?? ''));
+    if (key === ')') inQuery.pop();
+    return key === 'ORDER' && inQuery.at(-1);
+  });
+}
+
+export function directStatement(select: Select, time: RunTime, known: Column[]): string {
+  const replace = select.write.mode === 'view' ? replaceViewAs : replaceTableAs;
+  return withHead(select, time, replace(select.target, known));
+}
+
+export function stagingStatement(select: Select, time: RunTime, staged: string): string {
+  return withHead(select, time, `CREATE OR REPLACE TABLE ${quoteTable(staged)} AS `);
+}
+
+function withHead({ preamble, query }: Select, time: RunTime, head: string): string {
+  return fillTemplate(preamble, time) + head + fillTemplate(query, time);
+}

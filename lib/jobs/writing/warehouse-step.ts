@@ -1,0 +1,58 @@
+import type { Limits, WarehouseError, WarehouseRequest } from '../../ports/warehouse.ts';
+import type { Verdict } from '../../runs/finish.ts';
+import type { Failure } from '../../runs/job-record.ts';
+import { warehouseJobId } from '../../runs/keys.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
+
+type WithoutLimits<T> = T extends unknown ? Omit<T, keyof Limits> : never;
+
+export type StepOutcome = (Verdict & { warehouseJob: string }) | { kind: 'pending' };
+
+/** Runs a step in the warehouse exactly once: every call for it names the same job, and so adopts it. */
+export async function runStep(
+  attempt: Attempt,
+  step: string,
+  request: WithoutLimits<WarehouseRequest>,
+): Promise<StepOutcome> {
+  const { warehouse } = attempt.ports;
+  const id = warehouseJobId(attempt.ref, attempt.number, step, attempt.nonce);
+  let job = await (attempt.ending ? warehouse.stop(id) : warehouse.start(id, { ...request, ...limitsOf(attempt) }));
+  if (job.state === 'running') job = await warehouse.wait(id, patienceOf(attempt));
+
+  if (job.state === 'running') return { kind: 'pending' };
+  if (job.state === 'failed') return { kind: 'failed', failure: failureOf(job.error), warehouseJob: id };
+  return { kind: 'done', rows: job.rows, bytes: job.bytes, warehouseJob: id };
+}
+
+/** A call waits as long again as the attempt has lasted, so a long job is handed over only a few times more. */
+function patienceOf({ ports: { clock, settings }, startedAt, waitUntil }: Attempt): number {
+  const now = clock.now();
+  return Math.max(0, Math.min(waitUntil - now, Math.max(settings.firstHandOverMs ?? Infinity, now - startedAt)));
+}
+
+/** For SQL that we generated, whose lines mean nothing in the user's file. */
+export async function runOwnSql(attempt: Attempt, step: string, sql: string): Promise<StepOutcome> {
+  const outcome = await runStep(attempt, step, { kind: 'query', sql });
+  return outcome.kind === 'failed' ? { ...outcome, failure: { ...outcome.failure, line: undefined } } : outcome;
+}
+
+export function limitsOf({ job, ref, number }: Attempt): Limits {
+  const labels = {
+    ...job.labels,
+    noroshi_pipeline: ref.pipeline,
+    noroshi_run: ref.run,
+    noroshi_job: ref.job,
+    noroshi_attempt: String(number),
+  };
+  return { labels, timeoutMs: job.timeoutMs, maxBytes: job.maxBytes };
+}
+
+export function failureOf({ kind, message, line }: WarehouseError): Failure {
+  if (kind === 'timeout') return { kind: 'passing', message };
+  return { kind: kind === 'stopped' ? 'permanent' : kind, message, line };
+}
+
+/** `dataset` or `project.dataset`. */
+export function datasetOf(table: string): string {
+  return table.slice(0, Math.max(0, table.lastIndexOf('.')));
+}

@@ -1,0 +1,203 @@
+import { gzipSync } from 'node:zlib';
+import { parse } from 'csv-parse/sync';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { MemberReader } from '../../../lib/jobs/ingest/reading/member-reader.ts';
+import { RecordReader } from '../../../lib/jobs/ingest/reading/record-reader.ts';
+import { valueReader } from '../../../lib/jobs/ingest/values/read.ts';
+import { readFile } from './read-file.ts';
+
+const seeded = (numRuns: number) => ({ seed: 8, numRuns });
+const textOf = (units: string[], maxLength: number) => fc.string({ unit: fc.constantFrom(...units), maxLength });
+const outcomeOf = (...args: Parameters<typeof readFile>) => readFile(...args).catch((error) => error.message);
+const columns = { id: 'INT64', a: 'STRING', b: 'STRING' };
+
+it('gives back the rows that were written, whatever the chunk size', async () => {
+  const cell = fc.option(textOf(['x', ' ', ',', ';', '"', '\n', '\r', '\r\n', '語', '😀'], 6));
+  const file = fc.record({
+    cells: fc.array(fc.tuple(cell, cell), { maxLength: 12 }),
+    separator: fc.constantFrom(',', ';', '\t'),
+    lineEnd: fc.constantFrom('\n', '\r\n', '\r', '\n\n'),
+    packing: fc.constantFrom('plain', 'gzip', 'utf-16le'),
+  });
+  const property = fc.asyncProperty(file, fc.integer({ min: 1, max: 13 }), async (given, chunk_rows) => {
+    const rows = given.cells.map((cells, at) => [String(at + 1), ...cells]);
+    const field = (text) => (text === null ? '' : /^[\dx語]+$/.test(text) ? text : `"${text.replaceAll('"', '""')}"`);
+    const lines = [['id', 'a', 'b'], ...rows.map((row) => row.map(field))].map((row) => row.join(given.separator));
+    const encoding = given.packing === 'utf-16le' ? given.packing : 'utf-8';
+    const bytes = Buffer.from(lines.join(given.lineEnd), encoding);
+    const read = await readFile(given.packing === 'gzip' ? gzipSync(bytes) : bytes, {
+      columns,
+      encoding,
+      chunk_rows,
+      blockBytes: 5,
+    });
+    expect(read).toEqual({ rows, numbers: rows.map((_, at) => at + 1), rejects: [] });
+  });
+  await fc.assert(property, seeded(250));
+});
+
+const JUNK = textOf(['1', 'x', ' ', ',', ',', '"', '\n', '\r', '1,x,y\n', '2,"x\ny",\r\n'], 30);
+
+it('gives broken files the same rows, rejects or error, whatever the chunk size', async () => {
+  const property = fc.asyncProperty(
+    JUNK,
+    fc.integer({ min: 1, max: 4 }),
+    fc.constantFrom(0, 2, 99),
+    async (body, chunk_rows, max_bad_rows) => {
+      const options = { columns, max_bad_rows };
+      expect(await outcomeOf(`id,a,b\n${body}`, { ...options, chunk_rows })).toEqual(
+        await outcomeOf(`id,a,b\n${body}`, options),
+      );
+    },
+  );
+  await fc.assert(property, seeded(300));
+});
+
+it('rejects a row of totals only if it is the last and adds up, whatever the chunk size', async () => {
+  const row = fc.record({
+    label: fc.constantFrom('x', 'Total'),
+    isSum: fc.boolean(),
+    end: fc.constantFrom('\n', '\n,\n'),
+  });
+  const file = fc.record({ rows: fc.array(row, { minLength: 1, maxLength: 7 }), gzip: fc.boolean() });
+  const property = fc.asyncProperty(file, fc.integer({ min: 1, max: 8 }), async ({ rows, gzip }, chunk_rows) => {
+    let [text, sum] = ['shop,paid\n', 0];
+    for (const { label, isSum, end } of rows) {
+      const paid = isSum && sum > 0 ? sum : sum + 7;
+      text += `${label},${paid}${end}`;
+      sum += paid;
+    }
+    const options = { columns: { shop: 'STRING', paid: 'INT64' }, max_bad_rows: 1, chunk_rows };
+    const read = await readFile(gzip ? gzipSync(text) : text, options);
+    const totals = Number(rows.length > 2 && rows.at(-1)!.label === 'Total' && rows.at(-1)!.isSum);
+    expect([read.rows.length, read.rejects.length]).toEqual([rows.length - totals, totals]);
+  });
+  await fc.assert(property, seeded(120));
+});
+
+it('ends records at the same places wherever the stream pauses', () => {
+  const syntax = { separator: ',', quotes: true };
+  function endsOf(bytes: Buffer, method: 'read' | 'skip', pause: number) {
+    const ends: string[] = [];
+    let from = { offset: 0, line: 1 };
+    for (const whole of [false, true]) {
+      const reader = new RecordReader(whole ? bytes : bytes.subarray(0, pause), syntax, { whole, ...from });
+      while (reader[method]()) ends.push(`${reader.line} ${reader.next} ${reader.isBlank}`);
+      from = { offset: reader.next, line: reader.nextLine };
+    }
+    return ends;
+  }
+  const property = fc.property(JUNK, (text) => {
+    const bytes = Buffer.from(text);
+    const expected = endsOf(bytes, 'read', 0).join();
+    for (let pause = 0; pause <= bytes.length; pause++)
+      if (endsOf(bytes, 'skip', pause).join() !== expected) return false;
+    return true;
+  });
+  fc.assert(property, seeded(1000));
+});
+
+it('finds the fields that an independent parser does', () => {
+  const property = fc.property(textOf(['x', ',', '"', '""', '\n', '\r\n', ',"', '",'], 12), (text) => {
+    let expected;
+    try {
+      expected = parse(text, { relax_column_count: true, record_delimiter: ['\r\n', '\n'] });
+    } catch {
+      return fc.pre(false);
+    }
+    const reader = new RecordReader(Buffer.from(text), { separator: ',', quotes: true }, { whole: true });
+    const records = [];
+    while (reader.read()) records.push(reader.flaw ?? reader.texts());
+    expect(records).toEqual(expected);
+  });
+  fc.assert(property, seeded(1000));
+});
+
+it('takes the lines of JSON that JSON.parse does, and finds the same members', () => {
+  const value = fc.oneof(fc.json({ maxDepth: 2 }), fc.constantFrom('0', '-0.50', '1e3', 'true', '"語"', '"\\u00e9"'));
+  const object = fc
+    .array(fc.tuple(fc.constantFrom('"a"', '"b"', ' "ab"\t', '"\\u0061"'), value), { maxLength: 3 })
+    .map((members) => `{${members.map((member) => member.join(':')).join(', ')}}`);
+  const typo = fc.tuple(fc.nat(), fc.nat(1), fc.constantFrom('', ...'{}[],:"\\ \t0-.ex'.split('')));
+  const line = fc
+    .tuple(object, fc.option(typo, { freq: 3, nil: undefined }))
+    .map(([text, [at, over, typed] = [0, 0, '']]: any) => {
+      return text.slice(0, at % (text.length + 1)) + typed + text.slice((at % (text.length + 1)) + over);
+    });
+  const attempt = (read: () => unknown) => {
+    try {
+      return read();
+    } catch {
+      return 'refused';
+    }
+  };
+  const property = fc.property(fc.array(line, { minLength: 4 }), (lines) => {
+    const bytes = Buffer.from(lines.join('\n'));
+    const [records, reader] = [new RecordReader(bytes, { quotes: false }, { whole: true }), new MemberReader(bytes)];
+    const valueOf = (member) => (member.kind === 'text' ? reader.source(member) : JSON.parse(reader.source(member)));
+    while (records.read()) {
+      const found = attempt(() => {
+        reader.read(records.start, records.end);
+        return reader.members;
+      });
+      const members = Array.isArray(found) ? Object.fromEntries(found.map((one) => [one.key, valueOf(one)])) : found;
+      expect(members).toEqual(attempt(() => JSON.parse(records.text(0))));
+    }
+  });
+  fc.assert(property, seeded(400));
+});
+
+const SAMPLES = {
+  INT64: '-922337203685477580',
+  FLOAT64: '-1234.567',
+  NUMERIC: '1234.123456789',
+  BOOL: 'False',
+  DATE: '2028-02-29',
+  DATETIME: '2027-12-31 23:59:59.123456',
+  TIMESTAMP: '2027-03-14 02:30:00',
+};
+
+it.each([
+  ...Object.entries(SAMPLES),
+  ['TIMESTAMP', '2027-01-31T12:30:00.5+09:30'],
+  ['TIMESTAMP', '2027-12-31 23:30:00Z'],
+  ['NUMERIC', '100.10'],
+  ['INT64', '10'],
+])('copies as it stands only a %s that the full reader would read alike: %s, mistyped', async (type: any, sample) => {
+  const timezone = 'America/New_York';
+  const read = valueReader(type, { decimal: '.' }, timezone);
+  const texts = `${sample} `
+    .split('')
+    .flatMap((_, at) =>
+      ['', ...'01239-+.:TZx '.split('')].flatMap((typed) =>
+        [0, 1].map((over) => sample.slice(0, at) + typed + sample.slice(at + over)),
+      ),
+    );
+  const valid = texts.filter((text) => {
+    try {
+      return read(text) !== null;
+    } catch {
+      return false;
+    }
+  });
+  const ambiguous = texts.filter((text) => /^.{1,2}[-.]\d\d?[-.]/.test(text.trim()));
+  const content = `v\n${texts.filter((text) => !ambiguous.includes(text)).join('\n')}`;
+  const { rows } = await readFile(content, { columns: { v: type }, timezone, decimal: '.', max_bad_rows: 9999 });
+  expect(rows.map(([staged]) => read(staged!))).toEqual(valid.map(read));
+
+  // A tab before a value sends it to the full reader.
+  const givenFor = async (before: string) => {
+    const given: unknown[] = [];
+    const transform = ({ v }) => (given.push(v), null);
+    await readFile(['v', ...valid.map((text) => before + text)].join('\n'), {
+      columns: { v: type },
+      timezone,
+      decimal: '.',
+      separator: ',',
+      transform,
+    });
+    return given;
+  };
+  expect(await givenFor('')).toEqual(await givenFor('\t'));
+});
