@@ -5,10 +5,10 @@ import { deploymentFromVariables } from '../lib/google/deployment.ts';
 import { openGooglePorts } from '../lib/google/ports.ts';
 import type { Delivery } from '../lib/ports/bus.ts';
 import type { Ports } from '../lib/ports/index.ts';
-import { handleAlert } from './alert.ts';
+import { handleAlert } from '../lib/google/alert-handler.ts';
 import { handleChunk } from '../lib/jobs/ingest/chunk.ts';
-import { handleEvent } from './dispatcher.ts';
-import { handleJob } from './job.ts';
+import { handleEvent } from '../lib/engine/dispatcher.ts';
+import { handleJob } from '../lib/engine/worker.ts';
 
 // Opened on first use, because Google's build loads this file without the function's variables.
 let ports: Ports | undefined;

@@ -1,5 +1,5 @@
 import { hostname, userInfo } from 'node:os';
-import type { ReadPorts } from '../../functions/engine/store.ts';
+import type { ReadPorts } from '../../lib/engine/store.ts';
 import type { LogEntry, Ports } from '../../lib/ports/index.ts';
 import type { SharedOptions } from '../options.ts';
 import { warn } from '../terminal/output.ts';

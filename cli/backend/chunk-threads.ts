@@ -3,12 +3,12 @@ import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import pLimit from 'p-limit';
 import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
-import { read } from '../../functions/engine/store.ts';
+import { read } from '../../lib/engine/store.ts';
 import { convertChunk, type ChunkResult, type ConvertChunk } from '../../lib/jobs/ingest/convert-chunk.ts';
 import type { ChunkRecord } from '../../lib/jobs/ingest/records.ts';
 import type { Delivery } from '../../lib/ports/bus.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import { parseChunkMessage } from '../../lib/runs/messages.ts';
+import { parseChunkMessage } from '../../lib/engine/rules/messages.ts';
 
 /** How many large chunks a laptop converts at once. */
 const LANES = Math.min(availableParallelism(), 6);

@@ -1,4 +1,4 @@
-import { readCatalogueEntry } from '../../functions/engine/catalogue.ts';
+import { readCatalogueEntry } from '../../lib/engine/catalogue.ts';
 import { openGooglePorts } from '../../lib/google/ports.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
 import { UserError } from '../../lib/user-error.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { loadRevision, readCatalogue } from '../../functions/engine/catalogue.ts';
-import type { ReadPorts } from '../../functions/engine/store.ts';
+import { loadRevision, readCatalogue } from '../../lib/engine/catalogue.ts';
+import type { ReadPorts } from '../../lib/engine/store.ts';
 import type { LocalWarehouse, LocalWarehouseOptions } from '../../lib/local/warehouse.ts';
 import { warn } from '../terminal/output.ts';
 

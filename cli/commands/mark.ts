@@ -1,5 +1,5 @@
-import { markJob } from '../../functions/operations/mark.ts';
-import type { Mark } from '../../lib/runs/transitions.ts';
+import { markJob } from '../../lib/engine/operations/mark.ts';
+import type { Mark } from '../../lib/engine/rules/transitions.ts';
 import type { SharedOptions } from '../options.ts';
 import { namedJob, seeThrough, withSession } from '../operating/session.ts';
 

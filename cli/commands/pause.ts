@@ -1,4 +1,4 @@
-import { pausePipeline } from '../../functions/operations/pipelines.ts';
+import { pausePipeline } from '../../lib/engine/operations/pipelines.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { withSession } from '../operating/session.ts';

@@ -1,4 +1,4 @@
-import { parseEvent, parseJobMessage } from '../../lib/runs/messages.ts';
+import { parseEvent, parseJobMessage } from '../../lib/engine/rules/messages.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withBackend } from '../backend/backend.ts';

@@ -1,4 +1,4 @@
-import { followersOf, rerunJob } from '../../functions/operations/runs.ts';
+import { followersOf, rerunJob } from '../../lib/engine/operations/runs.ts';
 import { EXIT, type ExitCode } from '../exit.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, printJson } from '../terminal/output.ts';

@@ -1,4 +1,4 @@
-import { resumePipeline } from '../../functions/operations/pipelines.ts';
+import { resumePipeline } from '../../lib/engine/operations/pipelines.ts';
 import { follow } from '../operating/follow.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, printJson } from '../terminal/output.ts';

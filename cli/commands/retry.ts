@@ -1,4 +1,4 @@
-import { retryRun } from '../../functions/operations/runs.ts';
+import { retryRun } from '../../lib/engine/operations/runs.ts';
 import type { ExitCode } from '../exit.ts';
 import type { SharedOptions } from '../options.ts';
 import { openedRuns, seeThrough, withSession } from '../operating/session.ts';

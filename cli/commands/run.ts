@@ -1,8 +1,8 @@
-import { readRunStatus } from '../../functions/engine/run-status.ts';
-import { retryRun, startRun } from '../../functions/operations/runs.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import type { Graph } from '../../lib/compiler/graph.ts';
-import type { RunRef } from '../../lib/runs/job-record.ts';
-import { runKey } from '../../lib/runs/keys.ts';
+import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import { runKey } from '../../lib/engine/rules/keys.ts';
 import { selectJobs } from '../../lib/compiler/selection.ts';
 import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';
 import { refsNamed } from '../operating/choose-runs.ts';

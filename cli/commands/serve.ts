@@ -1,11 +1,11 @@
 import { watch } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { keepSchedule } from '../../functions/operations/publish-revision.ts';
+import { keepSchedule } from '../../lib/engine/operations/publish-revision.ts';
 import type { Message } from '../../lib/ports/bus.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { Graph } from '../../lib/compiler/graph.ts';
-import { objectMessage } from '../../lib/runs/messages.ts';
+import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { nextDue } from '../../lib/time/runs.ts';
 import { formatInstant } from '../../lib/time/zone.ts';

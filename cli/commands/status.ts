@@ -1,9 +1,9 @@
-import type { RunStatus } from '../../functions/engine/run-status.ts';
-import { read, type ReadPorts } from '../../functions/engine/store.ts';
+import type { RunStatus } from '../../lib/engine/run-status.ts';
+import { read, type ReadPorts } from '../../lib/engine/store.ts';
 import { counted } from '../../lib/counted.ts';
-import { backfillKey, pipelineKey } from '../../lib/runs/keys.ts';
-import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../../lib/runs/records.ts';
-import { describeProgress, type JobStatus } from '../../lib/runs/status.ts';
+import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
+import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../../lib/engine/rules/records.ts';
+import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.ts';
 import { withReader } from '../backend/backend.ts';
 import { chooseRuns } from '../operating/choose-runs.ts';
 import { locate } from '../operating/locate.ts';

@@ -1,4 +1,4 @@
-import { touchFlag } from '../../functions/operations/mark.ts';
+import { touchFlag } from '../../lib/engine/operations/mark.ts';
 import { withBackend } from '../backend/backend.ts';
 import { follow } from '../operating/follow.ts';
 import type { SharedOptions } from '../options.ts';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { pipelineKey } from '../../lib/runs/keys.ts';
+import { pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName, withBackend, type Backend } from '../backend/backend.ts';
 import { serveConsole } from '../console/serve.ts';

@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { FAN_OUT } from '../../functions/engine/store.ts';
-import { markJob, touchFlag } from '../../functions/operations/mark.ts';
-import { cancelBackfill, pausePipeline, resumePipeline, startBackfill } from '../../functions/operations/pipelines.ts';
-import { cancelRun, currentGraph, rerunJob, retryRun, startRun } from '../../functions/operations/runs.ts';
+import { FAN_OUT } from '../../lib/engine/store.ts';
+import { markJob, touchFlag } from '../../lib/engine/operations/mark.ts';
+import { cancelBackfill, pausePipeline, resumePipeline, startBackfill } from '../../lib/engine/operations/pipelines.ts';
+import { cancelRun, currentGraph, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { counted } from '../../lib/counted.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { runsNamed } from '../operating/choose-runs.ts';

@@ -1,4 +1,4 @@
-import type { ReadPorts } from '../../functions/engine/store.ts';
+import type { ReadPorts } from '../../lib/engine/store.ts';
 import { shareNext } from '../../lib/coalesce.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
 import { Picture } from './picture.ts';

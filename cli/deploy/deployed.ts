@@ -1,6 +1,6 @@
 import pMap, { pMapSkip } from 'p-map';
-import { readCatalogue, readJson, revisionName, type CatalogueEntry } from '../../functions/engine/catalogue.ts';
-import { FAN_OUT, type ReadPorts } from '../../functions/engine/store.ts';
+import { readCatalogue, readJson, revisionName, type CatalogueEntry } from '../../lib/engine/catalogue.ts';
+import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
 import { openGooglePorts, type GooglePorts } from '../../lib/google/ports.ts';
 import { unlessStatus } from '../../lib/google/retries.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { FAN_OUT } from '../../functions/engine/store.ts';
+import { FAN_OUT } from '../../lib/engine/store.ts';
 import type { GoogleWarehouse } from '../../lib/google/warehouse.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';

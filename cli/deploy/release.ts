@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
-import { loadRevision } from '../../functions/engine/catalogue.ts';
+import { loadRevision } from '../../lib/engine/catalogue.ts';
 import { publishModules } from '../../lib/engine/modules.ts';
-import { FAN_OUT, type ReadPorts } from '../../functions/engine/store.ts';
+import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
 import {
   checkOwner,
   keepSchedule,
@@ -10,7 +10,7 @@ import {
   storeRevision,
   switchRevision,
   type Publisher,
-} from '../../functions/operations/publish-revision.ts';
+} from '../../lib/engine/operations/publish-revision.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { changesBetween, type Changes } from './changes.ts';

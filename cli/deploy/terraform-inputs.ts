@@ -1,5 +1,5 @@
 import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
-import { splitUri } from '../../lib/runs/inputs.ts';
+import { splitUri } from '../../lib/engine/rules/inputs.ts';
 import { schedulerCron } from '../../lib/time/schedule.ts';
 import { sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';
 import { stepInputs } from './step-needs.ts';

@@ -1,4 +1,4 @@
-import type { Cause } from '../../functions/engine/why.ts';
+import type { Cause } from '../../lib/engine/why.ts';
 import { counted } from '../../lib/counted.ts';
 import { colours, print, printable } from '../terminal/output.ts';
 import { commandFor, type CommandContext } from './remedies.ts';

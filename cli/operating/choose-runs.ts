@@ -1,11 +1,11 @@
-import { loadCurrent } from '../../functions/engine/catalogue.ts';
-import { list, read, type ReadPorts } from '../../functions/engine/store.ts';
+import { loadCurrent } from '../../lib/engine/catalogue.ts';
+import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import type { RunRef } from '../../lib/runs/job-record.ts';
-import { ATTENTION_GROUP, pipelineKey, runKey } from '../../lib/runs/keys.ts';
-import type { PipelineRecord } from '../../lib/runs/records.ts';
-import { movesUnaided } from '../../lib/runs/status.ts';
-import { OPEN_WORK_HORIZON_MS } from '../../lib/runs/wake.ts';
+import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import { ATTENTION_GROUP, pipelineKey, runKey } from '../../lib/engine/rules/keys.ts';
+import type { PipelineRecord } from '../../lib/engine/rules/records.ts';
+import { movesUnaided } from '../../lib/engine/rules/status.ts';
+import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/wake.ts';
 import type { Calendar, RunTime } from '../../lib/time/calendar.ts';
 import { runOf, selectRuns } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';

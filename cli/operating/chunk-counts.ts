@@ -1,7 +1,7 @@
 import { counted } from '../../lib/counted.ts';
 import type { ChunkRecord } from '../../lib/jobs/ingest/records.ts';
-import type { JobRecord } from '../../lib/runs/job-record.ts';
-import { jobKey } from '../../lib/runs/keys.ts';
+import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
+import { jobKey } from '../../lib/engine/rules/keys.ts';
 
 /** Keeps count of ingests' chunks from the records that a command sees change. */
 export class ChunkCounts {

@@ -1,6 +1,6 @@
 import { createLogUpdate } from 'log-update';
-import { isActive, isDone, needsPerson, type JobRecord } from '../../lib/runs/job-record.ts';
-import { describeProgress } from '../../lib/runs/status.ts';
+import { isActive, isDone, needsPerson, type JobRecord } from '../../lib/engine/rules/job-record.ts';
+import { describeProgress } from '../../lib/engine/rules/status.ts';
 import { formatDuration } from '../../lib/time/duration.ts';
 import { colours, print, printable } from '../terminal/output.ts';
 import { figuresOf, paintOf } from '../terminal/states.ts';

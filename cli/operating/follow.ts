@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { list } from '../../functions/engine/store.ts';
-import { isActive, type JobRecord } from '../../lib/runs/job-record.ts';
+import { list } from '../../lib/engine/store.ts';
+import { isActive, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { Backend } from '../backend/backend.ts';
 import { warn } from '../terminal/output.ts';
 import { Display } from './display.ts';

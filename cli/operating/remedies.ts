@@ -1,4 +1,4 @@
-import type { Cause } from '../../functions/engine/why.ts';
+import type { Cause } from '../../lib/engine/why.ts';
 import { shellWord } from '../../lib/shell-word.ts';
 import type { Where } from '../backend/backend.ts';
 import { DEFAULT_STATE } from '../options.ts';

@@ -1,10 +1,10 @@
 import pMap from 'p-map';
-import { readRunStatus, type RunStatus } from '../../functions/engine/run-status.ts';
-import { FAN_OUT, type ReadPorts } from '../../functions/engine/store.ts';
-import { explain, type Cause } from '../../functions/engine/why.ts';
+import { readRunStatus, type RunStatus } from '../../lib/engine/run-status.ts';
+import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
+import { explain, type Cause } from '../../lib/engine/why.ts';
 import { counted } from '../../lib/counted.ts';
-import { isDone, type RunRef } from '../../lib/runs/job-record.ts';
-import type { JobStatus } from '../../lib/runs/status.ts';
+import { isDone, type RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { EXIT, type ExitCode } from '../exit.ts';
 import { colours, print, printJson } from '../terminal/output.ts';
 import { tally } from '../terminal/states.ts';

@@ -1,6 +1,6 @@
-import { openRun } from '../../functions/engine/open-run.ts';
-import { storeRevision, switchRevision } from '../../functions/operations/publish-revision.ts';
-import { recoveryData } from '../../lib/runs/messages.ts';
+import { openRun } from '../../lib/engine/open-run.ts';
+import { storeRevision, switchRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';

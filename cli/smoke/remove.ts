@@ -1,14 +1,14 @@
 // Takes away what a smoke test made. Each key, prefix and table here holds the test's random name.
-import { catalogueName, revisionName } from '../../functions/engine/catalogue.ts';
-import { readRunStatus } from '../../functions/engine/run-status.ts';
-import { list } from '../../functions/engine/store.ts';
-import { retirePipeline } from '../../functions/operations/publish-revision.ts';
-import { cancelRun } from '../../functions/operations/runs.ts';
+import { catalogueName, revisionName } from '../../lib/engine/catalogue.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { list } from '../../lib/engine/store.ts';
+import { retirePipeline } from '../../lib/engine/operations/publish-revision.ts';
+import { cancelRun } from '../../lib/engine/operations/runs.ts';
 import { arrivalsKey } from '../../lib/jobs/ingest/records.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';
-import { isBusy } from '../../lib/runs/job-record.ts';
-import { pipelineKey, runsPrefix, turnKey, watchGroup } from '../../lib/runs/keys.ts';
-import type { RunRecord } from '../../lib/runs/records.ts';
+import { isBusy } from '../../lib/engine/rules/job-record.ts';
+import { pipelineKey, runsPrefix, turnKey, watchGroup } from '../../lib/engine/rules/keys.ts';
+import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import { quoteString, quoteTable } from '../../lib/sql/quote.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { UserError } from '../../lib/user-error.ts';

@@ -1,10 +1,10 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import { readRunStatus } from '../../functions/engine/run-status.ts';
-import type { Publisher } from '../../functions/operations/publish-revision.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
+import type { Publisher } from '../../lib/engine/operations/publish-revision.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { Value } from '../../lib/ports/warehouse.ts';
-import type { JobStatus } from '../../lib/runs/status.ts';
+import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { execute } from '../testing/execute.ts';
 

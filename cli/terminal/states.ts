@@ -1,6 +1,6 @@
 import { counted } from '../../lib/counted.ts';
-import type { JobRecord } from '../../lib/runs/job-record.ts';
-import type { JobState } from '../../lib/runs/status.ts';
+import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
+import type { JobState } from '../../lib/engine/rules/status.ts';
 import { formatDuration } from '../../lib/time/duration.ts';
 import { colours } from './output.ts';
 

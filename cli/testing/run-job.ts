@@ -4,7 +4,7 @@ import { nonce } from '../../lib/nonce.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
-import type { Failure } from '../../lib/runs/job-record.ts';
+import type { Failure } from '../../lib/engine/rules/job-record.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 

@@ -1,4 +1,4 @@
-import { MAX_INPUTS } from '../runs/inputs.ts';
+import { MAX_INPUTS } from '../engine/rules/inputs.ts';
 import type { Calendar } from '../time/calendar.ts';
 import { type Place, UserError } from '../user-error.ts';
 import { assemble, bundleCode, type Parts } from './assemble.ts';

@@ -1,7 +1,7 @@
 import type { Action, Job, Manifest } from '../compiler/manifest.ts';
 import type { Ports } from '../ports/index.ts';
-import type { Verdict } from '../runs/finish.ts';
-import type { JobRef, Progress, Versions } from '../runs/job-record.ts';
+import type { Verdict } from './rules/finish.ts';
+import type { JobRef, Progress, Versions } from './rules/job-record.ts';
 import type { RunTime } from '../time/calendar.ts';
 
 /** A job in a run, before an attempt has been claimed. */

@@ -1,9 +1,9 @@
 // A warehouse job can be adopted by any call. Code in a thread and the start of a container cannot, so one call at a
 // time holds a lease on the attempt, in the job's own record.
-import type { JobRecord, LiveAttempt, Progress } from '../runs/job-record.ts';
-import { jobKey } from '../runs/keys.ts';
+import type { JobRecord, LiveAttempt, Progress } from './rules/job-record.ts';
+import { jobKey } from './rules/keys.ts';
 import { MINUTE } from '../time/duration.ts';
-import { change } from '../../functions/engine/store.ts';
+import { change } from './store.ts';
 import type { Attempt } from './job-kind.ts';
 
 /** Covers a request that was sent at the last moment, and clocks that differ. */

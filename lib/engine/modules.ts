@@ -1,6 +1,6 @@
 import { moduleName } from '../compiler/module-name.ts';
 import { UserError } from '../user-error.ts';
-import type { ReadPorts } from '../../functions/engine/store.ts';
+import type { ReadPorts } from './store.ts';
 
 const objectName = (name: string): string => `modules/${name}.mjs`;
 

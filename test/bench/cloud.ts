@@ -1,8 +1,8 @@
 // Times empty jobs through the built functions and Google's clients: npm run build && npx tsx test/bench/cloud.ts
 import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { publishRevision } from '../../functions/operations/publish-revision.ts';
-import { openRunStatus, startRun } from '../../functions/operations/runs.ts';
+import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { openRunStatus, startRun } from '../../lib/engine/operations/runs.ts';
 import { type Emulators, startEmulators } from '../cloud/rig/emulators.ts';
 import { type Rig, startRig } from '../cloud/rig/rig.ts';
 import type { ServicesOptions } from '../cloud/rig/services.ts';

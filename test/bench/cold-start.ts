@@ -1,7 +1,7 @@
 // Times each cold function against a bare import of the clients that it calls: npm run bench -- cold-start
 import { createServer } from 'node:http';
 import { readPipelines } from '../../cli/project/read-pipelines.ts';
-import { publishRevision } from '../../functions/operations/publish-revision.ts';
+import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
 import type { Message } from '../../lib/ports/bus.ts';
 import { startEmulators } from '../cloud/rig/emulators.ts';
 import { startRig } from '../cloud/rig/rig.ts';

@@ -2,9 +2,9 @@
 import { join } from 'node:path';
 import { openLaptop } from '../../cli/backend/laptop.ts';
 import { publishFiles } from '../../cli/operating/session.ts';
-import { handleEvent } from '../../functions/dispatcher.ts';
-import { readRunStatus } from '../../functions/engine/run-status.ts';
-import { startBackfill } from '../../functions/operations/pipelines.ts';
+import { handleEvent } from '../../lib/engine/dispatcher.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { median, medianOf, scratch, show, timed, timedCli } from './measure.ts';
 import { measurePrefect } from './peers/orchestrators.ts';
 import { chain, fan, filesOf } from './shapes.ts';

@@ -1,7 +1,7 @@
 // Counts what Google bills for, and prices a month of it: npm run bench -- operations
 import { setTimeout as pause } from 'node:timers/promises';
-import { publishRevision } from '../../functions/operations/publish-revision.ts';
-import { openRunStatus } from '../../functions/operations/runs.ts';
+import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { openRunStatus } from '../../lib/engine/operations/runs.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { startEmulators } from '../cloud/rig/emulators.ts';
 import { type Rig, startRig } from '../cloud/rig/rig.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { load } from 'js-yaml';
 import { expect, onTestFinished, test } from 'vitest';
-import { readCatalogueEntry } from '../../functions/engine/catalogue.ts';
+import { readCatalogueEntry } from '../../lib/engine/catalogue.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { CLI, noroshi } from '../cli/noroshi.ts';
 import { idleWarehouse } from '../stand-ins/idle-warehouse.ts';

@@ -1,7 +1,7 @@
 // What goes wrong between the functions and Google's services.
 import { expect, test } from 'vitest';
-import { startBackfill } from '../../functions/operations/pipelines.ts';
-import { cancelRun } from '../../functions/operations/runs.ts';
+import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
+import { cancelRun } from '../../lib/engine/operations/runs.ts';
 import { folderWith } from '../cli/noroshi.ts';
 import { useRig } from './rig/operator.ts';
 import { describeCloud } from './rig/suite.ts';

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { deploymentOf, topicName } from '../../lib/google/deployment.ts';
 import type { Topic } from '../../lib/ports/bus.ts';
 import type { Column, Warehouse } from '../../lib/ports/warehouse.ts';
-import { readRunStatus } from '../../functions/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
 import { refusals, REQUIRED } from '../infra/access.ts';
 import { idleWarehouse } from '../stand-ins/idle-warehouse.ts';
 import { loopback } from '../stand-ins/loopback.ts';

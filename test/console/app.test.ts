@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { createApp } from '../../cli/console/app.ts';
-import { startRun } from '../../functions/operations/runs.ts';
-import { HOUR, MINUTE, openWorld, partitioned } from '../runs/world.ts';
+import { startRun } from '../../lib/engine/operations/runs.ts';
+import { HOUR, MINUTE, openWorld, partitioned } from '../engine/world.ts';
 import { MENDED, RUN, SHOP } from './shop.ts';
 
 const HOST = '127.0.0.1:4650';

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { Picture } from '../../cli/console/picture.ts';
-import { readRunStatus } from '../../functions/engine/run-status.ts';
-import { skippedGroup } from '../../lib/runs/keys.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { skippedGroup } from '../../lib/engine/rules/keys.ts';
 import { DAY } from '../../lib/time/duration.ts';
 import { Cluster } from '../simulator/cluster.ts';
 import { simulate } from '../simulator/simulate.ts';

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { handleAlert } from '../../functions/alert.ts';
+import { handleAlert } from '../../lib/google/alert-handler.ts';
 import { logLine } from '../../lib/google/logging.ts';
 import type { LogEntry, Ports } from '../../lib/ports/index.ts';
 import { MemoryObjects } from '../simulator/memory.ts';

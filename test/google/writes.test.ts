@@ -4,7 +4,7 @@ import { openClients } from '../../lib/google/clients.ts';
 import { deploymentOf } from '../../lib/google/deployment.ts';
 import { openGoogleWarehouse } from '../../lib/google/warehouse.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
-import { MINUTE, openWorld, partitioned, withHeader } from '../runs/world.ts';
+import { MINUTE, openWorld, partitioned, withHeader } from '../engine/world.ts';
 import { createBigQuery } from '../stand-ins/bigquery/server.ts';
 
 const [FIRST, SECOND] = ['2027-01-01', '2027-01-02'];

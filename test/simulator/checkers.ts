@@ -1,7 +1,7 @@
-import { flagName, refOfFlag } from '../../lib/runs/flags.ts';
-import type { JobRecord } from '../../lib/runs/job-record.ts';
-import { jobKey, runKey } from '../../lib/runs/keys.ts';
-import type { RunRecord } from '../../lib/runs/records.ts';
+import { flagName, refOfFlag } from '../../lib/engine/rules/flags.ts';
+import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
+import { jobKey, runKey } from '../../lib/engine/rules/keys.ts';
+import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import type { Cluster } from './cluster.ts';
 import type { Model } from './model.ts';
 import { BAD_ROWS, type Execution, type ModelWarehouse, type WarehouseWatcher } from './model-warehouse.ts';

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { handleEvent } from '../../functions/dispatcher.ts';
-import { handleJob } from '../../functions/job.ts';
+import { handleEvent } from '../../lib/engine/dispatcher.ts';
+import { handleJob } from '../../lib/engine/worker.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';
 import type { LogEntry, Ports } from '../../lib/ports/index.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
-import { objectMessage } from '../../lib/runs/messages.ts';
+import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { Violation } from './checkers.ts';
 import { MemoryObjects, MemoryRecords } from './memory.ts';
 import type { Random } from './random.ts';

@@ -1,11 +1,11 @@
-import { explain } from '../../functions/engine/why.ts';
-import { startBackfill } from '../../functions/operations/pipelines.ts';
-import { keepSchedule, publishRevision } from '../../functions/operations/publish-revision.ts';
-import { cancelRun, rerunJob, retryRun, startRun } from '../../functions/operations/runs.ts';
+import { explain } from '../../lib/engine/why.ts';
+import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
+import { keepSchedule, publishRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import { needsPerson, type JobRef, type RunRef } from '../../lib/runs/job-record.ts';
-import { runKey } from '../../lib/runs/keys.ts';
-import { recoveryData } from '../../lib/runs/messages.ts';
+import { needsPerson, type JobRef, type RunRef } from '../../lib/engine/rules/job-record.ts';
+import { runKey } from '../../lib/engine/rules/keys.ts';
+import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
 import { Violation } from './checkers.ts';

@@ -1,9 +1,9 @@
 import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
-import { readRunStatus } from '../../functions/engine/run-status.ts';
-import { publishRevision } from '../../functions/operations/publish-revision.ts';
-import { cancelRun, rerunJob, retryRun } from '../../functions/operations/runs.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { cancelRun, rerunJob, retryRun } from '../../lib/engine/operations/runs.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import { needsPerson } from '../../lib/runs/job-record.ts';
+import { needsPerson } from '../../lib/engine/rules/job-record.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
 import { Violation } from './checkers.ts';

@@ -1,10 +1,10 @@
-import { readRunStatus } from '../../functions/engine/run-status.ts';
-import { publishRevision } from '../../functions/operations/publish-revision.ts';
-import { cancelRun, rerunJob, retryRun, startRun } from '../../functions/operations/runs.ts';
+import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { compile } from '../../lib/compiler/compile.ts';
 import { moduleName } from '../../lib/compiler/module-name.ts';
-import { needsPerson } from '../../lib/runs/job-record.ts';
-import { recoveryData } from '../../lib/runs/messages.ts';
+import { needsPerson } from '../../lib/engine/rules/job-record.ts';
+import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { Violation } from './checkers.ts';
 import { Cluster, NO_FAULTS } from './cluster.ts';

@@ -1,4 +1,4 @@
-import type { JobRecord } from '../../lib/runs/job-record.ts';
+import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
 import { Violation } from './checkers.ts';
 import type { Cluster } from './cluster.ts';
 import { type Activity, ITEMS, type StepWorld } from './step-world.ts';

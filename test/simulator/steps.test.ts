@@ -38,14 +38,14 @@ const SAFEGUARDS: (Sabotage & { name: string; checker: string; healthy?: true })
   {
     name: 'what is not idempotent waits for a person',
     checker: 'person',
-    file: 'lib/runs/finish.ts',
+    file: 'lib/engine/rules/finish.ts',
     find: "kind === 'permanent' || record.unsafe",
     put: "kind === 'permanent'",
   },
   {
     name: 'a retry keeps its key',
     checker: 'key',
-    file: 'lib/runs/transitions.ts',
+    file: 'lib/engine/rules/transitions.ts',
     find: 'isRetry ? series :',
     put: 'false ? series :',
   },

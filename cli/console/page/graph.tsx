@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { isDone } from '../../../lib/runs/job-record.ts';
-import type { JobState } from '../../../lib/runs/status.ts';
+import { isDone } from '../../../lib/engine/rules/job-record.ts';
+import type { JobState } from '../../../lib/engine/rules/status.ts';
 import { byUrgency } from '../urgency.ts';
 import type { RunJob, RunView } from '../views.ts';
 import { formatDuration } from './format.ts';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { isDone } from '../../../lib/runs/job-record.ts';
+import { isDone } from '../../../lib/engine/rules/job-record.ts';
 import { isBroken, STATES } from '../urgency.ts';
 import type { Grid, PipelineSummary } from '../views.ts';
 import { ActButton, AskButton, Dialog } from './acting.tsx';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { isDone, needsPerson, type JobRef } from '../../../lib/runs/job-record.ts';
+import { isDone, needsPerson, type JobRef } from '../../../lib/engine/rules/job-record.ts';
 import type { JobView, Parts, UnopenedRun } from '../views.ts';
 import { AskButton } from './acting.tsx';
 import { useView } from './api.ts';

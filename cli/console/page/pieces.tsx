@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { JobRef, RunRef } from '../../../lib/runs/job-record.ts';
-import type { JobState } from '../../../lib/runs/status.ts';
+import type { JobRef, RunRef } from '../../../lib/engine/rules/job-record.ts';
+import type { JobState } from '../../../lib/engine/rules/status.ts';
 import { STATES } from '../urgency.ts';
 import type { Span } from '../views.ts';
 import { formatAge, formatCount, formatMoment } from './format.ts';

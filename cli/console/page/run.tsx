@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { isDone, needsPerson, type RunRef } from '../../../lib/runs/job-record.ts';
+import { isDone, needsPerson, type RunRef } from '../../../lib/engine/rules/job-record.ts';
 import { byUrgency, isRetriable } from '../urgency.ts';
 import type { RunSummary, RunView, UnopenedRun } from '../views.ts';
 import { AskButton } from './acting.tsx';

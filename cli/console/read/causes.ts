@@ -1,7 +1,7 @@
-import type { RunStatus } from '../../../functions/engine/run-status.ts';
-import { readView } from '../../../functions/engine/view.ts';
-import { explain } from '../../../functions/engine/why.ts';
-import { isActive, isDone, needsPerson, type JobRef } from '../../../lib/runs/job-record.ts';
+import type { RunStatus } from '../../../lib/engine/run-status.ts';
+import { readView } from '../../../lib/engine/view.ts';
+import { explain } from '../../../lib/engine/why.ts';
+import { isActive, isDone, needsPerson, type JobRef } from '../../../lib/engine/rules/job-record.ts';
 import { commandFor } from '../../operating/remedies.ts';
 import type { Picture } from '../picture.ts';
 import type { Site } from '../site.ts';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { skippedGroup } from '../../../lib/runs/keys.ts';
-import type { RunRecord } from '../../../lib/runs/records.ts';
-import type { JobState } from '../../../lib/runs/status.ts';
+import { skippedGroup } from '../../../lib/engine/rules/keys.ts';
+import type { RunRecord } from '../../../lib/engine/rules/records.ts';
+import type { JobState } from '../../../lib/engine/rules/status.ts';
 import type { Picture } from '../picture.ts';
 import type { Grid, GridColumn } from '../views.ts';
 import { readPipeline, summarise } from './summaries.ts';

@@ -1,11 +1,11 @@
-import { readRunStatus, type RunStatus } from '../../../functions/engine/run-status.ts';
-import { readMany } from '../../../functions/engine/store.ts';
-import { requireJob } from '../../../functions/operations/runs.ts';
+import { readRunStatus, type RunStatus } from '../../../lib/engine/run-status.ts';
+import { readMany } from '../../../lib/engine/store.ts';
+import { requireJob } from '../../../lib/engine/operations/runs.ts';
 import type { Job } from '../../../lib/compiler/manifest.ts';
-import { flagName, receiptOf } from '../../../lib/runs/flags.ts';
-import type { JobRecord, JobRef } from '../../../lib/runs/job-record.ts';
-import { jobKey, warehouseJobId } from '../../../lib/runs/keys.ts';
-import { describeProgress, type JobStatus } from '../../../lib/runs/status.ts';
+import { flagName, receiptOf } from '../../../lib/engine/rules/flags.ts';
+import type { JobRecord, JobRef } from '../../../lib/engine/rules/job-record.ts';
+import { jobKey, warehouseJobId } from '../../../lib/engine/rules/keys.ts';
+import { describeProgress, type JobStatus } from '../../../lib/engine/rules/status.ts';
 import { statementsOf } from '../../../lib/jobs/preview.ts';
 import { fillTemplate } from '../../../lib/sql/template.ts';
 import { formatDuration } from '../../../lib/time/duration.ts';

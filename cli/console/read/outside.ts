@@ -1,9 +1,9 @@
-import type { RunStatus } from '../../../functions/engine/run-status.ts';
-import { read } from '../../../functions/engine/store.ts';
-import { inputsOf, type Input } from '../../../lib/runs/inputs.ts';
-import { ABSENT, isDone, needsPerson, newJobRecord, type JobRecord } from '../../../lib/runs/job-record.ts';
-import { jobKey, runKey } from '../../../lib/runs/keys.ts';
-import type { JobState, JobStatus } from '../../../lib/runs/status.ts';
+import type { RunStatus } from '../../../lib/engine/run-status.ts';
+import { read } from '../../../lib/engine/store.ts';
+import { inputsOf, type Input } from '../../../lib/engine/rules/inputs.ts';
+import { ABSENT, isDone, needsPerson, newJobRecord, type JobRecord } from '../../../lib/engine/rules/job-record.ts';
+import { jobKey, runKey } from '../../../lib/engine/rules/keys.ts';
+import type { JobState, JobStatus } from '../../../lib/engine/rules/status.ts';
 import { runOf } from '../../../lib/time/runs.ts';
 import type { Picture } from '../picture.ts';
 import type { OutsideInput } from '../views.ts';

@@ -1,10 +1,10 @@
 import pMap from 'p-map';
-import { FAN_OUT } from '../../../functions/engine/store.ts';
-import { refOfFlag } from '../../../lib/runs/flags.ts';
-import { isDone } from '../../../lib/runs/job-record.ts';
-import { runKey } from '../../../lib/runs/keys.ts';
-import type { RunRecord } from '../../../lib/runs/records.ts';
-import { describeObstacle, statusesOf, type JobState } from '../../../lib/runs/status.ts';
+import { FAN_OUT } from '../../../lib/engine/store.ts';
+import { refOfFlag } from '../../../lib/engine/rules/flags.ts';
+import { isDone } from '../../../lib/engine/rules/job-record.ts';
+import { runKey } from '../../../lib/engine/rules/keys.ts';
+import type { RunRecord } from '../../../lib/engine/rules/records.ts';
+import { describeObstacle, statusesOf, type JobState } from '../../../lib/engine/rules/status.ts';
 import type { Picture } from '../picture.ts';
 import { byUrgency, isBroken } from '../urgency.ts';
 import type { OpenJob, OpenRun, Overview } from '../views.ts';

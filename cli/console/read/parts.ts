@@ -1,10 +1,10 @@
-import { list, read, type ReadPorts } from '../../../functions/engine/store.ts';
+import { list, read, type ReadPorts } from '../../../lib/engine/store.ts';
 import { itemsOf } from '../../../lib/jobs/code/results.ts';
 import { counted } from '../../../lib/counted.ts';
 import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../../lib/jobs/ingest/records.ts';
 import type { Job } from '../../../lib/compiler/manifest.ts';
-import { isDone, type JobRecord } from '../../../lib/runs/job-record.ts';
-import type { JobStatus } from '../../../lib/runs/status.ts';
+import { isDone, type JobRecord } from '../../../lib/engine/rules/job-record.ts';
+import type { JobStatus } from '../../../lib/engine/rules/status.ts';
 import { MAIN_TASK, tasksPrefix, type TaskRecord } from '../../../lib/jobs/code/tasks.ts';
 import { byUrgency } from '../urgency.ts';
 import type { Parts } from '../views.ts';

@@ -1,11 +1,11 @@
 import pMap from 'p-map';
-import { watchesOn } from '../../../functions/engine/lower.ts';
-import { readRunStatus } from '../../../functions/engine/run-status.ts';
-import { FAN_OUT, readMany } from '../../../functions/engine/store.ts';
-import type { JobRecord, RunRef } from '../../../lib/runs/job-record.ts';
-import { runKey } from '../../../lib/runs/keys.ts';
-import type { RunRecord } from '../../../lib/runs/records.ts';
-import { describeProgress, type JobStatus } from '../../../lib/runs/status.ts';
+import { watchesOn } from '../../../lib/engine/lower.ts';
+import { readRunStatus } from '../../../lib/engine/run-status.ts';
+import { FAN_OUT, readMany } from '../../../lib/engine/store.ts';
+import type { JobRecord, RunRef } from '../../../lib/engine/rules/job-record.ts';
+import { runKey } from '../../../lib/engine/rules/keys.ts';
+import type { RunRecord } from '../../../lib/engine/rules/records.ts';
+import { describeProgress, type JobStatus } from '../../../lib/engine/rules/status.ts';
 import { kindOf } from '../../graph/diagram.ts';
 import type { Picture } from '../picture.ts';
 import type { Site } from '../site.ts';

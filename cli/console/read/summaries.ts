@@ -1,8 +1,8 @@
-import { read } from '../../../functions/engine/store.ts';
-import { backfillKey } from '../../../lib/runs/keys.ts';
-import { isUnderWay, type BackfillRecord, type RunRecord } from '../../../lib/runs/records.ts';
+import { read } from '../../../lib/engine/store.ts';
+import { backfillKey } from '../../../lib/engine/rules/keys.ts';
+import { isUnderWay, type BackfillRecord, type RunRecord } from '../../../lib/engine/rules/records.ts';
 import { latestDue, runOf } from '../../../lib/time/runs.ts';
-import type { RunRef } from '../../../lib/runs/job-record.ts';
+import type { RunRef } from '../../../lib/engine/rules/job-record.ts';
 import type { Picture } from '../picture.ts';
 import type { PipelineSummary, RunSummary, UnopenedRun } from '../views.ts';
 

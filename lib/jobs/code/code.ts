@@ -1,6 +1,6 @@
-import type { Verdict } from '../../runs/finish.ts';
+import type { Verdict } from '../../engine/rules/finish.ts';
 import { SECOND } from '../../time/duration.ts';
-import { sendAttempt } from '../../../functions/engine/send.ts';
+import { sendAttempt } from '../../engine/send.ts';
 import type { Code } from './host.ts';
 import { Shift } from './shift.ts';
 import { changeLive, isHeld, withLease, type Lease, type LeasedProgress, type Live } from '../../engine/lease.ts';

@@ -1,9 +1,9 @@
 // What the end of a task means for its record, and the tasks' records for the job.
 import { posix } from 'node:path';
 import type { ThreadResult } from '../../ports/threads.ts';
-import type { Verdict } from '../../runs/finish.ts';
-import type { Failure } from '../../runs/job-record.ts';
-import { digest } from '../../runs/keys.ts';
+import type { Verdict } from '../../engine/rules/finish.ts';
+import type { Failure } from '../../engine/rules/job-record.ts';
+import { digest } from '../../engine/rules/keys.ts';
 import { holdsSecret, type Redact } from './redact.ts';
 import type { PlaceFinder } from './source-place.ts';
 import { MAX_ITEMS, MAX_ITEMS_BYTES, type TaskRecord } from './tasks.ts';

@@ -1,13 +1,13 @@
 import pMap from 'p-map';
 import { leavesThread, type Invocation, type Thread, type ThreadResult } from '../../ports/threads.ts';
-import type { Verdict } from '../../runs/finish.ts';
-import { digest } from '../../runs/keys.ts';
+import type { Verdict } from '../../engine/rules/finish.ts';
+import { digest } from '../../engine/rules/keys.ts';
 import { redactedLines, redactorOf, type Redact } from './redact.ts';
 import { placeFinderOf, type PlaceFinder } from './source-place.ts';
 import { MAIN_TASK, type TaskRecord } from './tasks.ts';
 import { UserError } from '../../user-error.ts';
 import { readModule } from '../../engine/modules.ts';
-import { FAN_OUT } from '../../../functions/engine/store.ts';
+import { FAN_OUT } from '../../engine/store.ts';
 import { TaskHost, type Code } from './host.ts';
 import { failureOfThrow, itemsOf, overrun, refuseList, verdictOf, type Item } from './results.ts';
 import { Overtaken, Tasks } from './task-store.ts';

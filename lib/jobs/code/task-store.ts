@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import type { Entry } from '../../ports/records.ts';
-import { RECORD_FORMAT } from '../../runs/job-record.ts';
+import { RECORD_FORMAT } from '../../engine/rules/job-record.ts';
 import { tasksPrefix, type TaskRecord } from './tasks.ts';
 import { SECOND } from '../../time/duration.ts';
-import { change, FAN_OUT, list, save } from '../../../functions/engine/store.ts';
+import { change, FAN_OUT, list, save } from '../../engine/store.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 /** How long one call waits for a query to stop, which it may do after its own time is up. */

@@ -1,6 +1,6 @@
 import type { Action } from '../../compiler/manifest.ts';
 import type { ContainerState, Launch } from '../../ports/containers.ts';
-import { digest } from '../../runs/keys.ts';
+import { digest } from '../../engine/rules/keys.ts';
 import { fillPattern } from '../../time/pattern.ts';
 import { changeLive, isHeld, withLease, type LeasedProgress, type Live } from '../../engine/lease.ts';
 import { refuse } from '../writing/staged.ts';

@@ -2,12 +2,12 @@ import { queuedGroup, type ChunkRecord } from './records.ts';
 import type { Job } from '../../compiler/manifest.ts';
 import type { Delivery } from '../../ports/bus.ts';
 import type { Ports } from '../../ports/index.ts';
-import type { JobRecord } from '../../runs/job-record.ts';
-import { jobKey, refOfKey } from '../../runs/keys.ts';
-import { parseChunkMessage } from '../../runs/messages.ts';
-import { loadRevision } from '../../../functions/engine/catalogue.ts';
-import { sendAttempt } from '../../../functions/engine/send.ts';
-import { change, list, read, type ReadPorts } from '../../../functions/engine/store.ts';
+import type { JobRecord } from '../../engine/rules/job-record.ts';
+import { jobKey, refOfKey } from '../../engine/rules/keys.ts';
+import { parseChunkMessage } from '../../engine/rules/messages.ts';
+import { loadRevision } from '../../engine/catalogue.ts';
+import { sendAttempt } from '../../engine/send.ts';
+import { change, list, read, type ReadPorts } from '../../engine/store.ts';
 import { convertChunk, type ChunkResult, type ConvertChunk } from './convert-chunk.ts';
 import type { IngestProgress } from './progress.ts';
 

@@ -12,10 +12,10 @@ import {
   type SourceFile,
 } from './run-files.ts';
 import type { IngestSpec } from '../../compiler/ingest/spec.ts';
-import type { JobInRun } from '../../runs/inputs.ts';
-import type { JobRef } from '../../runs/job-record.ts';
+import type { JobInRun } from '../../engine/rules/inputs.ts';
+import type { JobRef } from '../../engine/rules/job-record.ts';
 import type { Calendar, RunTime } from '../../time/calendar.ts';
-import { readMany, type ReadPorts } from '../../../functions/engine/store.ts';
+import { readMany, type ReadPorts } from '../../engine/store.ts';
 
 interface RunFiles {
   /** The newest file of each key that belongs to the run, whether in the bucket or only in its ledger. */

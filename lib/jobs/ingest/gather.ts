@@ -4,7 +4,7 @@ import { queuedGroup, rejectsFolder, type ChunkRecord, type LedgerRecord } from 
 import { REJECTS_HEADER } from './reading/rejects.ts';
 import type { Bytes } from './reading/text-stream.ts';
 import { ObjectGone } from '../../ports/objects.ts';
-import { FAN_OUT, list, readMany } from '../../../functions/engine/store.ts';
+import { FAN_OUT, list, readMany } from '../../engine/store.ts';
 import type { Attempt, Outcome } from '../../engine/job-kind.ts';
 import { chunkKeysOf, type Ingest, type IngestProgress, type Pinned } from './progress.ts';
 import { sendChunk } from './split.ts';

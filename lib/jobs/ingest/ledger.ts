@@ -10,8 +10,8 @@ import {
   type LedgerRecord,
 } from './records.ts';
 import { newestByKey, type SourceFile } from './run-files.ts';
-import { RECORD_FORMAT, type JobRef, type RunRef } from '../../runs/job-record.ts';
-import { change, FAN_OUT, read, save, type ReadPorts } from '../../../functions/engine/store.ts';
+import { RECORD_FORMAT, type JobRef, type RunRef } from '../../engine/rules/job-record.ts';
+import { change, FAN_OUT, read, save, type ReadPorts } from '../../engine/store.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 import { settingsDigest, type Ingest, type Loading } from './progress.ts';
 

@@ -1,4 +1,4 @@
-import type { Failure, JobRef, RunRef, Stamped } from '../../runs/job-record.ts';
+import type { Failure, JobRef, RunRef, Stamped } from '../../engine/rules/job-record.ts';
 import type { Tally } from './reading/convert.ts';
 import type { Layout } from './reading/layout.ts';
 import type { SourceFile } from './run-files.ts';

@@ -6,10 +6,10 @@ import { chunksFolder, chunksPrefix, type ChunkRecord } from './records.ts';
 import type { SourceFile } from './run-files.ts';
 import type { Cut } from './reading/split.ts';
 import type { Ports } from '../../ports/index.ts';
-import { RECORD_FORMAT } from '../../runs/job-record.ts';
-import { chunkMessage } from '../../runs/messages.ts';
+import { RECORD_FORMAT } from '../../engine/rules/job-record.ts';
+import { chunkMessage } from '../../engine/rules/messages.ts';
 import { UserError } from '../../user-error.ts';
-import { change, read } from '../../../functions/engine/store.ts';
+import { change, read } from '../../engine/store.ts';
 import type { Attempt, Outcome } from '../../engine/job-kind.ts';
 import { chunkIdOf, settingsDigest, type Ingest, type IngestProgress, type SplitProgress } from './progress.ts';
 

@@ -1,8 +1,8 @@
 import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from './records.ts';
 import type { Graph } from '../../compiler/graph.ts';
-import { isDone } from '../../runs/job-record.ts';
-import type { JobStatus } from '../../runs/status.ts';
-import { list, read, readMany, type ReadPorts } from '../../../functions/engine/store.ts';
+import { isDone } from '../../engine/rules/job-record.ts';
+import type { JobStatus } from '../../engine/rules/status.ts';
+import { list, read, readMany, type ReadPorts } from '../../engine/store.ts';
 import { chunkKeysOf, type Ingest, type IngestProgress } from './progress.ts';
 
 /** Says how far each ingest's chunks have got, or once it has succeeded, what it rejected. */

@@ -1,11 +1,11 @@
 import type { Column } from '../../ports/warehouse.ts';
-import { turnKey } from '../../runs/keys.ts';
-import type { TurnRecord } from '../../runs/records.ts';
+import { turnKey } from '../../engine/rules/keys.ts';
+import type { TurnRecord } from '../../engine/rules/records.ts';
 import { columnNamed } from '../writing/layout.ts';
 import { directStatement, stagingStatement, writesDirectly, type Select } from './statements.ts';
 import { fillTemplate } from '../../sql/template.ts';
-import { read } from '../../../functions/engine/store.ts';
-import { isUnorderedMerge } from '../../../functions/engine/turn-gate.ts';
+import { read } from '../../engine/store.ts';
+import { isUnorderedMerge } from '../../engine/turn-gate.ts';
 import { advanceCommit, beginCommit, dropStaged, refuse, stagedTable, type CommitProgress } from '../writing/staged.ts';
 import { datasetOf, runStep } from '../writing/warehouse-step.ts';
 import type { Attempt, Outcome, Task, Work } from '../../engine/job-kind.ts';

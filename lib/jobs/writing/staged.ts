@@ -1,7 +1,7 @@
 import type { Target } from '../../compiler/manifest.ts';
-import type { Verdict } from '../../runs/finish.ts';
-import type { Totals } from '../../runs/job-record.ts';
-import { digest, warehouseJobId } from '../../runs/keys.ts';
+import type { Verdict } from '../../engine/rules/finish.ts';
+import type { Totals } from '../../engine/rules/job-record.ts';
+import { digest, warehouseJobId } from '../../engine/rules/keys.ts';
 import { checksQuery, violations } from './checks.ts';
 import { planCommit, type CommitPlan, type Placement } from './commit.ts';
 import { quoteTable } from '../../sql/quote.ts';

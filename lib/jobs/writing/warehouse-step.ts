@@ -1,7 +1,7 @@
 import type { Limits, WarehouseError, WarehouseRequest } from '../../ports/warehouse.ts';
-import type { Verdict } from '../../runs/finish.ts';
-import type { Failure } from '../../runs/job-record.ts';
-import { warehouseJobId } from '../../runs/keys.ts';
+import type { Verdict } from '../../engine/rules/finish.ts';
+import type { Failure } from '../../engine/rules/job-record.ts';
+import { warehouseJobId } from '../../engine/rules/keys.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 type WithoutLimits<T> = T extends unknown ? Omit<T, keyof Limits> : never;

@@ -1,9 +1,9 @@
 // The pipelines that the console is timed on, and what has happened to them.
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { revisionName } from '../../../functions/engine/catalogue.ts';
-import { cancelRun, retryRun } from '../../../functions/operations/runs.ts';
+import { revisionName } from '../../../lib/engine/catalogue.ts';
+import { cancelRun, retryRun } from '../../../lib/engine/operations/runs.ts';
 import { itemsOf } from '../../../lib/jobs/code/results.ts';
-import { jobKey, runKey } from '../../../lib/runs/keys.ts';
+import { jobKey, runKey } from '../../../lib/engine/rules/keys.ts';
 import { MAIN_TASK, MAX_ITEMS } from '../../../lib/jobs/code/tasks.ts';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
 import { compileFiles } from '../../compiler/compile-files.ts';

@@ -1,13 +1,13 @@
 // The real handlers, on a warehouse that only takes time.
 import { setImmediate as settle } from 'node:timers/promises';
 import pMap from 'p-map';
-import { handleEvent } from '../../../functions/dispatcher.ts';
-import { handleJob } from '../../../functions/job.ts';
-import { keepSchedule, publishRevision } from '../../../functions/operations/publish-revision.ts';
+import { handleEvent } from '../../../lib/engine/dispatcher.ts';
+import { handleJob } from '../../../lib/engine/worker.ts';
+import { keepSchedule, publishRevision } from '../../../lib/engine/operations/publish-revision.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import type { Ports } from '../../../lib/ports/index.ts';
-import { jobsPrefix } from '../../../lib/runs/keys.ts';
-import { indexesOf } from '../../../lib/runs/wake.ts';
+import { jobsPrefix } from '../../../lib/engine/rules/keys.ts';
+import { indexesOf } from '../../../lib/engine/rules/wake.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
 import { MemoryObjects } from '../../simulator/memory.ts';
 import { Random } from '../../simulator/random.ts';

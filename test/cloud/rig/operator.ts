@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { readRunStatus } from '../../../functions/engine/run-status.ts';
-import { publishRevision } from '../../../functions/operations/publish-revision.ts';
+import { readRunStatus } from '../../../lib/engine/run-status.ts';
+import { publishRevision } from '../../../lib/engine/operations/publish-revision.ts';
 import type { Topic } from '../../../lib/ports/bus.ts';
 import { type Rig, startRig } from './rig.ts';
 import type { ServicesOptions } from './services.ts';

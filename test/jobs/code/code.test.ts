@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { cancelRun } from '../../../functions/operations/runs.ts';
-import { attemptMessage } from '../../../lib/runs/messages.ts';
-import { by, MINUTE } from '../../runs/world.ts';
+import { cancelRun } from '../../../lib/engine/operations/runs.ts';
+import { attemptMessage } from '../../../lib/engine/rules/messages.ts';
+import { by, MINUTE } from '../../engine/world.ts';
 import { openSteps, RUN, SECRET, step } from './step-world.ts';
 
 const errorOf = async (text: string, others = {}) =>

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { publishRevision } from '../../../functions/operations/publish-revision.ts';
-import { retryRun } from '../../../functions/operations/runs.ts';
+import { publishRevision } from '../../../lib/engine/operations/publish-revision.ts';
+import { retryRun } from '../../../lib/engine/operations/runs.ts';
 import { openLocalSecrets } from '../../../lib/local/secrets.ts';
 import type { CompileOptions } from '../../../lib/compiler/compile.ts';
 import { nodeThreads } from '../../../lib/jobs/code/threads/node-threads.ts';
 import { folderWith } from '../../cli/noroshi.ts';
-import { by, openWorld } from '../../runs/world.ts';
+import { by, openWorld } from '../../engine/world.ts';
 
 export const RUN = { pipeline: 'p', run: '2027-01-02' };
 export const SECRET = 'tr0ub4dor/&3 "x"';

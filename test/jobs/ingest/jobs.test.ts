@@ -1,11 +1,11 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { publishRevision } from '../../../functions/operations/publish-revision.ts';
-import { cancelRun, rerunJob, retryRun } from '../../../functions/operations/runs.ts';
+import { publishRevision } from '../../../lib/engine/operations/publish-revision.ts';
+import { cancelRun, rerunJob, retryRun } from '../../../lib/engine/operations/runs.ts';
 import { moduleName } from '../../../lib/compiler/module-name.ts';
-import { objectMessage } from '../../../lib/runs/messages.ts';
+import { objectMessage } from '../../../lib/engine/rules/messages.ts';
 import { compileFiles } from '../../compiler/compile-files.ts';
-import { by, HOUR, MINUTE, openWorld } from '../../runs/world.ts';
+import { by, HOUR, MINUTE, openWorld } from '../../engine/world.ts';
 
 const RUN = '2027-01-02';
 const ref = { pipeline: 'p', run: RUN, job: 'raw.t' };

@@ -1,0 +1,66 @@
+import type { Manifest } from '../compiler/manifest.ts';
+import type { Ports } from '../ports/index.ts';
+import { backfillKey, pipelineKey } from './rules/keys.ts';
+import { isUnderWay, type BackfillRecord, type PipelineRecord } from './rules/records.ts';
+import { runOf, shiftRun } from '../time/runs.ts';
+import { loadCurrent } from './catalogue.ts';
+import { openRun } from './open-run.ts';
+import { readRunStatus, type RunStatus } from './run-status.ts';
+import { tendRun } from './runs.ts';
+import { read, save } from './store.ts';
+
+/** Keeps `parallel` of the range's runs under way. A run is listed as active before it is opened. */
+export async function tendBackfill(ports: Ports, pipeline: string): Promise<void> {
+  for (;;) {
+    const entry = await read<BackfillRecord>(ports, backfillKey(pipeline));
+    if (!entry || !isUnderWay(entry.value)) return;
+    const [graph, state] = await Promise.all([
+      loadCurrent(ports, pipeline),
+      read<PipelineRecord>(ports, pipelineKey(pipeline)),
+    ]);
+    if (!graph) return;
+
+    const backfill = { ...entry.value, active: [] as string[] };
+    for (const run of entry.value.active) {
+      const status = await takeUp(ports, graph.manifest, backfill, run);
+      if (!status || keepsItsPlace(status)) backfill.active.push(run);
+      else backfill[status.state === 'succeeded' ? 'finished' : 'troubled']++;
+    }
+    const kept = backfill.active.length;
+    const { calendar } = graph.manifest;
+    while (backfill.next !== undefined && backfill.active.length < backfill.parallel && !state?.value.paused) {
+      backfill.active.push(backfill.next);
+      const following = shiftRun(calendar, runOf(calendar, backfill.next), 1);
+      backfill.next = following.start <= runOf(calendar, backfill.to).start ? following.id : undefined;
+    }
+    if (kept === entry.value.active.length && kept === backfill.active.length) return;
+    await save(ports, backfill, entry);
+  }
+}
+
+async function takeUp(
+  ports: Ports,
+  manifest: Manifest,
+  backfill: BackfillRecord,
+  run: string,
+): Promise<RunStatus | undefined> {
+  const { pipeline, id, pass, by, force, missing } = backfill;
+  const ref = { pipeline, run };
+  const status = await readRunStatus(ports, ref);
+  const taken = status?.record.backfill?.id === id ? status.record.backfill.pass : 0;
+  if (taken >= pass) return status;
+
+  const time = runOf(manifest.calendar, run);
+  const again = !missing && taken === 0;
+  const isWhole = status?.state === 'succeeded' && manifest.jobs.every((job) => status.graph.job(job.id));
+  if (!again && isWhole) return status;
+  const request = again ? { by, force, again: 'all' as const } : { by, force, retry: 'all' as const };
+  await openRun(ports, manifest, time, { origin: 'backfill', by, backfill: { id, pass }, request });
+  await tendRun(ports, ref);
+  return readRunStatus(ports, ref);
+}
+
+/** A run that waits for a flag keeps its place, or the whole range would open and then start at once. */
+function keepsItsPlace({ state, jobs }: RunStatus): boolean {
+  return state === 'running' || jobs.some((job) => job.state === 'waiting');
+}

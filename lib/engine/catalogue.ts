@@ -1,0 +1,100 @@
+import pMap from 'p-map';
+import { MANIFEST_FORMAT, type Manifest } from '../compiler/manifest.ts';
+import type { Objects } from '../ports/objects.ts';
+import { Graph } from '../compiler/graph.ts';
+import { UserError } from '../user-error.ts';
+import { FAN_OUT, type ReadPorts } from './store.ts';
+
+export interface Release {
+  revision: string;
+  deployedAt: number;
+  by?: string;
+}
+
+export interface Owner {
+  /** `project/prefix` of the deployment that runs it. */
+  deployment: string;
+  /** What noroshi.yaml calls the repository that holds its files. */
+  repository?: string;
+}
+
+/** Points at a pipeline's current revision. Deployments that share a flag bucket share these. */
+export interface CatalogueEntry extends Release {
+  format: typeof MANIFEST_FORMAT;
+  pipeline: string;
+  /** A laptop's pipelines have none. */
+  owner?: Owner;
+  /** What it can be rolled back to, newest first. */
+  earlier: Release[];
+  /** No run is opened for it, but those that are open can still be finished and recovered. */
+  retired?: true;
+}
+
+export const catalogueName = (pipeline: string): string => `catalogue/${pipeline}.json`;
+const revisionsPrefix = (pipeline: string): string => `revisions/${pipeline}/`;
+export const revisionName = (pipeline: string, revision: string): string =>
+  `${revisionsPrefix(pipeline)}${revision}.json`;
+
+const CACHED_REVISIONS = 64;
+const caches = new WeakMap<Objects, Map<string, Promise<Graph>>>();
+
+function cacheOf({ objects }: ReadPorts): Map<string, Promise<Graph>> {
+  const cache = caches.get(objects) ?? new Map<string, Promise<Graph>>();
+  caches.set(objects, cache);
+  return cache;
+}
+
+export async function readJson<T extends { format: number }>(
+  ports: ReadPorts,
+  name: string,
+): Promise<{ value: T; generation: string } | undefined> {
+  const object = await ports.objects.flags.read(name);
+  if (!object) return undefined;
+  const value = JSON.parse(new TextDecoder().decode(object.body)) as T;
+  if (value.format > MANIFEST_FORMAT) {
+    throw new UserError(
+      `${ports.objects.flags.uri(name)} has format ${value.format}, from a newer noroshi; upgrade this one`,
+    );
+  }
+  return { value, generation: object.generation };
+}
+
+/** A revision never changes, so it is read once. */
+export function loadRevision(ports: ReadPorts, pipeline: string, revision: string): Promise<Graph> {
+  const name = revisionName(pipeline, revision);
+  const cache = cacheOf(ports);
+  let graph = cache.get(name);
+  if (!graph) {
+    if (cache.size >= CACHED_REVISIONS) cache.delete(cache.keys().next().value ?? '');
+    cache.set(name, (graph = readRevision(ports, name)));
+    graph.catch(() => cache.delete(name));
+  }
+  return graph;
+}
+
+async function readRevision(ports: ReadPorts, name: string): Promise<Graph> {
+  const manifest = (await readJson<Manifest>(ports, name))?.value;
+  if (!manifest) throw new UserError(`${ports.objects.flags.uri(name)} is missing; deploy that revision again`);
+  return new Graph(manifest);
+}
+
+/** The revision of a pipeline that was loaded last. It is only a guess at which one a run has. */
+export async function likelyRevision(ports: ReadPorts, pipeline: string): Promise<Graph | undefined> {
+  return [...cacheOf(ports)].findLast(([name]) => name.startsWith(revisionsPrefix(pipeline)))?.[1];
+}
+
+export async function readCatalogueEntry(ports: ReadPorts, pipeline: string): Promise<CatalogueEntry | undefined> {
+  return (await readJson<CatalogueEntry>(ports, catalogueName(pipeline)))?.value;
+}
+
+export async function loadCurrent(ports: ReadPorts, pipeline: string): Promise<Graph | undefined> {
+  const entry = await readCatalogueEntry(ports, pipeline);
+  return entry && loadRevision(ports, pipeline, entry.revision);
+}
+
+/** Leaves out retired pipelines. */
+export async function readCatalogue(ports: ReadPorts): Promise<CatalogueEntry[]> {
+  const objects = await ports.objects.flags.list('catalogue/');
+  const entries = await pMap(objects, ({ name }) => readJson<CatalogueEntry>(ports, name), FAN_OUT);
+  return entries.flatMap((entry) => (entry && !entry.value.retired ? entry.value : []));
+}

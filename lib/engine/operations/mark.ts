@@ -1,0 +1,50 @@
+import { refOfFlag } from '../rules/flags.ts';
+import { splitUri } from '../rules/inputs.ts';
+import type { JobRecord, JobRef } from '../rules/job-record.ts';
+import { jobKey } from '../rules/keys.ts';
+import { objectMessage } from '../rules/messages.ts';
+import { mark, type Mark } from '../rules/transitions.ts';
+import { UserError } from '../../user-error.ts';
+import { syncFlag } from '../flags.ts';
+import { readInputs } from '../inputs.ts';
+import { sendLooks } from '../send.ts';
+import { change, read, save } from '../store.ts';
+import { readView } from '../view.ts';
+import { openRunStatus, requireJob, type OperatorPorts } from './runs.ts';
+
+/** Records a person's word for a job, without running it. `succeeded` and `skipped` raise its flag. */
+export async function markJob(ports: OperatorPorts, ref: JobRef, state: Mark['state'], by: string): Promise<void> {
+  requireJob((await openRunStatus(ports, ref)).graph, ref.job);
+  for (;;) {
+    const view = await readView(ports, ref);
+    if (!view || (view.record.state === state && (state === 'failed' || view.record.result))) return;
+    if (view.record.live) throw new UserError(`${ref.job} is running. Wait for it, or cancel it first.`);
+    if (view.record.lowering !== undefined) throw new UserError(`${ref.job} is being reset. Try again in a moment.`);
+    const readings = await readInputs(ports, view, view.inputs);
+    const consumed = Object.fromEntries(
+      readings.flatMap(({ input, version }) => (version === undefined ? [] : [[input.name, version]])),
+    );
+    const marked = mark(view.record, { state, by, consumed, revision: view.run.revision }, ports.clock.now());
+    if (await save(ports, marked, view.entry)) return sendLooks(ports, [jobKey(ref)]);
+  }
+}
+
+/** Raises any flag as another tool would: a `gs://` address, or a name in the flag bucket. Resolves to its address. */
+export async function touchFlag(ports: OperatorPorts, flag: string): Promise<string> {
+  const { objects } = ports;
+  const { bucket, object } = flag.startsWith('gs://') ? splitUri(flag) : { bucket: objects.names.flags, object: flag };
+  if (!bucket || !object || (!flag.startsWith('gs://') && !refOfFlag(flag)))
+    throw new UserError(`${flag} names no flag. Write gs://bucket/path or flags/<pipeline>/<run>/<job>.`);
+  const ref = bucket === objects.names.flags ? refOfFlag(object) : undefined;
+  const record = ref && (await read<JobRecord>(ports, jobKey(ref)))?.value;
+  if (record?.result) {
+    // A receipt says more than an empty object would, and only its record passes one on.
+    await syncFlag(ports, record);
+    await change<JobRecord>(ports, jobKey(record), (latest) => latest?.result && { ...latest, unannounced: true });
+    await sendLooks(ports, [jobKey(record)]);
+  } else {
+    await objects.bucket(bucket).write(object, '');
+    await ports.bus.publish('events', objectMessage(bucket, object));
+  }
+  return objects.bucket(bucket).uri(object);
+}

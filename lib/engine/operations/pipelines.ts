@@ -1,0 +1,97 @@
+// What people ask of whole pipelines.
+import { RECORD_FORMAT } from '../rules/job-record.ts';
+import { backfillKey, pipelineKey, runKey } from '../rules/keys.ts';
+import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../rules/records.ts';
+import { runOf } from '../../time/runs.ts';
+import { UserError } from '../../user-error.ts';
+import { sendLooks } from '../send.ts';
+import { change, read } from '../store.ts';
+import { isUnorderedMerge } from '../turn-gate.ts';
+import { cancelRun, currentGraph, type Intent, type OperatorPorts } from './runs.ts';
+
+const DEFAULT_PARALLEL = 4;
+
+/** The schedule and any backfill open no more runs. Those that are open go on. False if it was paused already. */
+export async function pausePipeline(ports: OperatorPorts, pipeline: string, by: string): Promise<boolean> {
+  await currentGraph(ports, pipeline);
+  const paused = { by, at: ports.clock.now() };
+  const result = await change<PipelineRecord>(ports, pipelineKey(pipeline), (record) =>
+    record && !record.paused ? { ...record, paused } : undefined,
+  );
+  return result.changed;
+}
+
+export async function resumePipeline(ports: OperatorPorts, pipeline: string): Promise<boolean> {
+  await currentGraph(ports, pipeline);
+  const result = await change<PipelineRecord>(ports, pipelineKey(pipeline), (record) =>
+    record?.paused ? { ...record, paused: undefined, resumedAt: ports.clock.now() } : undefined,
+  );
+  await sendLooks(ports, [pipelineKey(pipeline), backfillKey(pipeline)]);
+  return result.changed;
+}
+
+export interface BackfillOptions extends Intent {
+  from: string;
+  to: string;
+  parallel?: number;
+  /** Leave what has succeeded as it is. */
+  missing?: boolean;
+}
+
+/** Runs a range of periods, oldest first. Asking again for a range that did not finish well resumes it. */
+export async function startBackfill(
+  ports: OperatorPorts,
+  pipeline: string,
+  options: BackfillOptions,
+): Promise<BackfillRecord> {
+  const { manifest } = await currentGraph(ports, pipeline);
+  const [from, to] = [runOf(manifest.calendar, options.from), runOf(manifest.calendar, options.to)];
+  if (from.start > to.start) throw new UserError(`--from ${from.id} is after --to ${to.id}. Swap them.`);
+  const mustBeInOrder = manifest.jobs.some(({ action }) => isUnorderedMerge(action));
+  const fresh: BackfillRecord = {
+    format: RECORD_FORMAT,
+    kind: 'backfill',
+    pipeline,
+    id: ports.nonce(),
+    from: from.id,
+    to: to.id,
+    by: options.by,
+    parallel: mustBeInOrder ? 1 : (options.parallel ?? DEFAULT_PARALLEL),
+    pass: 1,
+    missing: options.missing || undefined,
+    force: options.force || undefined,
+    next: from.id,
+    active: [],
+    finished: 0,
+    troubled: 0,
+  };
+  const { entry } = await change<BackfillRecord>(ports, backfillKey(pipeline), (last) => {
+    const isSameRange = last?.from === from.id && last.to === to.id;
+    if (last && isUnderWay(last) && !isSameRange) {
+      throw new UserError(
+        `${pipeline} is being backfilled from ${last.from} to ${last.to}. Repeat that command to finish it, or \`noroshi cancel --backfill\`.`,
+      );
+    }
+    const resumes = isSameRange && !last.cancelled && (isUnderWay(last) || last.troubled > 0);
+    return resumes ? { ...fresh, id: last.id, pass: last.pass + 1 } : fresh;
+  });
+  await sendLooks(ports, [backfillKey(pipeline)]);
+  return entry?.value ?? fresh;
+}
+
+/** Opens no more of the range, and cancels its runs under way. Undefined if there was none. */
+export async function cancelBackfill(
+  ports: OperatorPorts,
+  pipeline: string,
+  by: string,
+): Promise<BackfillRecord | undefined> {
+  let stopped: BackfillRecord | undefined;
+  await change<BackfillRecord>(ports, backfillKey(pipeline), (record) => {
+    stopped = record && isUnderWay(record) ? record : undefined;
+    return stopped && { ...stopped, next: undefined, active: [], cancelled: true };
+  });
+  for (const run of stopped?.active ?? []) {
+    if (await read(ports, runKey({ pipeline, run }))) await cancelRun(ports, { pipeline, run }, { by });
+  }
+  return stopped;
+}

@@ -1,0 +1,139 @@
+import { MANIFEST_FORMAT, type Manifest } from '../../compiler/manifest.ts';
+import { pipelineKey } from '../rules/keys.ts';
+import type { PipelineRecord } from '../rules/records.ts';
+import { nextDue } from '../../time/runs.ts';
+import { UserError } from '../../user-error.ts';
+import {
+  catalogueName,
+  readCatalogueEntry,
+  readJson,
+  revisionName,
+  type CatalogueEntry,
+  type Owner,
+} from '../catalogue.ts';
+import { publishModules } from '../modules.ts';
+import { newPipelineRecord } from '../open-run.ts';
+import { change, type ReadPorts } from '../store.ts';
+import { watchArrivals } from '../../jobs/ingest/arrivals.ts';
+
+const JSON_TYPE = { contentType: 'application/json' };
+const RELEASES_KEPT = 50;
+
+/** Who changes the catalogue. On a laptop nobody needs to say. */
+export interface Publisher {
+  owner?: Owner;
+  by?: string;
+  /** Claim a pipeline that another repository deployed to this deployment. */
+  takeOver?: boolean;
+}
+
+/** Makes a manifest its pipeline's current revision. Open runs keep theirs. */
+export async function publishRevision(ports: ReadPorts, manifest: Manifest): Promise<void> {
+  const isStored = (await readCatalogueEntry(ports, manifest.pipeline))?.revision === manifest.revision;
+  if (!isStored) await storeRevision(ports, manifest);
+  await switchRevision(ports, manifest, {});
+}
+
+/** Nothing runs a stored revision until it is switched to. */
+export async function storeRevision(ports: ReadPorts, { modules = {}, ...manifest }: Manifest): Promise<void> {
+  await publishModules(ports, modules);
+  const name = revisionName(manifest.pipeline, manifest.revision);
+  await ports.objects.flags.write(name, JSON.stringify(manifest), { ...JSON_TYPE, ifGeneration: '0' });
+}
+
+/** One write changes the whole pipeline. A rollback forgets what it undoes, so that the next one goes further back. */
+export async function switchRevision(
+  ports: ReadPorts,
+  { pipeline, revision, jobs }: Manifest,
+  publisher: Publisher,
+  direction: 'forward' | 'back' = 'forward',
+): Promise<void> {
+  const { owner, by } = publisher;
+  await changeEntry(ports, pipeline, (entry) => {
+    const fresh = { format: MANIFEST_FORMAT, pipeline, revision, deployedAt: ports.clock.now(), by, owner } as const;
+    // A retired pipeline's name is free, but its history is not another's to go back to.
+    if (!entry || (entry.retired && !isOwnedBy(entry, owner))) return { ...fresh, earlier: [] };
+    checkOwner(entry, publisher);
+    if (entry.revision === revision) {
+      const isSettled = !entry.retired && entry.owner?.repository === owner?.repository;
+      return isSettled ? undefined : { ...fresh, earlier: entry.earlier };
+    }
+    const earlier =
+      direction === 'back'
+        ? entry.earlier.slice(entry.earlier.findIndex((release) => release.revision === revision) + 1)
+        : [{ revision: entry.revision, deployedAt: entry.deployedAt, by: entry.by }, ...entry.earlier];
+    return { ...fresh, earlier: earlier.slice(0, RELEASES_KEPT) };
+  });
+  await change<PipelineRecord>(ports, pipelineKey(pipeline), (record) => {
+    if (!record) return newPipelineRecord(pipeline);
+    return record.retired && { ...record, retired: undefined };
+  });
+  if (jobs.some(({ action }) => action.kind === 'ingest')) await watchArrivals(ports, pipeline);
+}
+
+/** Stops the schedule, and then takes the pipeline out of the catalogue. Its tables, flags and records stay. */
+export async function retirePipeline(ports: ReadPorts, pipeline: string, publisher: Publisher): Promise<void> {
+  const current = await readCatalogueEntry(ports, pipeline);
+  if (current) checkOwner(current, publisher);
+  await change<PipelineRecord>(
+    ports,
+    pipelineKey(pipeline),
+    (record) => record && { ...record, retired: true, scheduledUpTo: undefined, nextDue: undefined },
+  );
+  await changeEntry(ports, pipeline, (entry) => {
+    if (!entry || entry.retired) return undefined;
+    checkOwner(entry, publisher);
+    return { ...entry, retired: true };
+  });
+}
+
+/** One that names no repository is open to any in its deployment. */
+function isOwnedBy({ owner }: CatalogueEntry, claimant: Owner | undefined): boolean {
+  if (owner?.deployment !== claimant?.deployment) return false;
+  return owner?.repository === undefined || owner.repository === claimant?.repository;
+}
+
+export function checkOwner(entry: CatalogueEntry, { owner, takeOver }: Publisher): void {
+  if (isOwnedBy(entry, owner)) return;
+  if (entry.owner?.deployment !== owner?.deployment) {
+    throw new UserError(
+      `The pipeline ${entry.pipeline} belongs to ${entry.owner?.deployment}, which shares this flag bucket. ` +
+        'Give yours another name, or retire that one there.',
+    );
+  }
+  if (takeOver) return;
+  throw new UserError(
+    `The pipeline ${entry.pipeline} was deployed from the repository ${entry.owner?.repository}. ` +
+      'Give yours another name, or add --take-over if it has moved to this one.',
+  );
+}
+
+/** Compare-and-set. `next` returns undefined to leave the entry alone. */
+async function changeEntry(
+  ports: ReadPorts,
+  pipeline: string,
+  next: (entry: CatalogueEntry | undefined) => CatalogueEntry | undefined,
+): Promise<void> {
+  const { flags } = ports.objects;
+  const name = catalogueName(pipeline);
+  for (;;) {
+    const stored = await readJson<CatalogueEntry>(ports, name);
+    const [entry, ifGeneration] = [next(stored?.value), stored?.generation ?? '0'];
+    if (!entry || (await flags.write(name, JSON.stringify(entry), { ...JSON_TYPE, ifGeneration }))) return;
+  }
+}
+
+/** From now on, ticks and the sweep open the pipeline's runs. Periods before the first call are left to a backfill. */
+export async function keepSchedule(ports: ReadPorts, { pipeline, calendar }: Manifest): Promise<void> {
+  await change<PipelineRecord>(ports, pipelineKey(pipeline), (record = newPipelineRecord(pipeline)) => {
+    const now = ports.clock.now();
+    // Runs that are already missed stay due, but a new schedule does not reach back before this deploy.
+    const isBehind = (record.nextDue ?? Infinity) <= now;
+    const scheduledUpTo = calendar.schedule === undefined ? undefined : isBehind ? record.scheduledUpTo : now;
+    return {
+      ...record,
+      scheduledUpTo,
+      nextDue: scheduledUpTo === undefined ? undefined : nextDue(calendar, scheduledUpTo),
+    };
+  });
+}

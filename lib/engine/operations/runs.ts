@@ -1,0 +1,177 @@
+// What people ask of runs. Each request is recorded and then left to the dispatcher.
+import pMap from 'p-map';
+import type { Ports } from '../../ports/index.ts';
+import { flagName } from '../rules/flags.ts';
+import { reach, type Graph } from '../../compiler/graph.ts';
+import { newJobRecord, type JobRecord, type JobRef, type RunRef } from '../rules/job-record.ts';
+import { jobKey, runKey } from '../rules/keys.ts';
+import { cancel } from '../rules/transitions.ts';
+import { runOf } from '../../time/runs.ts';
+import { UserError } from '../../user-error.ts';
+import { loadCurrent } from '../catalogue.ts';
+import { watchesOn } from '../lower.ts';
+import { openRun, type Opening } from '../open-run.ts';
+import { readRunStatus, type RunStatus } from '../run-status.ts';
+import { sendAttempt, sendLooks } from '../send.ts';
+import { change, FAN_OUT, type ReadPorts } from '../store.ts';
+import { readView } from '../view.ts';
+
+/** All that an operation needs: it never touches the warehouse. */
+export type OperatorPorts = ReadPorts & Pick<Ports, 'bus' | 'nonce'>;
+
+export interface Intent {
+  /** Goes on the record. */
+  by: string;
+  /** Repeat even what is not safe to repeat. */
+  force?: boolean;
+}
+
+export async function currentGraph(ports: ReadPorts, pipeline: string): Promise<Graph> {
+  const graph = await loadCurrent(ports, pipeline);
+  if (!graph) throw new UserError(`No pipeline named ${pipeline} has been run or deployed here.`);
+  return graph;
+}
+
+export async function openRunStatus(ports: ReadPorts, ref: RunRef): Promise<RunStatus> {
+  const status = await readRunStatus(ports, ref);
+  if (!status)
+    throw new UserError(`${ref.pipeline} has no run ${ref.run}. \`noroshi run --for ${ref.run}\` starts it.`);
+  return status;
+}
+
+export function requireJob(graph: Graph, id: string): void {
+  if (!graph.job(id))
+    throw new UserError(`${graph.manifest.pipeline} has no job ${id}. \`noroshi graph\` lists its jobs.`);
+}
+
+async function request(
+  ports: OperatorPorts,
+  graph: Graph,
+  run: string,
+  asked: NonNullable<Opening['request']>,
+): Promise<void> {
+  const { manifest } = graph;
+  const time = runOf(manifest.calendar, run);
+  await openRun(ports, manifest, time, { origin: 'person', by: asked.by, request: asked });
+  await sendLooks(ports, [runKey({ pipeline: manifest.pipeline, run: time.id })]);
+}
+
+/** Runs a period with the current revision, again if it ran before. With `only`, no other job runs. */
+export async function startRun(
+  ports: OperatorPorts,
+  ref: RunRef,
+  { by, force, only }: Intent & { only?: string[] },
+): Promise<void> {
+  const graph = await currentGraph(ports, ref.pipeline);
+  const asked = { by, ...(force && { force }) };
+  if (!only) return request(ports, graph, ref.run, { ...asked, again: 'all' });
+  for (const id of only) requireJob(graph, id);
+  // A table that holds one period at a time cannot be taken as it stands.
+  const again = [...reach(only, (id) => graph.job(id)?.periodInputs ?? [])];
+  return request(ports, graph, ref.run, { ...asked, again, only: true });
+}
+
+/** Starts again what failed or was cancelled: the named jobs, or all. What waited on them follows unaided. */
+export async function retryRun(
+  ports: OperatorPorts,
+  ref: RunRef,
+  { by, force, jobs }: Intent & { jobs?: string[] },
+): Promise<void> {
+  const graph = await currentGraph(ports, ref.pipeline);
+  await openRunStatus(ports, ref);
+  for (const id of jobs ?? []) requireJob(graph, id);
+  return request(ports, graph, ref.run, { by, ...(force && { force }), retry: jobs ?? 'all' });
+}
+
+/** Runs a job again, and after it all that was built on it, in any pipeline. */
+export async function rerunJob(ports: OperatorPorts, ref: JobRef, { by, force }: Intent): Promise<void> {
+  const graph = await currentGraph(ports, ref.pipeline);
+  requireJob(graph, ref.job);
+  const own = (await openRunStatus(ports, ref)).jobs.find(({ id }) => id === ref.job);
+  if (own?.record?.unsafe && own.state === 'succeeded' && !force && !graph.job(ref.job)?.repeatable) {
+    throw new UserError(
+      `${ref.job} has succeeded and is not safe to repeat. Add --force, or give it \`idempotent: true\` or \`reset:\`.`,
+    );
+  }
+  const again = [...graph.withDescendants([ref.job])];
+  return request(ports, graph, ref.run, { by, ...(force && { force }), again, retry: [ref.job] });
+}
+
+export interface Follower extends JobRef {
+  /** False if it will be marked stale and wait for a person. */
+  runsAgain: boolean;
+}
+
+/** The jobs that have started on this one's result, directly or not, and so would follow a rerun of it. */
+export async function followersOf(ports: ReadPorts, ref: JobRef, force = false): Promise<Follower[]> {
+  const runs = new Map<string, Promise<Map<string, Links>>>();
+  async function linksOf(own: JobRef): Promise<Links | undefined> {
+    if (!runs.has(runKey(own))) runs.set(runKey(own), readLinks(ports, own));
+    return (await runs.get(runKey(own)))?.get(flagName(own));
+  }
+  const followers = new Map<string, Follower>();
+  for (let level = [await linksOf(ref)]; level.length > 0;) {
+    const reached = await pMap(
+      level.flatMap((links) => links?.dependants ?? []),
+      linksOf,
+      FAN_OUT,
+    );
+    level = [];
+    for (const links of reached) {
+      if (!links?.record?.consumed || followers.has(jobKey(links.record))) continue;
+      const { pipeline, run, job, unsafe } = links.record;
+      const isForced = force && pipeline === ref.pipeline && run === ref.run;
+      followers.set(jobKey(links.record), { pipeline, run, job, runsAgain: !unsafe || isForced });
+      level.push(links);
+    }
+  }
+  return [...followers.values()];
+}
+
+interface Links {
+  record?: JobRecord;
+  dependants: JobRef[];
+}
+
+/** Of each job of a run, by its flag. The run is read whole, or a long chain would take a round trip for each link. */
+async function readLinks(ports: ReadPorts, { pipeline, run }: RunRef): Promise<Map<string, Links>> {
+  const [status, watches] = await Promise.all([
+    readRunStatus(ports, { pipeline, run }),
+    watchesOn(ports, { pipeline, run }),
+  ]);
+  const links = new Map(
+    status?.jobs.map(({ id, record }) => [
+      flagName({ pipeline, run, job: id }),
+      { record, dependants: status.graph.downstream(id).map((job) => ({ pipeline, run, job })) },
+    ]),
+  );
+  for (const watch of watches) links.get(watch.input)?.dependants.push(watch);
+  return links;
+}
+
+/** Calls that are made together share a request, so this many take no longer than one. */
+const CANCELS_AT_ONCE = 1000;
+
+/** Stops the named jobs, or all that have not ended. Resolves to those that it stopped or began to stop. */
+export async function cancelRun(
+  ports: OperatorPorts,
+  ref: RunRef,
+  { by, jobs }: { by: string; jobs?: string[] },
+): Promise<string[]> {
+  const { graph } = await openRunStatus(ports, ref);
+  for (const id of jobs ?? []) requireJob(graph, id);
+  async function cancelOne(job: string): Promise<string[]> {
+    const own = { pipeline: ref.pipeline, run: ref.run, job };
+    const now = ports.clock.now();
+    const { changed, entry } = await change<JobRecord>(ports, jobKey(own), (record) =>
+      cancel(record ?? newJobRecord(own, now), by, now),
+    );
+    if (!changed || !entry) return [];
+    const view = entry.value.live && (await readView(ports, own));
+    await (view?.record.live ? sendAttempt(ports, view.job, view.record) : sendLooks(ports, [entry.key]));
+    return [job];
+  }
+  // From the leaves up, so that nothing starts behind us.
+  const ids = jobs ?? graph.manifest.jobs.map(({ id }) => id).reverse();
+  return (await pMap(ids, cancelOne, { concurrency: CANCELS_AT_ONCE })).flat().reverse();
+}

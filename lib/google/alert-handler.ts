@@ -1,0 +1,45 @@
+import { alertOf, type Alert } from './alerts.ts';
+import type { Delivery } from '../ports/bus.ts';
+import type { Ports } from '../ports/index.ts';
+import { digest } from '../engine/rules/keys.ts';
+
+const LONGEST_TEXT = 1500;
+const POST_TIMEOUT_MS = 30_000;
+
+/**
+ * The alert function: posts each incident to a Slack-compatible webhook. An incident is marked after it is posted, so a
+ * crash between the two repeats an alert and never loses one.
+ */
+export async function handleAlert(ports: Ports, delivery: Delivery, webhook = ''): Promise<void> {
+  const alert = alertOf(delivery.data);
+  if (!alert) return ports.log({ severity: 'WARNING', event: 'ignored', message: 'a message held no alert' });
+  const marker = `alerts/${digest(alert.incident)}`;
+  if (await ports.objects.work.stat(marker)) return;
+  await post(webhook.trim(), slackText(ports.settings.environment, alert));
+  await ports.objects.work.write(marker, alert.incident, { ifGeneration: '0' });
+}
+
+/** An error can quote a user's data. In a code block, with `<` escaped, it can't mention a channel or hide a link. */
+function slackText(environment: string, { text, command }: Alert): string {
+  const block = (content: string): string => {
+    const escaped = content.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+    return `\n\`\`\`\n${escaped.replace(/`(?=`)/g, '`\u200b')}\n\`\`\``;
+  };
+  const shown = text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text;
+  return `*noroshi ${environment}*${block(shown)}${command ? `\nTo recover:${block(command)}` : ''}`;
+}
+
+/** The URL is the secret, and the errors of `fetch` can quote it, so none of them is passed on. */
+async function post(webhook: string, text: string): Promise<void> {
+  if (!URL.canParse(webhook)) throw new Error("The webhook's secret does not hold a URL. Add a version that does.");
+  const reply = await fetch(webhook, {
+    method: 'POST',
+    headers: { 'Content-Type': 'application/json' },
+    body: JSON.stringify({ text }),
+    // Following one would turn the post into a GET, and its success would be taken for the alert's.
+    redirect: 'manual',
+    signal: AbortSignal.timeout(POST_TIMEOUT_MS),
+  }).catch(() => undefined);
+  await reply?.body?.cancel();
+  if (!reply?.ok) throw new Error(`The webhook ${reply ? `answered ${reply.status}` : 'could not be reached'}.`);
+}
