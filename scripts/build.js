@@ -34,7 +34,7 @@ const { outputFiles, metafile } = await build({
 
 // The console's page, which runs in a browser.
 const page = await build({
-  entryPoints: ['index.html', 'main.tsx', 'main.css'].map((file) => `cli/console/page/${file}`),
+  entryPoints: ['index.html', 'main.tsx', 'main.css'].map((file) => `console/page/${file}`),
   outdir: 'dist/console',
   loader: { '.html': 'copy' },
   bundle: true,

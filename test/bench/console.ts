@@ -3,7 +3,7 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { serveConsole } from '../../cli/console/serve.ts';
+import { serveConsole } from '../../console/serve.ts';
 import { change } from '../../lib/engine/store.ts';
 import { endpointVariables } from '../../lib/google/deployment.ts';
 import { openLocalObjects } from '../../lib/local/objects.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { createApp } from '../../cli/console/app.ts';
+import { createApp } from '../../console/app.ts';
 import { startRun } from '../../lib/engine/operations/runs.ts';
 import { HOUR, MINUTE, openWorld, partitioned } from '../engine/world.ts';
 import { MENDED, RUN, SHOP } from './shop.ts';

@@ -6,7 +6,7 @@ import { folderWith, REPOSITORY } from '../cli/noroshi.ts';
 
 const loading = (...modules: string[]) => modules.flatMap((name) => [`import '${name}';`, `await import('${name}');`]);
 
-const UPWARDS = loading('../../cli/exit.ts', '../../lib/engine/worker.ts');
+const UPWARDS = loading('../../cli/exit.ts', '../../functions/index.ts');
 const GOOGLE = loading('@google-cloud/pubsub/build/src/v1/index.js', 'google-gax', '../../lib/google/ports.ts');
 const LAPTOP = loading('@duckdb/node-api', 'lmdb', '../../lib/local/objects.ts');
 const IMPURE = [
@@ -20,11 +20,10 @@ const IMPURE = [
     (use) => `export default ${use};`,
   ),
 ];
-const PURE_FOLDERS = ['dialect', 'ingest', 'pipeline', 'ports', 'runs', 'sql', 'steps', 'time', 'any-new-one'];
+const PURE_FOLDERS = ['compiler', 'engine', 'jobs', 'ports', 'sql', 'time', 'any-new-one'];
 
 const FORBIDDEN = {
   ...Object.fromEntries(PURE_FOLDERS.map((folder) => [`lib/${folder}`, IMPURE])),
-  'functions/engine': [...IMPURE, ...loading('../../lib/sql/types.ts')],
   'lib/google': [...UPWARDS, ...LAPTOP],
   'lib/local': [...UPWARDS, ...GOOGLE],
   'cli/commands': loading('@google-cloud/storage', '@duckdb/node-api'),

@@ -74,7 +74,7 @@ const families = [
 ];
 
 export const supportPage =
-  () => `<!-- Generated from test/local/duckdb/support-page.ts. To update: npx vitest run test/dialect/support-page --update -->
+  () => `<!-- Generated from test/local/duckdb/support-page.ts. To update: npx vitest run test/local/duckdb/support-page --update -->
 
 # SQL on the laptop
 

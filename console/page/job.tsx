@@ -1,0 +1,155 @@
+import type { JSX } from 'preact';
+import { isDone, needsPerson, type JobRef } from '../../lib/engine/rules/job-record.ts';
+import type { JobView, Parts, UnopenedRun } from '../views.ts';
+import { AskButton } from './acting.tsx';
+import { useView } from './api.ts';
+import { Attempts } from './attempts.tsx';
+import { Causes } from './causes.tsx';
+import { CancelDialog, MarkDialog, RerunDialog } from './dialogs.tsx';
+import { counted, formatCount } from './format.ts';
+import { Frame } from './frame.tsx';
+import { RunElsewhere, Unopened } from './notices.tsx';
+import { Age, Badge, Mark, Panel } from './pieces.tsx';
+import { linkTo } from './route.ts';
+import { Sql } from './sql.tsx';
+import { Trends } from './trends.tsx';
+
+export function JobPage({ pipeline, run, job, attempt }: JobRef & { attempt?: string }): JSX.Element {
+  return (
+    <Frame place={{ pipeline, run, job }} live={useView<JobView | UnopenedRun>('job', { pipeline, run, job, attempt })}>
+      {({ view, isIdle }) =>
+        view.state === 'unopened' ? <Unopened {...view} /> : <Body view={view} isIdle={isIdle} />
+      }
+    </Frame>
+  );
+}
+
+function Body({ view, isIdle }: { view: JobView; isIdle: boolean }): JSX.Element {
+  return (
+    <>
+      <Heading view={view} />
+      {isIdle && ['queued', 'running'].includes(view.state) && <RunElsewhere pipeline={view.pipeline} />}
+      {view.causes.length > 0 && view.state !== 'running' && <Causes causes={view.causes} from={view} />}
+      <div class="columns">
+        <div>
+          {view.parts && <PartsPanel {...view.parts} />}
+          {view.sql && <Sql {...view.sql} />}
+          <Attempts view={view} />
+          {view.receipt && (
+            <Panel title="Receipt">
+              <p class="note">{view.receipt.uri}</p>
+              <pre class="receipt" tabIndex={0}>
+                {JSON.stringify(JSON.parse(view.receipt.body), undefined, 2)}
+              </pre>
+            </Panel>
+          )}
+        </div>
+        <div>
+          <Trends view={view} />
+          <Neighbours view={view} />
+          <Panel title="About">
+            <dl class="about">
+              {view.facts.map(([name, value]) => (
+                <div key={name}>
+                  <dt>{name}</dt>
+                  <dd>{value}</dd>
+                </div>
+              ))}
+            </dl>
+          </Panel>
+        </div>
+      </div>
+    </>
+  );
+}
+
+function Heading({ view }: { view: JobView }): JSX.Element {
+  const { pipeline, run, job, state, since, by, step, unsafe, repeatable } = view;
+  const ref = { pipeline, run, job };
+  return (
+    <div class="heading">
+      <div>
+        <h1>
+          {job} <Badge state={state} />
+        </h1>
+        <p class="muted">
+          {view.kind} · <code>{view.file}</code>
+          {since !== undefined && (
+            <>
+              {` · ${isDone(view) || needsPerson(view) ? state : 'since'} `}
+              <Age at={since} />
+            </>
+          )}
+          {by && ` · by ${by}`}
+          {step && ` · ${step}`}
+        </p>
+      </div>
+      <div class="buttons">
+        {!isDone(view) && !needsPerson(view) && <AskButton dialog={<CancelDialog {...ref} />}>Cancel</AskButton>}
+        {state !== 'running' && <AskButton dialog={<MarkDialog {...ref} />}>Mark</AskButton>}
+        <AskButton dialog={<RerunDialog {...ref} unsafe={unsafe && !repeatable} />}>Rerun</AskButton>
+      </div>
+    </div>
+  );
+}
+
+function PartsPanel({ noun, total, done, failed, listed: items }: Parts): JSX.Element {
+  const summary = `${formatCount(done)} of ${counted(total, noun)} done${failed > 0 ? `, ${formatCount(failed)} failed` : ''}`;
+  return (
+    <Panel title={{ chunk: 'Chunks', file: 'Files', item: 'Items' }[noun]} aside={<span class="muted">{summary}</span>}>
+      {done < total && <progress max={total} value={done} aria-label={summary} />}
+      <ul class="parts">
+        {items.map(({ label, state, detail }, at) => (
+          <li key={at}>
+            <Mark state={state} />
+            <span>{label}</span>
+            <span class={state === 'failed' ? 'failure' : 'muted'}>{detail}</span>
+          </li>
+        ))}
+        {items.length > 0 && items.length < total && (
+          <li class="muted">and {formatCount(total - items.length)} more</li>
+        )}
+      </ul>
+    </Panel>
+  );
+}
+
+function Neighbours({ view: { pipeline, run, upstream, outside, downstream } }: { view: JobView }): JSX.Element {
+  const inRun = ({ id, state }: JobView['upstream'][number]): JSX.Element => (
+    <li key={id}>
+      <Mark state={state} />
+      <a data-stop href={linkTo({ pipeline, run, job: id })}>
+        {id}
+      </a>
+    </li>
+  );
+  return (
+    <>
+      {upstream.length + outside.length > 0 && (
+        <Panel title="Waits for">
+          <ul class="parts">
+            {outside.map(({ id, label, detail, state, ref }) => (
+              <li key={id}>
+                <Mark state={state} />
+                {ref ? (
+                  <a data-stop href={linkTo(ref)}>
+                    {label}
+                  </a>
+                ) : (
+                  <span>{label}</span>
+                )}
+                <span class="muted">{detail}</span>
+              </li>
+            ))}
+            {upstream.map(inRun)}
+          </ul>
+        </Panel>
+      )}
+      {downstream.length > 0 && (
+        <Panel title="Followed in this run by">
+          <ul class="parts">{downstream.map(inRun)}</ul>
+        </Panel>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,109 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { isDone, needsPerson, type RunRef } from '../../lib/engine/rules/job-record.ts';
+import { byUrgency, isRetriable } from '../urgency.ts';
+import type { RunSummary, RunView, UnopenedRun } from '../views.ts';
+import { AskButton } from './acting.tsx';
+import { useView } from './api.ts';
+import { Causes } from './causes.tsx';
+import { CancelDialog, RetryButton, RunAgainDialog } from './dialogs.tsx';
+import { FilterBar, matches, NO_FILTER } from './filter.tsx';
+import { Frame } from './frame.tsx';
+import { RunGraph } from './graph.tsx';
+import { JobTable } from './job-table.tsx';
+import { RunElsewhere, Unopened } from './notices.tsx';
+import { Age, Badge, Tally, useFirst } from './pieces.tsx';
+import { linkTo } from './route.ts';
+import { Timeline } from './timeline.tsx';
+
+const DOWNSTREAM_SHOWN = 4;
+const TABS = { graph: 'Graph', timeline: 'Timeline', jobs: 'Jobs' };
+const OPENERS = { schedule: 'the schedule', file: 'a file', backfill: 'a backfill', person: 'a person' };
+
+export function RunPage({ pipeline, run, tab = 'graph' }: RunRef & { tab?: string }): JSX.Element {
+  return (
+    <Frame place={{ pipeline, run }} live={useView<RunView | UnopenedRun>('run', { pipeline, run })}>
+      {({ view, isIdle }) =>
+        view.state === 'unopened' ? (
+          <Unopened {...view} />
+        ) : (
+          <>
+            <Heading view={view} />
+            {isIdle && view.state === 'running' && <RunElsewhere pipeline={pipeline} />}
+            {view.causes.length > 0 && <Causes causes={view.causes} from={view} />}
+            <Body view={view} tab={tab} />
+          </>
+        )
+      }
+    </Frame>
+  );
+}
+
+function Heading({ view }: { view: RunView }): JSX.Element {
+  const { pipeline, run, jobs, origin, by, dependants } = view;
+  const retriable = jobs.filter(isRetriable);
+  const unsafe = retriable.filter((job) => job.unsafe).map(({ id }) => id);
+  const canCancel = jobs.some((job) => !isDone(job) && !needsPerson(job));
+  return (
+    <div class="heading">
+      <div>
+        <h1>
+          {pipeline} <span class="run-id">{run}</span> <Badge state={view.state} />
+          {view.overdue && view.state !== 'succeeded' && <span class="tag late">past its deadline</span>}
+        </h1>
+        <p class="muted">
+          Opened by {OPENERS[origin]} <Age at={view.openedAt} />
+          {by && ` · last asked for by ${by}`} · revision <code>{view.revision}</code>
+        </p>
+        {dependants.length > 0 && <Downstream runs={dependants} />}
+      </div>
+      <div class="buttons">
+        {retriable.length > 1 && <RetryButton pipeline={pipeline} run={run} unsafe={unsafe} />}
+        {canCancel && <AskButton dialog={<CancelDialog pipeline={pipeline} run={run} />}>Cancel</AskButton>}
+        <AskButton dialog={<RunAgainDialog pipeline={pipeline} run={run} />}>Run again</AskButton>
+      </div>
+    </div>
+  );
+}
+
+function Downstream({ runs }: { runs: RunSummary[] }): JSX.Element {
+  const [shown, more] = useFirst(DOWNSTREAM_SHOWN, runs.toSorted(byUrgency));
+  return (
+    <section class="chips" aria-label="Downstream runs">
+      <span class="muted">Downstream</span>
+      {shown.map(({ pipeline, run, state }) => (
+        <a key={`${pipeline} ${run}`} class="chip" href={linkTo({ pipeline, run })}>
+          {pipeline} {run} <Badge state={state} />
+        </a>
+      ))}
+      {more}
+    </section>
+  );
+}
+
+function Body({ view, tab }: { view: RunView; tab: string }): JSX.Element {
+  const [filter, setFilter] = useState(NO_FILTER);
+  const { pipeline, run } = view;
+  const jobs = view.jobs.filter((job) => matches(job.id, filter.text) && !(filter.onlyUnfinished && isDone(job)));
+  const Content = tab === 'timeline' ? Timeline : tab === 'jobs' ? JobTable : RunGraph;
+  return (
+    <section class="panel fill">
+      <header>
+        <nav class="tabs" aria-label="Views of the run">
+          {Object.entries(TABS).map(([name, label]) => (
+            <a
+              key={name}
+              href={linkTo({ pipeline, run }, { tab: name })}
+              aria-current={name === tab ? 'page' : undefined}
+            >
+              {label}
+            </a>
+          ))}
+        </nav>
+        <FilterBar filter={filter} onChange={setFilter} />
+        <Tally jobs={view.jobs} />
+      </header>
+      {jobs.length === 0 ? <p class="empty">No job matches.</p> : <Content view={view} jobs={jobs} />}
+    </section>
+  );
+}

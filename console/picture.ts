@@ -1,0 +1,152 @@
+import { loadRevision, readCatalogueEntry, type CatalogueEntry } from '../lib/engine/catalogue.ts';
+import { list, read, readMany, type ReadPorts } from '../lib/engine/store.ts';
+import { readJobsOfRun } from '../lib/engine/view.ts';
+import type { Entry } from '../lib/ports/records.ts';
+import type { Graph } from '../lib/compiler/graph.ts';
+import { isBusy, isDone, newJobRecord, type JobRecord, type RunRef } from '../lib/engine/rules/job-record.ts';
+import * as keys from '../lib/engine/rules/keys.ts';
+import type { AnyRecord, PipelineRecord, RunRecord } from '../lib/engine/rules/records.ts';
+import { runStateOf, statusesOf, type JobStatus, type RunState } from '../lib/engine/rules/status.ts';
+import { DAY } from '../lib/time/duration.ts';
+import { runAt, shiftRun } from '../lib/time/runs.ts';
+import { UserError } from '../lib/user-error.ts';
+import { Memo } from './memo.ts';
+import { Mirror } from './mirror.ts';
+
+/** No job that is waiting, queued or running sleeps this long. */
+const LONGEST_SLEEP_MS = 2 * DAY;
+
+const isSettled = (record: JobRecord): boolean => isDone(record) && record.result !== undefined && !isBusy(record);
+
+/**
+ * What the console knows of an environment. Nearly all records are plain successes, and an index leads to every one
+ * that is not. So only these exceptions are read, and the jobs below them: any other job of an open run has succeeded.
+ */
+export class Picture {
+  readonly mirror: Mirror;
+  /** For the engine's own readers. */
+  readonly ports: ReadPorts;
+  readonly startedAt: number;
+  /** By run key, then by job. */
+  readonly #exceptions = new Map<string, Map<string, JobRecord>>();
+  readonly #restless = new Map<string, RunRef>();
+  readonly #constants = new Memo();
+  #catalogue = new Memo();
+
+  constructor({ records, objects, clock }: ReadPorts, skewMs: number) {
+    this.startedAt = clock.now();
+    this.mirror = new Mirror(records, this.startedAt, skewMs, (entry) => this.#notice(entry));
+    this.ports = { records: this.mirror, objects, clock };
+  }
+
+  /** All else here assumes that this has been awaited. */
+  async loadExceptions(): Promise<void> {
+    const groups = [keys.ATTENTION_GROUP, keys.STOPPED_GROUP].map((group) => ({ group }));
+    const queries = [...groups, { wakeBy: this.startedAt + LONGEST_SLEEP_MS }];
+    await Promise.all([this.pipelines(), ...queries.map((query) => this.mirror.load(query))]);
+  }
+
+  #notice({ value }: Entry): void {
+    const record = value as AnyRecord;
+    if (record.kind === 'run') {
+      if (record.unannounced || record.overdue) this.#restless.set(keys.runKey(record), record);
+      else this.#restless.delete(keys.runKey(record));
+    }
+    if (record.kind !== 'job') return;
+    const run = keys.runKey(record);
+    const exceptions = this.#exceptions.get(run);
+    if (record.state !== 'succeeded' || !isSettled(record)) {
+      this.#exceptions.set(run, (exceptions ?? new Map<string, JobRecord>()).set(record.job, record));
+    } else if (exceptions?.delete(record.job) && exceptions.size === 0) this.#exceptions.delete(run);
+  }
+
+  /** The records of a run's jobs that have not settled with a flag. */
+  unsettled(ref: RunRef): JobRecord[] {
+    return [...(this.#exceptions.get(keys.runKey(ref))?.values() ?? [])].filter((record) => !isSettled(record));
+  }
+
+  /** The runs, in any pipeline, that may not have succeeded. */
+  async unsettledRuns(): Promise<RunRecord[]> {
+    const suspects = [...this.#exceptions.keys()].filter((key) => this.unsettled(keys.refOfKey(key)).length > 0);
+    const entries = await readMany<RunRecord>(this.ports, [...new Set([...suspects, ...this.#restless.keys()])]);
+    return entries.flatMap((entry) => entry?.value ?? []);
+  }
+
+  /** Undefined when every job has succeeded. To tell skipped jobs from these, load their group first. */
+  async statuses(run: RunRecord): Promise<JobStatus[] | undefined> {
+    const { pipeline, revision } = run;
+    const isRead = run.unannounced || run.overdue || this.mirror.isWhole(keys.jobsPrefix(run));
+    if (!isRead && !this.#exceptions.has(keys.runKey(run))) return undefined;
+    const graph = await this.graph(pipeline, revision);
+    if (isRead) return statusesOf(graph.manifest, run.run, await readJobsOfRun(this.ports, run));
+
+    const refOf = (job: string) => ({ pipeline, run: run.run, job });
+    const doubtful = graph.withDescendants(this.unsettled(run).map(({ job }) => job));
+    const entries = await readMany<JobRecord>(this.ports, [...doubtful].map(refOf).map(keys.jobKey));
+    const others = graph.manifest.jobs.filter(({ id }) => !doubtful.has(id));
+    const assumed = others.map(({ id }): JobRecord => {
+      const known = this.#exceptions.get(keys.runKey(run))?.get(id);
+      return known ?? { ...newJobRecord(refOf(id), 0), state: 'succeeded', result: { attempt: 1, revision } };
+    });
+    return statusesOf(graph.manifest, run.run, [...assumed, ...entries.flatMap((entry) => entry?.value ?? [])]);
+  }
+
+  async stateOf(run: RunRecord): Promise<RunState> {
+    if (run.unannounced) return 'running';
+    const unsettled = this.unsettled(run);
+    // One unfinished job decides, and those below it need not be read.
+    if (unsettled.some((record) => !isDone(record))) {
+      const { manifest } = await this.graph(run.pipeline, run.revision);
+      return runStateOf(statusesOf(manifest, run.run, unsettled));
+    }
+    return runStateOf((await this.statuses(run)) ?? []);
+  }
+
+  /** A grid may span more revisions than the engine keeps. */
+  graph(pipeline: string, revision: string): Promise<Graph> {
+    return this.#constants.once(`${pipeline} ${revision}`, () => loadRevision(this.ports, pipeline, revision));
+  }
+
+  /** Deploys change no record, so nothing else would tell of them. */
+  forgetCatalogue(): void {
+    this.#catalogue = new Memo();
+  }
+
+  async current(pipeline: string): Promise<{ entry: CatalogueEntry; graph: Graph } | undefined> {
+    const entry = await this.#catalogue.once(pipeline, () => readCatalogueEntry(this.ports, pipeline));
+    return entry && { entry, graph: await this.graph(pipeline, entry.revision) };
+  }
+
+  async pipelines(): Promise<PipelineRecord[]> {
+    return (await list<PipelineRecord>(this.ports, { prefix: keys.PIPELINES_PREFIX })).map(({ value }) => value);
+  }
+
+  async pipeline(name: string): Promise<{ record: PipelineRecord; entry: CatalogueEntry; graph: Graph }> {
+    const record = (await read<PipelineRecord>(this.ports, keys.pipelineKey(name)))?.value;
+    const current = record && (await this.current(name));
+    if (!record || !current) throw new UserError(`No pipeline named ${name} has been run or deployed here.`);
+    return { record, ...current };
+  }
+
+  /** Newest first. Records are listed only forwards, so it starts ever further back until it has enough. */
+  async recentRuns(name: string, count: number): Promise<RunRecord[]> {
+    const { record, graph } = await this.pipeline(name);
+    const { calendar } = graph.manifest;
+    if (!record.latest || !record.earliest) return [];
+    const prefix = keys.runsPrefix(name);
+    // From the same run every time, so that a new one costs no new list.
+    const { start } = await this.#constants.once(prefix, async () => record.latest!);
+    for (let periods = count; ; periods *= 4) {
+      const before = shiftRun(calendar, runAt(calendar, start), -periods);
+      const after = before.start < record.earliest.start ? undefined : prefix + before.id;
+      await this.mirror.load({ prefix, after });
+      const found = this.mirror.known(prefix).filter(({ key }) => after === undefined || key > after);
+      if (after === undefined || found.length >= count) {
+        return found
+          .slice(-count)
+          .reverse()
+          .map(({ value }) => value as RunRecord);
+      }
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import pMap from 'p-map';
+import { FAN_OUT } from '../../lib/engine/store.ts';
+import { refOfFlag } from '../../lib/engine/rules/flags.ts';
+import { isDone } from '../../lib/engine/rules/job-record.ts';
+import { runKey } from '../../lib/engine/rules/keys.ts';
+import type { RunRecord } from '../../lib/engine/rules/records.ts';
+import { describeObstacle, statusesOf, type JobState } from '../../lib/engine/rules/status.ts';
+import type { Picture } from '../picture.ts';
+import { byUrgency, isBroken } from '../urgency.ts';
+import type { OpenJob, OpenRun, Overview } from '../views.ts';
+import { readPipeline, summarise } from './summaries.ts';
+
+const RECENT_RUNS = 14;
+
+export async function readOverview(picture: Picture): Promise<Overview> {
+  const [pipelines, runs] = await Promise.all([
+    pMap(await picture.pipelines(), ({ pipeline }) => readRow(picture, pipeline), FAN_OUT),
+    pMap(await picture.unsettledRuns(), (run) => readOpenRun(picture, run), FAN_OUT),
+  ]);
+  const open = runs.filter(({ state }) => state !== 'succeeded');
+  const byKey = new Map(open.map((run) => [runKey(run), run]));
+  for (const { pipeline, run, jobs } of open) {
+    for (const key of new Set(jobs.flatMap(({ waitsFor }) => (waitsFor ? runKey(waitsFor) : [])))) {
+      byKey.get(key)?.holdsUp.push({ pipeline, run });
+    }
+  }
+  const has = ({ jobs }: OpenRun, state: JobState): boolean => jobs.some((job) => job.state === state);
+  // A person has already dealt with a run that was cancelled, however late it is.
+  const isAbandoned = (run: OpenRun): boolean => run.state === 'waiting' && has(run, 'cancelled');
+  const isTroubled = (run: OpenRun): boolean => run.jobs.some(isBroken) || (run.overdue && !isAbandoned(run));
+  const since = (run: OpenRun): number => run.jobs[0]?.since ?? 0;
+  open.sort((a, b) => Number(has(b, 'failed')) - Number(has(a, 'failed')) || since(b) - since(a));
+  return {
+    attention: open.filter(isTroubled),
+    underWay: open.filter((run) => !isTroubled(run) && !isAbandoned(run)),
+    pipelines: pipelines.flat(),
+  };
+}
+
+async function readRow(picture: Picture, pipeline: string): Promise<Overview['pipelines']> {
+  if (!(await picture.current(pipeline))) return [];
+  const [summary, runs] = await Promise.all([
+    readPipeline(picture, pipeline),
+    picture.recentRuns(pipeline, RECENT_RUNS),
+  ]);
+  return [{ ...summary, recent: await Promise.all(runs.map((run) => summarise(picture, run))) }];
+}
+
+async function readOpenRun(picture: Picture, run: RunRecord): Promise<OpenRun> {
+  const { manifest } = await picture.graph(run.pipeline, run.revision);
+  const open = statusesOf(manifest, run.run, picture.unsettled(run)).flatMap(({ record, error }): OpenJob[] => {
+    if (!record || isDone(record)) return [];
+    const { job, state, since, obstacle } = record;
+    const awaited = obstacle?.kind === 'input' ? refOfFlag(obstacle.name) : undefined;
+    const detail = obstacle ? describeObstacle(obstacle) : (error ?? undefined);
+    return [{ job, state, since, detail, waitsFor: awaited, unsafe: record.unsafe === true }];
+  });
+  // A wait within the run says nothing if the job that it leads to is listed too.
+  const telling = open.filter(({ waitsFor }) => !waitsFor || runKey(waitsFor) !== runKey(run));
+  const jobs = (telling.length > 0 ? telling : open).sort(byUrgency);
+  return { ...(await summarise(picture, run)), overdue: run.overdue === true, jobs, holdsUp: [] };
+}

@@ -1,0 +1,81 @@
+import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
+import { itemsOf } from '../../lib/jobs/code/results.ts';
+import { counted } from '../../lib/counted.ts';
+import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../lib/jobs/ingest/records.ts';
+import type { Job } from '../../lib/compiler/manifest.ts';
+import { isDone, type JobRecord } from '../../lib/engine/rules/job-record.ts';
+import type { JobStatus } from '../../lib/engine/rules/status.ts';
+import { MAIN_TASK, tasksPrefix, type TaskRecord } from '../../lib/jobs/code/tasks.ts';
+import { byUrgency } from '../urgency.ts';
+import type { Parts } from '../views.ts';
+
+type Part = Parts['listed'][number];
+
+const MOST_LISTED = 200;
+const STATES = {
+  done: 'succeeded',
+  stopped: 'cancelled',
+  failed: 'failed',
+  running: 'running',
+  queued: 'queued',
+  skipped: 'skipped',
+} as const;
+
+/** An ingest's chunks, or once it has succeeded its files; the items that a TypeScript step fans out over. */
+export async function readParts(
+  ports: ReadPorts,
+  { action }: Job,
+  { record, chunks }: JobStatus,
+): Promise<Parts | undefined> {
+  if (!record) return undefined;
+  if (action.kind === 'code') return summed('item', await readItems(ports, record));
+  if (action.kind !== 'ingest') return undefined;
+  if (isDone(record)) return summed('file', await readFiles(ports, record));
+  // Chunks that an earlier attempt finished count too, though they are not listed.
+  return chunks && { noun: 'chunk', listed: mostPressing(await readChunks(ports, record)), ...chunks };
+}
+
+function summed(noun: Parts['noun'], parts: Part[]): Parts | undefined {
+  if (parts.length === 0) return undefined;
+  const failed = parts.filter(({ state }) => state === 'failed').length;
+  return { noun, total: parts.length, done: parts.filter(isDone).length, failed, listed: mostPressing(parts) };
+}
+
+function mostPressing(parts: Part[]): Part[] {
+  return parts.sort(byUrgency).slice(0, MOST_LISTED);
+}
+
+const rowsIn = (rows: number | undefined): string | undefined =>
+  rows === undefined ? undefined : counted(rows, 'row');
+
+async function readItems(ports: ReadPorts, record: JobRecord): Promise<Part[]> {
+  const entries = await list<TaskRecord>(ports, { prefix: tasksPrefix(record) });
+  const tasks = new Map(
+    entries.filter(({ value }) => value.series === record.series?.id).map(({ value }) => [value.id, value]),
+  );
+  return itemsOf(tasks.get(MAIN_TASK)?.list?.items ?? '[]').map(({ id, label }) => {
+    const task = tasks.get(id);
+    return {
+      label,
+      state: task ? STATES[task.state] : 'waiting',
+      detail: task?.failure?.message ?? rowsIn(task?.rows),
+    };
+  });
+}
+
+async function readFiles(ports: ReadPorts, record: JobRecord): Promise<Part[]> {
+  const files = (await read<LedgerRecord>(ports, ledgerKey(record)))?.value.files ?? [];
+  return files.map(({ name, size }) => ({ label: name, state: 'succeeded', detail: counted(size, 'byte') }));
+}
+
+async function readChunks(ports: ReadPorts, record: JobRecord): Promise<Part[]> {
+  const chunks = (await list<ChunkRecord>(ports, { prefix: chunksPrefix(record) })).map(({ value }) => value);
+  return chunks
+    .filter(({ attempt }) => attempt === record.attempt)
+    .sort((a, b) => a.file.localeCompare(b.file) || a.from.line - b.from.line)
+    .map(({ file, from, state, failure, tally }) => ({
+      label: `${file}, from line ${from.line}`,
+      state: STATES[state],
+      detail: failure?.message ?? tally?.failure ?? rowsIn(tally?.rows),
+    }));
+}

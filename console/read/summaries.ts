@@ -1,0 +1,37 @@
+import { read } from '../../lib/engine/store.ts';
+import { backfillKey } from '../../lib/engine/rules/keys.ts';
+import { isUnderWay, type BackfillRecord, type RunRecord } from '../../lib/engine/rules/records.ts';
+import { latestDue, runOf } from '../../lib/time/runs.ts';
+import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { Picture } from '../picture.ts';
+import type { PipelineSummary, RunSummary, UnopenedRun } from '../views.ts';
+
+export async function summarise(picture: Picture, record: RunRecord): Promise<RunSummary> {
+  return { pipeline: record.pipeline, run: record.run, state: await picture.stateOf(record) };
+}
+
+export async function readPipeline(picture: Picture, pipeline: string): Promise<PipelineSummary> {
+  const [{ record, entry, graph }, backfill] = await Promise.all([
+    picture.pipeline(pipeline),
+    read<BackfillRecord>(picture.ports, backfillKey(pipeline)),
+  ]);
+  const { calendar, jobs } = graph.manifest;
+  return {
+    pipeline,
+    paused: record.paused,
+    nextDue: record.nextDue,
+    skipped: record.skipped,
+    jobs: jobs.length,
+    schedule: calendar.schedule,
+    timezone: calendar.timezone,
+    retired: entry.retired === true,
+    backfill: backfill && isUnderWay(backfill.value) ? backfill.value : undefined,
+    latestDue: latestDue(calendar, picture.ports.clock.now()).id,
+  };
+}
+
+export async function describeUnopened(picture: Picture, { pipeline, run }: RunRef): Promise<UnopenedRun> {
+  const { graph, record } = await picture.pipeline(pipeline);
+  const { id, due } = runOf(graph.manifest.calendar, run);
+  return { pipeline, run: id, state: 'unopened', due, pausedBy: record.paused?.by };
+}

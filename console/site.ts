@@ -1,0 +1,17 @@
+import type { Backend } from '../cli/backend/backend.ts';
+import type { CommandContext } from '../cli/operating/remedies.ts';
+
+/** Where a console acts, and as whom. */
+export interface Site {
+  backend: Backend;
+  by: string;
+  commands: CommandContext;
+  /** Only in a Google environment. */
+  google?: { project: string; location: string; dollarsPerTib: number };
+  /** Only on a laptop: makes a pipeline's files its current revision. */
+  publish?: (pipeline: string) => Promise<unknown>;
+  /** How many actions still have this process running jobs. */
+  working?: number;
+  /** What went wrong outside any request. Every page shows it, until an action succeeds. */
+  notice?: string;
+}
