@@ -1,5 +1,5 @@
 import { fail } from '../../sql/error.ts';
-import type { ColumnDeclaration } from '../../sql/syntax/ast.ts';
+import type { ColumnDeclaration } from './tree.ts';
 import { TIMESTAMP } from '../../sql/types.ts';
 import { identifierSql } from '../../sql/values/datum.ts';
 

@@ -1,5 +1,5 @@
 import { fail, refuse } from '../error.ts';
-import type { Call, Expr, FrameBound, Ordering, Window } from './ast.ts';
+import type { Call, Expr, FrameBound, Ordering, Window } from '../../local/duckdb/tree.ts';
 import type { Cursor } from './cursor.ts';
 
 export function parseOrderBy(c: Cursor, expr: () => Expr): Ordering[] | undefined {

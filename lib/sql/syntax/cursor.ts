@@ -1,6 +1,6 @@
 import { RESERVED } from '../paths.ts';
 import { fail, refuse } from '../error.ts';
-import type { Query } from './ast.ts';
+import type { Query } from '../../local/duckdb/tree.ts';
 import { tokenize, type Token } from './tokens.ts';
 
 const AFTER_QUERY = new Set(['UNION', 'INTERSECT', 'EXCEPT', 'ORDER', 'LIMIT', ')', '|>']);

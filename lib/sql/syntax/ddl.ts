@@ -8,7 +8,7 @@ import type {
   Options,
   Parameter,
   Statement,
-} from './ast.ts';
+} from '../../local/duckdb/tree.ts';
 import type { Cursor } from './cursor.ts';
 import { parseExpr, parseText } from './expressions.ts';
 import { parseFields, parseType } from './type-names.ts';

@@ -1,5 +1,5 @@
 import { fail } from '../error.ts';
-import type { Assignment, Command, Expr, MergeClause, Target } from './ast.ts';
+import type { Assignment, Command, Expr, MergeClause, Target } from '../../local/duckdb/tree.ts';
 import type { Cursor } from './cursor.ts';
 import { parseExpr } from './expressions.ts';
 import { parseFrom, parseFromItem } from './from.ts';

@@ -1,6 +1,6 @@
 import { fail, refuse } from '../error.ts';
 import { BOOL, BYTES, FLOAT64, INT64, STRING } from '../types.ts';
-import type { Aliased, Candidates, Expr } from './ast.ts';
+import type { Aliased, Candidates, Expr } from '../../local/duckdb/tree.ts';
 import { parseCall } from './calls.ts';
 import type { Cursor } from './cursor.ts';
 import { parseType, SCALAR_NAMES } from './type-names.ts';

@@ -1,5 +1,5 @@
 import { fail, refuse } from '../error.ts';
-import type { From, Join } from './ast.ts';
+import type { From, Join } from '../../local/duckdb/tree.ts';
 import { parseCall } from './calls.ts';
 import type { Cursor } from './cursor.ts';
 import { parseAliased, parseExpr } from './expressions.ts';

@@ -1,5 +1,15 @@
 import { refuse } from '../error.ts';
-import type { Aliased, Expr, From, Ordering, Query, QueryBody, Select, SetOperation, Star } from './ast.ts';
+import type {
+  Aliased,
+  Expr,
+  From,
+  Ordering,
+  Query,
+  QueryBody,
+  Select,
+  SetOperation,
+  Star,
+} from '../../local/duckdb/tree.ts';
 import { parseOrderBy } from './calls.ts';
 import type { Cursor } from './cursor.ts';
 import { operator, parseAliased, parseExpr } from './expressions.ts';

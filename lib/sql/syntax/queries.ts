@@ -1,5 +1,15 @@
 import { fail } from '../error.ts';
-import type { Aliased, Expr, GroupBy, Query, QueryBody, Select, SetOperation, Star, Window } from './ast.ts';
+import type {
+  Aliased,
+  Expr,
+  GroupBy,
+  Query,
+  QueryBody,
+  Select,
+  SetOperation,
+  Star,
+  Window,
+} from '../../local/duckdb/tree.ts';
 import { parseOrderBy, parseWindow } from './calls.ts';
 import type { Cursor } from './cursor.ts';
 import { parseAliased, parseExpr } from './expressions.ts';

@@ -1,6 +1,6 @@
 import { fail, refuse } from '../error.ts';
 import { sameName, type Type } from '../types.ts';
-import type { Command, Control, Expr, Statement } from './ast.ts';
+import type { Command, Control, Expr, Statement } from '../../local/duckdb/tree.ts';
 import { Cursor } from './cursor.ts';
 import { parseAlter, parseCreate, parseDrop } from './ddl.ts';
 import { parseDelete, parseInsert, parseMerge, parseUpdate } from './dml.ts';

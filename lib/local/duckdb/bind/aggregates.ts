@@ -1,7 +1,7 @@
 import { fail, refuse } from '../../../sql/error.ts';
 import type { Aggregation } from '../builtins/aggregation.ts';
 import { AGGREGATES, WINDOW_FUNCTIONS } from '../builtins/index.ts';
-import type { Call, Expr, FrameBound, Ordering, Window } from '../../../sql/syntax/ast.ts';
+import type { Call, Expr, FrameBound, Ordering, Window } from '../tree.ts';
 import { BOOL, contains, INT64, isGroupable, isOrderable, typeName, type Type } from '../../../sql/types.ts';
 import { coerce } from './coerce.ts';
 import { chooseOverload } from './overloads.ts';

@@ -1,5 +1,5 @@
 import { AGGREGATES } from '../builtins/index.ts';
-import type { Call, ExprOf, Query, Select } from '../../../sql/syntax/ast.ts';
+import type { Call, ExprOf, Query, Select } from '../tree.ts';
 import { arrayOf, BOOL, INT64, sameName, structOf, type Type } from '../../../sql/types.ts';
 import { bindAggregate, bindCount } from './aggregates.ts';
 import { arrayPath } from './from.ts';

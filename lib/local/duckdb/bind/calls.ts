@@ -1,6 +1,6 @@
 import { fail, refuse } from '../../../sql/error.ts';
 import { AGGREGATES, SCALARS, WINDOW_FUNCTIONS } from '../builtins/index.ts';
-import type { Call, Expr } from '../../../sql/syntax/ast.ts';
+import type { Call, Expr } from '../tree.ts';
 import { bareWord, chooseOverload, takesWordAt } from './overloads.ts';
 import { callRoutine } from './routines.ts';
 import { bindExpr, type Scope } from './scope.ts';

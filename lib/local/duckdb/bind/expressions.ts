@@ -1,6 +1,6 @@
 import { atLine, fail, refuse } from '../../../sql/error.ts';
 import { INTERVAL_OF } from '../builtins/date-arithmetic.ts';
-import type { Expr, ExprOf } from '../../../sql/syntax/ast.ts';
+import type { Expr, ExprOf } from '../tree.ts';
 import { impliedName } from '../../../sql/syntax/expressions.ts';
 import { arrayOf, BOOL, hasLimits, INT64, INTERVAL, sameName, STRING, typeName } from '../../../sql/types.ts';
 import { convert } from '../../../sql/values/convert.ts';

@@ -1,5 +1,5 @@
 import { atLine, fail } from '../../../sql/error.ts';
-import type { Expr, From, Join } from '../../../sql/syntax/ast.ts';
+import type { Expr, From, Join } from '../tree.ts';
 import { INT64, sameName, typeName } from '../../../sql/types.ts';
 import { unify } from './coerce.ts';
 import { equalSql } from './compare.ts';

@@ -1,5 +1,5 @@
 import { attempt, fail } from '../../../sql/error.ts';
-import type { Call, Expr, GroupBy } from '../../../sql/syntax/ast.ts';
+import type { Call, Expr, GroupBy } from '../tree.ts';
 import { INT64, isGroupable, typeName } from '../../../sql/types.ts';
 import { bindAggregate } from './aggregates.ts';
 import { bindExpr, namesIn, plain, type Grouping, type Scope, type SortKey } from './scope.ts';

@@ -1,5 +1,5 @@
 import { refuse } from '../../../sql/error.ts';
-import type { ColumnDeclaration } from '../../../sql/syntax/ast.ts';
+import type { ColumnDeclaration } from '../tree.ts';
 import { INT64, STRING, typeName } from '../../../sql/types.ts';
 import { literalRowsSql, type Datum } from '../../../sql/values/datum.ts';
 import { newColumn, type Binder, type Found, type Relation } from './scope.ts';

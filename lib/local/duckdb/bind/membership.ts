@@ -1,5 +1,5 @@
 import { fail, refuse } from '../../../sql/error.ts';
-import type { Expr, ExprOf, Query } from '../../../sql/syntax/ast.ts';
+import type { Expr, ExprOf, Query } from '../tree.ts';
 import { arrayOf, BOOL, sameType, typeName } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { apply } from './calls.ts';

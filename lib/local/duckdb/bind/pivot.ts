@@ -1,6 +1,6 @@
 import { fail, refuse } from '../../../sql/error.ts';
 import { AGGREGATES } from '../builtins/index.ts';
-import type { Expr, Pivot, Unpivot } from '../../../sql/syntax/ast.ts';
+import type { Expr, Pivot, Unpivot } from '../tree.ts';
 import { arrayOf, sameType, STRING, typeName } from '../../../sql/types.ts';
 import { convert } from '../../../sql/values/convert.ts';
 import { bindAggregate } from './aggregates.ts';

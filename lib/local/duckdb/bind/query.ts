@@ -1,5 +1,5 @@
 import { atLine, fail } from '../../../sql/error.ts';
-import type { Ordering, Query, QueryBody } from '../../../sql/syntax/ast.ts';
+import type { Ordering, Query, QueryBody } from '../tree.ts';
 import { sameName } from '../../../sql/types.ts';
 import { bindCount, sortKey } from './aggregates.ts';
 import { bindExpression } from './expressions.ts';

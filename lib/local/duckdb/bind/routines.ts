@@ -1,6 +1,6 @@
 import { displayName, type StoredEntry } from '../catalog.ts';
 import { fail, refuse, within } from '../../../sql/error.ts';
-import type { Call, Parameter, Statement, StatementOf } from '../../../sql/syntax/ast.ts';
+import type { Call, Parameter, Statement, StatementOf } from '../tree.ts';
 import { parseScript } from '../../../sql/syntax/script.ts';
 import { sameName, type Field } from '../../../sql/types.ts';
 import { cast } from './cast.ts';

@@ -1,6 +1,6 @@
 import type { Entry, TableEntry } from '../catalog.ts';
 import { atLine } from '../../../sql/error.ts';
-import type { Call, Expr, Query } from '../../../sql/syntax/ast.ts';
+import type { Call, Expr, Query } from '../tree.ts';
 import { BOOL, type Type } from '../../../sql/types.ts';
 import { coerce } from './coerce.ts';
 import type { Typed } from './typed.ts';

@@ -1,6 +1,6 @@
 import { atLine, fail, refuse } from '../../../sql/error.ts';
 import { AGGREGATES } from '../builtins/index.ts';
-import type { Expr, Select, Star } from '../../../sql/syntax/ast.ts';
+import type { Expr, Select, Star } from '../tree.ts';
 import { impliedName } from '../../../sql/syntax/expressions.ts';
 import { sameName, typeName } from '../../../sql/types.ts';
 

@@ -1,5 +1,5 @@
 import { atLine, fail } from '../../../sql/error.ts';
-import type { Ordering, Select } from '../../../sql/syntax/ast.ts';
+import type { Ordering, Select } from '../tree.ts';
 import { isGroupable, typeName } from '../../../sql/types.ts';
 import { bindAggregate, bindWindow, sortKey } from './aggregates.ts';
 import { bindFrom } from './from.ts';

@@ -1,5 +1,5 @@
 import { fail } from '../../../sql/error.ts';
-import type { QueryBody, SetOperation } from '../../../sql/syntax/ast.ts';
+import type { QueryBody, SetOperation } from '../tree.ts';
 import { INT64, isGroupable, sameName, typeName, type Type } from '../../../sql/types.ts';
 import { literalRowsSql } from '../../../sql/values/datum.ts';
 import { cast } from './cast.ts';

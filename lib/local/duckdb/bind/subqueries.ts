@@ -1,5 +1,5 @@
 import { fail } from '../../../sql/error.ts';
-import type { ExprOf, Query } from '../../../sql/syntax/ast.ts';
+import type { ExprOf, Query } from '../tree.ts';
 import { arrayOf, BOOL } from '../../../sql/types.ts';
 import { orderSql, plain, selectSql, type Relation, type Scope } from './scope.ts';
 import type { Typed } from './typed.ts';

@@ -1,7 +1,7 @@
 import { coercionCost } from '../bind/coerce.ts';
 import { datasetOf, displayName, physicalName, type Entry, type TableEntry } from '../catalog.ts';
 import { fail, refuse } from '../../../sql/error.ts';
-import type { Alteration, ColumnDeclaration, ObjectKind, StatementOf } from '../../../sql/syntax/ast.ts';
+import type { Alteration, ColumnDeclaration, ObjectKind, StatementOf } from '../tree.ts';
 import { sameName, storageOf, typeName } from '../../../sql/types.ts';
 import { identifierSql } from '../../../sql/values/datum.ts';
 import { checkColumns } from './create.ts';

@@ -24,7 +24,7 @@ import {
 } from '../catalog.ts';
 import { fail, Refusal } from '../../../sql/error.ts';
 import { SCALARS } from '../builtins/index.ts';
-import type { ColumnDeclaration, Creation, StatementOf } from '../../../sql/syntax/ast.ts';
+import type { ColumnDeclaration, Creation, StatementOf } from '../tree.ts';
 import { storageOf } from '../../../sql/types.ts';
 import { identifierSql } from '../../../sql/values/datum.ts';
 import { columnsOf, defaultOf, openTarget, storedSql } from './dml.ts';

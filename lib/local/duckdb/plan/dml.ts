@@ -29,7 +29,7 @@ import {
   type TableEntry,
 } from '../catalog.ts';
 import { atLine, fail, refuse } from '../../../sql/error.ts';
-import type { Assignment, ColumnDeclaration, Expr, StatementOf, Target } from '../../../sql/syntax/ast.ts';
+import type { Assignment, ColumnDeclaration, Expr, StatementOf, Target } from '../tree.ts';
 import { pathOf } from '../../../sql/syntax/expressions.ts';
 import { parseExprText } from '../../../sql/syntax/script.ts';
 import { sameName, withoutLimits } from '../../../sql/types.ts';

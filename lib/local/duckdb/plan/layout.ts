@@ -1,6 +1,6 @@
 import { PARTITION_DATE, PARTITION_TIME } from '../catalog.ts';
 import { fail } from '../../../sql/error.ts';
-import type { ColumnDeclaration, Expr, StatementOf } from '../../../sql/syntax/ast.ts';
+import type { ColumnDeclaration, Expr, StatementOf } from '../tree.ts';
 import { DATE, sameName, TIMESTAMP, typeName, type Type } from '../../../sql/types.ts';
 
 const MAX_CLUSTERED = 4;

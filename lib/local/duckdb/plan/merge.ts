@@ -2,7 +2,7 @@ import { bindFrom } from '../bind/from.ts';
 import { bindCondition, newName, type Scope } from '../bind/scope.ts';
 import { scopeOver, type Source } from '../bind/source.ts';
 import { physicalName } from '../catalog.ts';
-import type { MergeClause, StatementOf } from '../../../sql/syntax/ast.ts';
+import type { MergeClause, StatementOf } from '../tree.ts';
 import {
   assignmentsSql,
   beside,

@@ -3,7 +3,7 @@ import { statementScope } from '../bind/query.ts';
 import { rowOrderSql, selectSql } from '../bind/scope.ts';
 import { apply } from '../bind/calls.ts';
 import type { Column } from '../../../ports/warehouse.ts';
-import type { Command, Query, Statement } from '../../../sql/syntax/ast.ts';
+import type { Command, Query, Statement } from '../tree.ts';
 import { parseTypeText } from '../../../sql/syntax/script.ts';
 import { storageOf, STRING } from '../../../sql/types.ts';
 import { resultNames } from '../../../sql/values/convert.ts';

@@ -7,7 +7,7 @@ import { fail, refuse } from '../../../sql/error.ts';
 import { createLookup } from '../plan/lookup.ts';
 import type { Draft, Lookup, Plan } from '../plan/plan.ts';
 import { planWith } from '../plan/translate.ts';
-import type { Expr } from '../../../sql/syntax/ast.ts';
+import type { Expr } from '../tree.ts';
 import { arrayOf, INT64, STRING, structOf, TIMESTAMP, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 
