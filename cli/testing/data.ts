@@ -1,4 +1,4 @@
-import { sameName, type ScalarKind, type Type, typeName } from '../../lib/sql/types.ts';
+import { sameName, type Type, typeName } from '../../lib/sql/types.ts';
 import { BadRow } from '../../lib/jobs/ingest/reading/problems.ts';
 import { COLUMN_TYPES } from '../../lib/compiler/ingest/spec.ts';
 import { type Style, type ValueReader, valueReader } from '../../lib/jobs/ingest/values/read.ts';
@@ -21,12 +21,12 @@ const readers = boundedCache(10, (timezone: string) =>
   boundedCache(
     10,
     (style: Style) =>
-      new Map<ScalarKind, ValueReader>(COLUMN_TYPES.map((type) => [type, valueReader(type, style, timezone)])),
+      new Map<Type['kind'], ValueReader>(COLUMN_TYPES.map((type) => [type, valueReader(type, style, timezone)])),
   ),
 );
 
 /** Throws `BadRow`. */
-export function readScalar(text: string, kind: ScalarKind, timezone: string, style = PLAIN): string | null {
+export function readScalar(text: string, kind: Type['kind'], timezone: string, style = PLAIN): string | null {
   if (kind === 'BIGNUMERIC') return text.replace(/(\.\d*?)0+$/, '$1').replace(/\.$/, '');
   const read = readers(timezone)(style).get(kind);
   return read ? read(text) : text;

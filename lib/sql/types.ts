@@ -1,3 +1,4 @@
+import { refuse } from './error.ts';
 import { RESERVED } from './paths.ts';
 import { quoteName } from './quote.ts';
 
@@ -34,7 +35,14 @@ export interface ScalarType {
   limits?: number[];
 }
 
-export type Type = ScalarType | { kind: 'ARRAY'; element: Type } | { kind: 'STRUCT'; fields: Field[] };
+export type Type =
+  | ScalarType
+  | { kind: 'ARRAY'; element: Type }
+  | { kind: 'STRUCT'; fields: Field[] }
+  | { kind: 'RANGE'; element: Type }
+  | { kind: 'GEOGRAPHY' }
+  /** Of a value from a table whose schema is not known, or after an error. It fits wherever it is used. */
+  | { kind: 'UNKNOWN' };
 
 export const SCALAR_KINDS = Object.keys(STORAGE) as ScalarKind[];
 
@@ -48,12 +56,16 @@ export const TIME: Type = { kind: 'TIME' };
 export const DATETIME: Type = { kind: 'DATETIME' };
 export const TIMESTAMP: Type = { kind: 'TIMESTAMP' };
 export const INTERVAL: Type = { kind: 'INTERVAL' };
+export const JSON_TYPE: Type = { kind: 'JSON' };
+export const GEOGRAPHY: Type = { kind: 'GEOGRAPHY' };
+export const UNKNOWN: Type = { kind: 'UNKNOWN' };
 
 export const arrayOf = (element: Type): Type => ({ kind: 'ARRAY', element });
+export const rangeOf = (element: Type): Type => ({ kind: 'RANGE', element });
 export const structOf = (fields: Field[]): Type => ({ kind: 'STRUCT', fields });
 
 export function typeName(type: Type): string {
-  if (type.kind === 'ARRAY') return `ARRAY<${typeName(type.element)}>`;
+  if (type.kind === 'ARRAY' || type.kind === 'RANGE') return `${type.kind}<${typeName(type.element)}>`;
   if (type.kind !== 'STRUCT') return type.kind;
   const label = (name: string): string =>
     /^[a-z_]\w*$/i.test(name) && !RESERVED.has(name.toUpperCase()) ? name : quoteName(name);
@@ -63,13 +75,15 @@ export function typeName(type: Type): string {
 /** Fields go by position in DuckDB, since GoogleSQL's may be nameless or share a name. */
 export function storageOf(type: Type): string {
   if (type.kind === 'ARRAY') return `${storageOf(type.element)}[]`;
+  if (type.kind === 'RANGE' || type.kind === 'GEOGRAPHY' || type.kind === 'UNKNOWN') refuse(`The type ${type.kind}`);
   if (type.kind !== 'STRUCT') return STORAGE[type.kind];
   return `STRUCT(${type.fields.map((f, i) => `f${i} ${storageOf(f.type)}`).join(', ') || 'empty BOOLEAN'})`;
 }
 
 /** Equal but for the names of fields. */
 export function sameType(a: Type, b: Type): boolean {
-  if (a.kind === 'ARRAY') return b.kind === 'ARRAY' && sameType(a.element, b.element);
+  if (a === b) return true;
+  if (a.kind === 'ARRAY' || a.kind === 'RANGE') return b.kind === a.kind && sameType(a.element, b.element);
   if (a.kind !== 'STRUCT' || b.kind !== 'STRUCT') return a.kind === b.kind;
   return a.fields.length === b.fields.length && a.fields.every((f, i) => sameType(f.type, b.fields[i]!.type));
 }
@@ -82,7 +96,9 @@ export function contains(type: Type, ...kinds: Type['kind'][]): boolean {
 
 export function hasLimits(type: Type): boolean {
   if (type.kind === 'ARRAY') return hasLimits(type.element);
-  return type.kind === 'STRUCT' ? type.fields.some((f) => hasLimits(f.type)) : type.limits !== undefined;
+  return type.kind === 'STRUCT'
+    ? type.fields.some((f) => hasLimits(f.type))
+    : (type as ScalarType).limits !== undefined;
 }
 
 /** A value read from a column no longer carries the column's limits. */
@@ -91,11 +107,11 @@ export function withoutLimits(type: Type): Type {
   if (type.kind === 'ARRAY') return arrayOf(withoutLimits(type.element));
   return type.kind === 'STRUCT'
     ? structOf(type.fields.map((f) => ({ ...f, type: withoutLimits(f.type) })))
-    : { kind: type.kind };
+    : { kind: (type as ScalarType).kind };
 }
 
-export const isOrderable = (type: Type): boolean => !contains(type, 'ARRAY', 'STRUCT', 'JSON');
-export const isGroupable = (type: Type): boolean => !contains(type, 'JSON');
+export const isOrderable = (type: Type): boolean => !contains(type, 'ARRAY', 'STRUCT', 'JSON', 'GEOGRAPHY');
+export const isGroupable = (type: Type): boolean => !contains(type, 'JSON', 'GEOGRAPHY');
 export const isDecimal = (type: Type): boolean => type.kind === 'NUMERIC' || type.kind === 'BIGNUMERIC';
 
 /** Columns, fields, aliases and variables ignore case; tables and stored routines do not. */

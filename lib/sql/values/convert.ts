@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Value } from '../../ports/warehouse.ts';
 import { fail } from '../error.ts';
-import { FLOAT64, type ScalarKind, type Type } from '../types.ts';
+import { FLOAT64, type Type } from '../types.ts';
 import * as calendar from './calendar.ts';
 import { bufferOf, type Datum } from './datum.ts';
 import * as decimal from './decimal.ts';
@@ -42,7 +42,7 @@ const decodeUtf8 = (bytes: Uint8Array): string =>
 
 const RESCALE = decimal.ONE.BIGNUMERIC / decimal.ONE.NUMERIC;
 
-type Conversions = Partial<Record<ScalarKind, (value: never) => Datum>>;
+type Conversions = Partial<Record<Type['kind'], (value: never) => Datum>>;
 
 const fromDecimal = (kind: decimal.DecimalKind): Conversions => ({
   INT64: (n: bigint) => decimal.checkInt64(decimal.divideRounded(n, decimal.ONE[kind])),
@@ -51,7 +51,7 @@ const fromDecimal = (kind: decimal.DecimalKind): Conversions => ({
 });
 
 /** Every cast between two scalar types, by source and then target. */
-export const CONVERSIONS: Record<ScalarKind, Conversions> = {
+export const CONVERSIONS: Record<Exclude<Type['kind'], 'ARRAY' | 'STRUCT'>, Conversions> = {
   INT64: {
     BOOL: (n: bigint) => n !== 0n,
     NUMERIC: (n: bigint) => n * decimal.ONE.NUMERIC,
@@ -91,9 +91,12 @@ export const CONVERSIONS: Record<ScalarKind, Conversions> = {
   TIMESTAMP: { STRING: calendar.formatTimestamp, DATE: calendar.dayOf, TIME: calendar.timeOf, DATETIME: BigInt },
   INTERVAL: { STRING: formatInterval },
   JSON: {},
+  GEOGRAPHY: {},
+  RANGE: {},
+  UNKNOWN: {},
 };
 
-export function convert(value: Datum, from: ScalarKind, to: ScalarKind): Datum {
+export function convert(value: Datum, from: keyof typeof CONVERSIONS, to: Type['kind']): Datum {
   return value === null || from === to ? value : CONVERSIONS[from][to]!(value as never);
 }
 
