@@ -9,7 +9,7 @@ import {
   YAMLException,
 } from 'js-yaml';
 import type { Style } from '../../lib/jobs/ingest/values/read.ts';
-import { didYouMean } from '../../lib/compiler/near-miss.ts';
+import { didYouMean } from '../../lib/near-miss.ts';
 import { type Place, UserError } from '../../lib/user-error.ts';
 
 /**

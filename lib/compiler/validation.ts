@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { UserError } from '../user-error.ts';
-import { didYouMean } from './near-miss.ts';
+import { didYouMean } from '../near-miss.ts';
 import { CompileError } from './problems.ts';
 import type { Locator } from './yaml.ts';
 

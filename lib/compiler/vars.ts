@@ -4,7 +4,7 @@ import type { Script } from '../sql/scanner/script.ts';
 import { isHole, TIME_PARAMETERS } from '../sql/template.ts';
 import { closerOf, contentsOf, scan, type Token } from '../sql/scanner/tokens.ts';
 import { type Place, UserError } from '../user-error.ts';
-import { didYouMean } from './near-miss.ts';
+import { didYouMean } from '../near-miss.ts';
 import type { Findings } from './problems.ts';
 
 export type VarValues = Record<string, string | number | boolean>;

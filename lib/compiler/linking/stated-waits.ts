@@ -1,6 +1,6 @@
 import type { RunSelector } from '../../time/calendar.ts';
 import { type Place, UserError } from '../../user-error.ts';
-import { didYouMean } from '../near-miss.ts';
+import { didYouMean } from '../../near-miss.ts';
 import { MAX_SHOWN, UnknownPipeline } from '../problems.ts';
 import { type JobSettings, listOf } from '../schemas.ts';
 import type { Locator } from '../yaml.ts';

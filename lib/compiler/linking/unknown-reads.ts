@@ -1,5 +1,5 @@
 import { isWrite } from '../../sql/scanner/targets.ts';
-import { isWithinEdits } from '../near-miss.ts';
+import { isWithinEdits } from '../../near-miss.ts';
 import type { Unit } from './node.ts';
 import type { Writers } from './writers.ts';
 
