@@ -33,7 +33,7 @@ const CANCEL_POLL_MS = 500;
  */
 export function openLaptop(stateDir: string, log: (entry: LogEntry) => void): Backend {
   const [records, objects] = [openLocalRecords(stateDir), openLocalObjects(stateDir)];
-  const lease = new WarehouseLease(stateDir, async (sql) => (await readRespelling(ports))(sql));
+  const lease = new WarehouseLease(stateDir, async (sql) => (await readRespelling(ports))(sql), hasRunningJobs);
   /** The jobs that this process has a message for. */
   const ours = new Set<string>();
   const events = createLocalBus((_, delivery) => handleEvent(ports, delivery));
@@ -91,6 +91,12 @@ export function openLaptop(stateDir: string, log: (entry: LogEntry) => void): Ba
 
   async function openWork(withinMs: number): Promise<Entry<AnyRecord>[]> {
     return (await list(ports, { wakeBy: Date.now() + withinMs })).filter(({ value }) => isOpenWork(value));
+  }
+
+  async function hasRunningJobs(): Promise<boolean> {
+    return (await openWork(OPEN_WORK_HORIZON_MS)).some(
+      ({ value }) => value.kind === 'job' && value.state === 'running',
+    );
   }
 
   /** A cancel from another process reaches us only through the record. */

@@ -1,4 +1,5 @@
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
+import { LAPTOP_STAGING_DATASET } from './backend.ts';
 import { openStateWarehouse, type Respelling } from './state-warehouse.ts';
 
 type Held = Warehouse & { close(): Promise<void> };
@@ -8,6 +9,7 @@ export class WarehouseLease {
   isHeld = false;
   readonly #stateDir: string;
   readonly #respell: Respelling;
+  readonly #hasRunningJobs: () => Promise<boolean>;
   #taking: Promise<Held> | undefined;
   #closing: Promise<void> | undefined;
 
@@ -21,7 +23,8 @@ export class WarehouseLease {
     ensureDataset: async (dataset) => (await this.take()).ensureDataset(dataset),
   };
 
-  constructor(stateDir: string, respell: Respelling) {
+  constructor(stateDir: string, respell: Respelling, hasRunningJobs: () => Promise<boolean>) {
+    this.#hasRunningJobs = hasRunningJobs;
     this.#respell = respell;
     this.#stateDir = stateDir;
   }
@@ -46,6 +49,13 @@ export class WarehouseLease {
   async #open(): Promise<Held> {
     await this.#closing;
     const held = await openStateWarehouse(this.#stateDir, this.#respell);
+    try {
+      // An attempt that was cut off, however long ago, still needs its warehouse jobs and its staged table.
+      if (!(await this.#hasRunningJobs())) await held.expire(LAPTOP_STAGING_DATASET);
+    } catch (error) {
+      await held.close();
+      throw error;
+    }
     this.isHeld = true;
     return held;
   }

@@ -57,6 +57,40 @@ it.each(['SIGINT', 'SIGKILL'] as const)(
   },
 );
 
+/** Node's options for a command whose clock is 200 days ahead. */
+const MONTHS_LATER = `--import=data:text/javascript,${encodeURIComponent('const { now } = Date; Date.now = () => now() + 200 * 864e5')}`;
+
+it('resumed months later, runs no script twice, and lets staged tables expire once nothing is unfinished', async () => {
+  const folder = folderWith({
+    'checked/d/good.sql': '/* noroshi\nchecks: {not_null: [n]}\n*/ SELECT 1 AS n',
+    'checked/d/bad.sql': '/* noroshi\nchecks: {not_null: [n]}\n*/ SELECT NULLIF(n, 1) AS n FROM d.good',
+    'checked/d/last.sql': '/* noroshi\nchecks: {not_null: [n]}\n*/ SELECT n FROM d.good',
+    'p/d/b.sql': `INSERT source.log VALUES (1); ${SLOW['p/d/b.sql'].replace('d.a, ', '')}`,
+    'other/d/other.sql': 'SELECT 1 AS n',
+    'another/d/another.sql': 'SELECT 1 AS n',
+  });
+  const count = async (table: string) =>
+    JSON.parse((await noroshi(folder, 'query', `SELECT COUNT(*) n FROM ${table}`, '--format', 'json')).stdout)[0].n;
+  await noroshi(folder, 'query', 'CREATE TABLE source.size AS SELECT 100000 most; CREATE TABLE source.log (n INT64)');
+  await noroshi(folder, 'run', 'checked');
+  expect(await count('noroshi_staging.INFORMATION_SCHEMA.TABLES')).toBe(1);
+  const run = start(folder, 'run', 'p');
+  await vi.waitFor(async () => expect(await states(folder)).toEqual(['running 1']), PATIENCE);
+  // Another command's start gives the script time to reach its slow statement.
+  await states(folder);
+  run.child.kill('SIGKILL');
+  await run.ended;
+  await noroshi(folder, 'query', 'UPDATE source.size SET most = 2 WHERE TRUE');
+
+  vi.stubEnv('NODE_OPTIONS', MONTHS_LATER);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  await noroshi(folder, 'run', 'other');
+  expect(await states(folder)).toEqual(['failed 1']);
+  expect([await count('source.log'), await count('noroshi_staging.INFORMATION_SCHEMA.TABLES')]).toEqual([1, 1]);
+  expect((await noroshi(folder, 'run', 'another')).code).toBe(0);
+  expect(await count('noroshi_staging.INFORMATION_SCHEMA.TABLES')).toBe(0);
+});
+
 it('stops a job when another process cancels it', async () => {
   const { folder, run } = await startSlowRun();
   expect((await noroshi(folder, 'cancel', 'p')).code).toBe(0);

@@ -5,8 +5,12 @@ import { digest, warehouseJobId } from '../../engine/rules/keys.ts';
 import { checksQuery, violations } from './checks.ts';
 import { planCommit, type CommitPlan, type Placement } from './commit.ts';
 import { quoteTable } from '../../sql/quote.ts';
+import { SECOND } from '../../time/duration.ts';
 import { datasetOf, limitsOf, runOwnSql } from './warehouse-step.ts';
 import type { Attempt, Outcome } from '../../engine/job-kind.ts';
+
+/** A laptop closes its warehouse when the last handler returns, so a drop is waited for. One that fails is left to expiry. */
+const DROP_WAIT_MS = 10 * SECOND;
 
 /** The steps from staged rows to their table. The plan is recorded, so that every call follows the same one. */
 export interface CommitProgress {
@@ -77,5 +81,7 @@ export async function dropStaged(attempt: Attempt, step: string, verdict: Verdic
   if (verdict.kind === 'failed' && step === 'check') return;
   const id = warehouseJobId(attempt.ref, attempt.number, 'drop', attempt.nonce);
   const sql = `DROP TABLE IF EXISTS ${quoteTable(stagedTable(attempt))}`;
-  await attempt.ports.warehouse.start(id, { kind: 'query', sql, ...limitsOf(attempt) });
+  const { warehouse } = attempt.ports;
+  const job = await warehouse.start(id, { kind: 'query', sql, ...limitsOf(attempt) });
+  if (job.state === 'running') await warehouse.wait(id, DROP_WAIT_MS);
 }

@@ -12,7 +12,7 @@ import { duckdb } from './duckdb.ts';
 import { Locks } from './locks.ts';
 import { registerDispatchers } from './values.ts';
 
-const FORMAT = 1;
+const FORMAT = 2;
 const RETRY_MS = 200;
 const MAX_STALE_ENTRIES = 100;
 const MAX_KEPT_RESULT_LENGTH = 1_000_000;
@@ -26,7 +26,14 @@ const SCHEMA = `
   CREATE SCHEMA noroshi;
   CREATE TABLE noroshi.format AS SELECT ${FORMAT} AS version;
   CREATE TABLE noroshi.catalog (key VARCHAR, entry VARCHAR);
-  CREATE TABLE noroshi.jobs (id VARCHAR PRIMARY KEY, outcome VARCHAR);
+  CREATE TABLE noroshi.jobs (id VARCHAR PRIMARY KEY, outcome VARCHAR, recorded_at BIGINT);
+  COMMIT`;
+
+/** Format 1 did not record when a job ended, so its jobs count as having ended at the upgrade. */
+const upgradeFromFormat1 = (now: number): string => `
+  BEGIN;
+  ALTER TABLE noroshi.jobs ADD COLUMN recorded_at BIGINT DEFAULT ${now};
+  UPDATE noroshi.format SET version = 2;
   COMMIT`;
 
 export interface Outcome {
@@ -107,10 +114,11 @@ export class Database {
       const [tables] = await this.read('SELECT table_name FROM duckdb_tables() LIMIT 1');
       return tables ? [] : this.read(`${SCHEMA}; SELECT ${FORMAT}`);
     });
-    if (version[0]?.[0] !== FORMAT) {
-      throw new UserError(`is not a local warehouse of format ${FORMAT}; delete it, or use another state folder`, {
-        file,
-      });
+    const format = version[0]?.[0];
+    if (format === 1) await this.read(upgradeFromFormat1(Date.now()));
+    else if (format !== FORMAT) {
+      const remedy = 'use the version of noroshi that wrote it, or another state folder';
+      throw new UserError(`is not a local warehouse of format ${FORMAT} or earlier; ${remedy}`, { file });
     }
     const log = (await this.read('SELECT key, entry FROM noroshi.catalog ORDER BY rowid')) as [string, string][];
     for (const [key, text] of new Map(log)) {
@@ -155,8 +163,8 @@ export class Database {
     const text = stringSql(whole.length > MAX_KEPT_RESULT_LENGTH ? JSON.stringify({ job: outcome.job }) : whole);
     return [
       replaces
-        ? `UPDATE noroshi.jobs SET outcome = ${text} WHERE id = ${stringSql(id)}`
-        : `INSERT INTO noroshi.jobs VALUES (${stringSql(id)}, ${text})`,
+        ? `UPDATE noroshi.jobs SET outcome = ${text}, recorded_at = ${Date.now()} WHERE id = ${stringSql(id)}`
+        : `INSERT INTO noroshi.jobs VALUES (${stringSql(id)}, ${text}, ${Date.now()})`,
     ];
   }
 
@@ -167,6 +175,19 @@ export class Database {
     const outcomes = new Map(rows as [string, string][]);
     return ids.map((id) => (outcomes.has(id) ? (JSON.parse(outcomes.get(id)!) as Outcome) : undefined));
   }, 1000);
+
+  async forgetJobsBefore(time: number): Promise<void> {
+    if (this.path) await this.read(`DELETE FROM noroshi.jobs WHERE recorded_at < ${time}`);
+  }
+
+  /** Takes no locks, so nothing may be using these tables. */
+  async dropTables(keys: string[]): Promise<void> {
+    if (keys.length === 0) return;
+    const drops = keys.map((key) => `DROP TABLE ${physicalName(key)}`);
+    const records = this.catalogSql(keys.map((key) => [key, undefined]));
+    await this.read(['BEGIN', ...drops, ...records, 'COMMIT'].join('; '));
+    for (const key of keys) this.catalog.delete(key);
+  }
 
   async clear(): Promise<void> {
     const drops = [...this.catalog].flatMap(([key, { kind }]) =>

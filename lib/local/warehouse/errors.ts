@@ -1,4 +1,29 @@
+import type { WarehouseError } from '../../ports/warehouse.ts';
 import { Refusal, SqlError } from '../../sql/error.ts';
+import { UserError } from '../../user-error.ts';
+
+/** Ends a job for a reason outside its SQL, such as a timeout or a full disk. No EXCEPTION handler catches it. */
+export class JobAborted extends Error {
+  readonly kind: WarehouseError['kind'];
+
+  constructor(kind: WarehouseError['kind'], message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+/** DuckDB starts each message with its kind of error. */
+const DATA_ERRORS = new Set(['Invalid Input', 'Conversion', 'Out of Range', 'Divide by Zero']);
+const PLANNING_ERRORS = new Set([
+  'Binder',
+  'Parser',
+  'Not implemented',
+  'Catalog',
+  'Mismatch Type',
+  'Invalid type',
+  'INTERNAL',
+]);
+const RESOURCE_ERRORS = new Set(['IO', 'Out of Memory', 'Permission']);
 
 /** DuckDB's wording for the errors that scripts catch and people search for, and BigQuery's. */
 const MESSAGES: [RegExp, string][] = [
@@ -10,16 +35,39 @@ const MESSAGES: [RegExp, string][] = [
   [/^Overflow in (\w+ of DECIMAL|HUGEINT).*/s, 'numeric overflow'],
 ];
 
-/** A fault in the data becomes BigQuery's error, and SQL that DuckDB cannot plan becomes a refusal. */
+/** Bugs in the JavaScript functions that DuckDB calls, by message, which is all of an error that gets through DuckDB. */
+const bugsInFunctions = new Map<string, unknown>();
+
+/** The message for DuckDB to fail with. From it `translateError` gets a bug back whole, with its stack. */
+export function messageForDuckDB(error: unknown): string {
+  if (error instanceof SqlError) return error.message;
+  const message = `noroshi failed with ${JSON.stringify(String(error))}`;
+  bugsInFunctions.set(message, error);
+  return message;
+}
+
+/**
+ * A fault in the data becomes BigQuery's error, SQL that DuckDB cannot plan becomes a refusal, and a lack of memory or
+ * of a file aborts the job. Any other error is a bug, and is left as it is.
+ */
 export function translateError(error: unknown): unknown {
-  const [, kind, text = ''] = /^([A-Za-z ]+) Error: (.*?)(\n\nLINE \d+:.*)?$/s.exec((error as Error).message) ?? [];
+  const { message } = error as Error;
+  const [, kind = '', text = ''] = /^([A-Za-z ]+) Error: (.*?)(\n\nLINE \d+:.*)?$/s.exec(message) ?? [];
+  if (bugsInFunctions.has(text)) return bugsInFunctions.get(text);
   const refused = /^(.*) is not supported by the local warehouse$/s.exec(text)?.[1];
   if (refused) return new Refusal(refused);
-  if (/^(Invalid Input|Conversion|Out of Range|Divide by Zero)$/.test(kind ?? '')) {
-    return new SqlError(MESSAGES.reduce((message, [from, to]) => message.replace(from, to), text));
+  if (DATA_ERRORS.has(kind)) {
+    return new SqlError(MESSAGES.reduce((reworded, [from, to]) => reworded.replace(from, to), text));
   }
-  const isUntranslatable = /^(Binder|Parser|Not implemented|Catalog|Mismatch Type|Invalid type|INTERNAL)$/.test(
-    kind ?? '',
-  );
-  return isUntranslatable ? new Refusal(`This statement, of which DuckDB says "${text.split('\n')[0]}",`) : error;
+  if (PLANNING_ERRORS.has(kind)) return new Refusal(`This statement, of which DuckDB says "${text.split('\n')[0]}",`);
+  return RESOURCE_ERRORS.has(kind) ? new JobAborted('permanent', message) : error;
+}
+
+/** What a job that ended with this error reports. Undefined for a bug, which says nothing about the job's SQL or data. */
+export function jobErrorOf(error: unknown): WarehouseError | undefined {
+  if (error instanceof JobAborted) return { kind: error.kind, message: error.message };
+  if (error instanceof UserError) return { kind: 'permanent', message: error.message };
+  if (!(error instanceof SqlError)) return undefined;
+  const { message, line } = error;
+  return line === undefined ? { kind: 'permanent', message } : { kind: 'permanent', message, line };
 }

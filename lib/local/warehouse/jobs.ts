@@ -1,31 +1,27 @@
-import { objectKey, physicalName } from '../duckdb/catalog.ts';
-import { fail, Refusal, SqlError } from '../../sql/error.ts';
+import { datasetKey, datasetOf, objectKey, physicalName } from '../duckdb/catalog.ts';
+import { fail, Refusal } from '../../sql/error.ts';
 import { loadedType, planLoad } from '../duckdb/plan/translate.ts';
 import { isSingleStatement, runScript, type ScriptResult } from '../duckdb/script/interpreter.ts';
 import { Session } from '../duckdb/script/session.ts';
 import { parseScript } from '../../sql/syntax/script.ts';
+import { DAY } from '../../time/duration.ts';
 import { typeName } from '../../sql/types.ts';
 import { toValue } from '../../sql/values/convert.ts';
 import type { QueryResult, TableInfo, WarehouseError, WarehouseJob, WarehouseRequest } from '../../ports/warehouse.ts';
 import type { LocalWarehouse, LocalWarehouseOptions } from '../warehouse.ts';
 import { Database, type Outcome } from './database.ts';
 import { DuckEngine } from './engine.ts';
+import { JobAborted, jobErrorOf } from './errors.ts';
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 /** Of finished jobs, when the file has them all. */
 const MAX_REMEMBERED = 2000;
 /** A small file is easier to look at in its own order. Keeping that of many chunks nearly doubles a load's time. */
 const MAX_OBJECTS_IN_ORDER = 4;
-
-/** The reason for which a job is aborted. */
-class Interruption extends Error {
-  readonly kind: WarehouseError['kind'];
-
-  constructor(kind: WarehouseError['kind'], message: string) {
-    super(message);
-    this.kind = kind;
-  }
-}
+/** As long as BigQuery keeps its history of jobs. */
+const JOB_RETENTION_MS = 180 * DAY;
+/** The same as the staging dataset's default expiration in the Terraform module. */
+const STAGED_TABLE_RETENTION_MS = 7 * DAY;
 
 interface Job {
   controller: AbortController;
@@ -33,10 +29,12 @@ interface Job {
   known: Promise<unknown>;
   done: Promise<Outcome>;
   outcome?: Outcome;
+  /** It ended with a bug of ours, so it has no outcome, and `done` rejects with the bug. */
+  hitBug?: true;
 }
 
-const failed = (kind: WarehouseError['kind'], message: string, line?: number): Outcome => ({
-  job: { state: 'failed', error: line === undefined ? { kind, message } : { kind, message, line } },
+const failed = (kind: WarehouseError['kind'], message: string): Outcome => ({
+  job: { state: 'failed', error: { kind, message } },
 });
 
 const CUT_OFF = failed('passing', 'The job was cut off: the process that ran it ended');
@@ -89,7 +87,7 @@ export class DuckWarehouse implements LocalWarehouse {
 
   async start(id: string, request: WarehouseRequest): Promise<WarehouseJob> {
     const job = this.claim(id, (controller) => this.run(id, request, controller));
-    await job.known;
+    await (job.hitBug ? job.done : job.known);
     return job.outcome?.job ?? { state: 'running' };
   }
 
@@ -105,8 +103,10 @@ export class DuckWarehouse implements LocalWarehouse {
   }
 
   async stop(id: string): Promise<WarehouseJob> {
+    // Nothing runs under the id any more, so a cancel need not fail with the bug as well.
+    if (this.jobs.get(id)?.hitBug) this.jobs.delete(id);
     const job = this.claim(id, () => this.record(id, failed('stopped', 'The job was stopped before it started')));
-    job.controller.abort(new Interruption('stopped', 'The job was stopped'));
+    job.controller.abort(new JobAborted('stopped', 'The job was stopped'));
     return (await job.done).job;
   }
 
@@ -149,6 +149,19 @@ export class DuckWarehouse implements LocalWarehouse {
   /** A dataset springs into being when it is first written to. */
   async ensureDataset(): Promise<void> {}
 
+  async expire(stagingDataset: string): Promise<void> {
+    const now = Date.now();
+    const staging = datasetKey(stagingDataset.split('.'), { project: this.project });
+    const expired = [...this.database.catalog].flatMap(([key, entry]) => {
+      const isOld = entry.kind === 'TABLE' && entry.createdAt < now - STAGED_TABLE_RETENTION_MS;
+      return isOld && datasetOf(key) === staging ? [key] : [];
+    });
+    await this.track(async () => {
+      await this.database.dropTables(expired);
+      await this.database.forgetJobsBefore(now - JOB_RETENTION_MS);
+    });
+  }
+
   async clear(): Promise<void> {
     if (this.busy.size > 0) throw new Error('The warehouse cannot be cleared while jobs are running');
     this.jobs.clear();
@@ -158,7 +171,7 @@ export class DuckWarehouse implements LocalWarehouse {
 
   close(): Promise<void> {
     for (const controller of this.busy.values())
-      controller?.abort(new Interruption('passing', 'The warehouse was closed'));
+      controller?.abort(new JobAborted('passing', 'The warehouse was closed'));
     return (this.closing ??= Promise.allSettled(this.busy.keys()).then(() => this.database.close()));
   }
 
@@ -186,8 +199,8 @@ export class DuckWarehouse implements LocalWarehouse {
       this.retire(id);
       return job.outcome;
     }, job.controller);
-    // The outcome could not be read or written: whoever waits is told, and the next call asks the file again.
-    job.done.catch(() => this.jobs.delete(id));
+    // If the outcome could not be read or written, the next call asks the file again. A bug is kept for whoever asks next.
+    job.done.catch(() => job.hitBug || this.jobs.delete(id));
     this.jobs.set(id, job);
     return job;
   }
@@ -218,17 +231,15 @@ export class DuckWarehouse implements LocalWarehouse {
 
   /**
    * One statement commits together with its outcome. A script is first recorded as cut off, so that it is never run
-   * again under its id, and the record is corrected when it ends.
+   * again under its id, and the record is corrected when it ends. A bug of ours is thrown, and not recorded.
    */
   private async run(id: string, request: WarehouseRequest, controller: AbortController): Promise<Outcome> {
     const timeOut = (): void =>
-      controller.abort(new Interruption('timeout', `The job timed out after ${request.timeoutMs} ms`));
+      controller.abort(new JobAborted('timeout', `The job timed out after ${request.timeoutMs} ms`));
     const timer = setTimeout(timeOut, Math.min(request.timeoutMs, MAX_TIMER_MS));
     let [isMarked, isRecorded] = [false, false];
     const work = async (engine: DuckEngine): Promise<ScriptResult> => {
       const statements = request.kind === 'query' ? parseScript(request.sql) : [];
-      // Nobody waits for the drop of a staged table, and here no table expires, so `close` lets it finish.
-      if (statements.length === 1 && statements[0]!.kind === 'drop') this.busy.set(this.jobs.get(id)!.done, undefined);
       if (isSingleStatement(statements)) {
         engine.alsoCommit = ({ plan, changed }) => {
           isRecorded = true;
@@ -243,9 +254,12 @@ export class DuckWarehouse implements LocalWarehouse {
     };
     const outcome = await this.withEngine(id, controller.signal, work)
       .then(succeeded)
-      .catch((error: Error) =>
-        failed(error instanceof Interruption ? error.kind : 'permanent', error.message, (error as SqlError).line),
-      )
+      .catch((thrown: unknown): Outcome => {
+        const error = jobErrorOf(thrown);
+        if (error) return { job: { state: 'failed', error } };
+        this.jobs.get(id)!.hitBug = true;
+        throw thrown;
+      })
       .finally(() => clearTimeout(timer));
     return isRecorded && outcome.job.state === 'succeeded' ? outcome : this.record(id, outcome, isMarked);
   }

@@ -4,6 +4,7 @@ import type { ScalarKind, Type } from '../../sql/types.ts';
 import type { Datum } from '../../sql/values/datum.ts';
 import type { Interval } from '../../sql/values/interval.ts';
 import { duckdb } from './duckdb.ts';
+import { messageForDuckDB } from './errors.ts';
 
 const TYPES: Record<ScalarKind, api.DuckDBType> = {
   INT64: duckdb.BIGINT,
@@ -74,7 +75,7 @@ const dispatch: api.DuckDBScalarMainFunction = (info, input, output) => {
     }
     output.flush();
   } catch (error) {
-    info.setError((error as Error).message);
+    info.setError(messageForDuckDB(error));
   }
 };
 

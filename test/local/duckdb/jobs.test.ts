@@ -5,8 +5,9 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openLocalWarehouse, type LocalWarehouse, type LocalWarehouseOptions } from '../../../lib/local/warehouse.ts';
+import { DAY } from '../../../lib/time/duration.ts';
 import { UserError } from '../../../lib/user-error.ts';
 
 const ENDLESS =
@@ -27,6 +28,14 @@ async function open(options?: LocalWarehouseOptions) {
 async function run(warehouse: LocalWarehouse, id: string, sql: string, timeoutMs = 60_000) {
   await warehouse.start(id, { kind: 'query', sql, labels: {}, timeoutMs });
   return warehouse.wait(id, 60_000);
+}
+
+async function editFile(path: string, sql: string) {
+  const instance = await DuckDBInstance.create(path);
+  const connection = await instance.connect();
+  await connection.run(sql);
+  connection.closeSync();
+  instance.closeSync();
 }
 
 const failure = (kind: string) => ({ state: 'failed', error: expect.objectContaining({ kind }) });
@@ -70,13 +79,95 @@ test('definitions, outcomes and results are there when the file is opened again'
   expect(await run(second, 'unknown', 'SELECT 1')).toEqual(failure('passing'));
 });
 
-test('a table that is being dropped is gone after a close', async () => {
-  const path = newPath();
-  const first = await open({ path });
-  await first.query('CREATE TABLE d.staged AS SELECT 1 n');
-  await first.start('drop', { kind: 'query', sql: 'DROP TABLE d.staged', labels: {}, timeoutMs: 60_000 });
-  await first.close();
-  expect(await (await open({ path })).describe('d.staged')).toBeUndefined();
+describe('a bug of ours', () => {
+  const bug = new TypeError('undefined is not a function');
+  const throwBug = () => {
+    throw bug;
+  };
+
+  test('is thrown to whoever asks about the job, and the statement runs once the bug is mended', async () => {
+    const [path, csv] = [newPath(), newPath()];
+    writeFileSync(csv, '1\n');
+    const columns = [{ name: 'n', type: 'INT64' }];
+    const load = { kind: 'load', uris: [csv], table: 'd.t', columns, labels: {}, timeoutMs: 60_000 } as const;
+    const faulty = await open({ path, load: throwBug });
+    await expect(faulty.start('load', load).then(() => faulty.wait('load', 60_000))).rejects.toBe(bug);
+    await expect(faulty.start('load', load)).rejects.toBe(bug);
+    await expect(faulty.wait('load', 0)).rejects.toBe(bug);
+    await faulty.close();
+
+    const mended = await open({ path });
+    await mended.start('load', load);
+    expect(await mended.wait('load', 60_000)).toEqual({ state: 'succeeded', rows: 1 });
+  });
+
+  test('in a script is not caught by its handler, and the script can be stopped but never runs again', async () => {
+    const warehouse = await open({ path: newPath(), respellDynamic: throwBug });
+    await warehouse.query('CREATE TABLE d.t (n INT64)');
+    const sql = "INSERT d.t VALUES (1); BEGIN EXECUTE IMMEDIATE 'SELECT 1'; EXCEPTION WHEN ERROR THEN SELECT 2; END";
+    await expect(run(warehouse, 'script', sql)).rejects.toBe(bug);
+    expect(await warehouse.stop('script')).toEqual(failure('passing'));
+    expect(await run(warehouse, 'script', sql)).toEqual(failure('passing'));
+    expect(await warehouse.countRows('d.t')).toBe(1);
+  });
+
+  test('in a function that DuckDB calls comes back whole, while a fault in the data is a SQL error', async () => {
+    const warehouse = await open();
+    await warehouse.query("CREATE TABLE d.t AS SELECT 'x' s");
+    expect(await run(warehouse, 'data', 'SELECT PARSE_JSON(s) FROM d.t')).toEqual(failure('permanent'));
+    const normalize = vi.spyOn(String.prototype, 'normalize').mockImplementation(throwBug);
+    onTestFinished(() => normalize.mockRestore());
+    await expect(run(warehouse, 'bug', 'SELECT NORMALIZE(s, NFKC) FROM d.t')).rejects.toBe(bug);
+  });
+});
+
+describe('expiry', () => {
+  function setDay(day: number) {
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.UTC(2027, 0, 1) + day * DAY });
+    onTestFinished(() => void vi.useRealTimers());
+  }
+
+  async function expireOn(day: number, path: string) {
+    setDay(day);
+    const warehouse = await open({ path });
+    await warehouse.expire('staging');
+    await warehouse.close();
+    return open({ path });
+  }
+
+  test('drops staged tables after 7 days, and no others', async () => {
+    const path = newPath();
+    const first = await expireOn(0, path);
+    await first.query('CREATE TABLE staging.old (n INT64); CREATE TABLE staging_2.old (n INT64)');
+    setDay(2);
+    await first.query('CREATE TABLE staging.recent (n INT64)');
+    await first.close();
+
+    const later = await expireOn(8, path);
+    const counts = ['staging.old', 'staging_2.old', 'staging.recent'].map((table) => later.countRows(table));
+    expect(await Promise.all(counts)).toEqual([undefined, 0, 0]);
+    await later.query('CREATE TABLE staging.old (s STRING)');
+  });
+
+  test.each([1, 2])('forgets the jobs in a file of format %i after 180 days', async (format) => {
+    const path = newPath();
+    const first = await expireOn(0, path);
+    await run(first, 'old', 'SELECT 1');
+    await first.close();
+    if (format === 1) {
+      await editFile(path, 'ALTER TABLE noroshi.jobs DROP recorded_at; UPDATE noroshi.format SET version = 1');
+      await (await open({ path })).close();
+    }
+
+    const second = await expireOn(179, path);
+    expect((await second.result('old')).rows).toEqual([[1]]);
+    await run(second, 'recent', 'SELECT 2');
+    await second.close();
+
+    const third = await expireOn(181, path);
+    await expect(third.result('old')).rejects.toThrow('has not succeeded');
+    expect((await third.result('recent')).rows).toEqual([[2]]);
+  });
 });
 
 test('the last definition of a table stands, however often it was replaced or dropped', async () => {
@@ -96,12 +187,8 @@ test('a file that is no warehouse of this format is refused by name', async () =
   writeFileSync(text, 'not a database');
   await expect(open({ path: text })).rejects.toThrow(UserError);
   await (await open({ path: newer })).close();
-  const instance = await DuckDBInstance.create(newer);
-  const connection = await instance.connect();
-  await connection.run('UPDATE noroshi.format SET version = 2');
-  connection.closeSync();
-  instance.closeSync();
-  await expect(open({ path: newer })).rejects.toThrow('not a local warehouse of format 1');
+  await editFile(newer, 'UPDATE noroshi.format SET version = 3');
+  await expect(open({ path: newer })).rejects.toThrow('not a local warehouse of format 2');
 });
 
 test('jobs that write one table at once all succeed, each with its own variables and temporary tables', async () => {

@@ -112,11 +112,13 @@ These give an answer that BigQuery may not:
 These run here, and BigQuery rejects them:
 
 - A result whose array has a NULL element. Writing one to a table fails in both.
-- A query with no filter on a table that has \`require_partition_filter\`. Options other than \`description\` are not checked, and nothing expires.
+- A query with no filter on a table that has \`require_partition_filter\`. Options other than \`description\` are not checked, and a table's own expiration has no effect.
 - A correlated subquery that BigQuery cannot turn into a join, and most things past a quota.
 - Some arguments that BigQuery takes only as literals, such as a JSONPath.
 
 An error in a subquery over a table may be raised even from a branch of IF or CASE that is not taken.
 
 Statements that touch one table take turns, and a transaction has the whole warehouse to itself, so no job fails from a concurrent write. Error messages may be worded differently.
+
+As on Google, staged tables expire after 7 days, and the outcomes of warehouse jobs after 180. They go when a command next runs jobs, unless an interrupted job is still to be resumed, which may need them.
 `;
