@@ -1,6 +1,6 @@
 // The clients' own retries are off. They pause for seconds, some stop for good after one unconditional write, and they
 // hide from a conditional write that the one who beat it was its own first try.
-import { setTimeout as pause } from 'node:timers/promises';
+import timers from 'node:timers/promises';
 import { ServiceError } from '../service-error.ts';
 import { UserError } from '../user-error.ts';
 
@@ -41,7 +41,7 @@ export async function withRetries<T>(request: (doubt: unknown) => Promise<T>): P
       const pauseMs = (isBusy(error) ? PAUSES_WHEN_BUSY_MS : PAUSES_MS)[tries];
       if (pauseMs === undefined || !isPassing(error)) throw error;
       if (!isBusy(error)) doubt = error;
-      await pause(pauseMs * (1 + Math.random() / 2));
+      await timers.setTimeout(pauseMs * (1 + Math.random() / 2));
     }
   }
 }

@@ -1,8 +1,10 @@
+import timers from 'node:timers/promises';
 import { inspect } from 'node:util';
-import { expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { withRetries } from '../../lib/google/retries.ts';
 
-vi.mock('node:timers/promises', () => ({ setTimeout: async () => {} }));
+beforeEach(() => void vi.spyOn(timers, 'setTimeout').mockResolvedValue(undefined));
+afterEach(() => void vi.restoreAllMocks());
 
 const clientError = (code: number, reason: string) =>
   Object.assign(new Error('No.'), { code, errors: [{ reason }], response: { authorization: 'Bearer s3cret' } });
