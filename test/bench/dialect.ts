@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Entry } from '../../lib/local/duckdb/catalog.ts';
 import { runScript } from '../../lib/local/duckdb/script/interpreter.ts';
-import { parseScript } from '../../lib/sql/syntax/script.ts';
+import { parseScript } from '../../lib/local/duckdb/lower/statements.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import { median, medianOf, REPOSITORY, scratch, show, timed, timedCli } from './measure.ts';
 

@@ -3,7 +3,7 @@ import { fail, Refusal } from '../../sql/error.ts';
 import { loadedType, planLoad } from '../duckdb/plan/translate.ts';
 import { isSingleStatement, runScript, type ScriptResult } from '../duckdb/script/interpreter.ts';
 import { Session } from '../duckdb/script/session.ts';
-import { parseScript } from '../../sql/syntax/script.ts';
+import { parseScript } from '../duckdb/lower/statements.ts';
 import { DAY } from '../../time/duration.ts';
 import { typeName } from '../../sql/types.ts';
 import { toValue } from '../../sql/values/convert.ts';

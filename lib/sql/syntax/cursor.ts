@@ -1,136 +1,233 @@
-import { RESERVED } from '../paths.ts';
-import { fail, refuse } from '../error.ts';
-import type { Query } from '../../local/duckdb/tree.ts';
+import { StacklessError } from '../../stackless-error.ts';
+import type { Expr, Name, Path, Query, Span, SyntaxProblem } from './ast.ts';
 import { tokenize, type Token } from './tokens.ts';
 
+/** How high a tree may be, in units of one operator of a chain such as `a + b + c`. It bounds every pass's stack. */
+export const MAX_DEPTH = 1000;
+/** The units that each level of nesting takes, which follow the stack that it needs. */
+export const DEPTH = { expression: 2, query: 4, statement: 4 } as const;
+export const TOO_DEEP = 'The statement is nested too deeply, or chains too many operators; split it up';
+
 const AFTER_QUERY = new Set(['UNION', 'INTERSECT', 'EXCEPT', 'ORDER', 'LIMIT', ')', '|>']);
-const MAX_DEPTH = 200;
+const SET_MODES = new Set(['LEFT', 'FULL', 'INNER', 'OUTER']);
+const PATH_JOINTS = new Set(['-', '*', ':', '$']);
+
+/** Thrown to leave a statement, and caught where the next one can start. */
+export class ParseError extends StacklessError {
+  readonly problem: SyntaxProblem;
+
+  constructor(message: string, { start, end }: Span) {
+    super(message);
+    this.problem = { message, start, end };
+  }
+}
+
+export function fail(message: string, at: Span): never {
+  throw new ParseError(message, at);
+}
+
+/** Expressions, types and queries hold each other. The cursor lends the two ways in, so that imports go one way. */
+export interface Grammar {
+  expr(cursor: Cursor): Expr;
+  query(cursor: Cursor): Query;
+}
+
+export function pathOf(identifiers: string[], start: number, end: number): Path {
+  if (!identifiers.some((identifier) => identifier.includes('.'))) {
+    if (!identifiers[1]?.includes(':')) return { parts: identifiers, identifiers, start, end };
+  }
+  const parts = identifiers.join('.').split('.');
+  // The dots before a colon belong to a project's domain, as in `example.com:shop.d.t`.
+  const projectEnd = parts.findIndex((part) => part.includes(':')) + 1;
+  if (projectEnd > 1) parts.splice(0, projectEnd, parts.slice(0, projectEnd).join('.'));
+  return { parts, identifiers, start, end };
+}
 
 /** A place in the tokens of a script. */
 export class Cursor {
   readonly source: string;
-  /** Expressions hold queries and queries hold expressions; this closes the circle. */
-  readonly query: () => Query;
+  readonly tokens: Token[];
+  readonly errors: SyntaxProblem[] = [];
+  /** The next token, and its index. */
+  token: Token;
+  at = 0;
+  /** Where the last token that was read ends. */
+  end = 0;
   /** How many `?` parameters have been read. */
   positionals = 0;
-  private readonly tokens: Token[];
-  private at = 0;
-  private depth = 0;
+  /** Of the node that is being read. */
+  depth = 0;
+  /** Of the lowest node within it so far. */
+  deepest = 0;
+  private readonly grammar: Grammar;
 
-  constructor(source: string, parseQuery: (cursor: Cursor) => Query) {
+  constructor(source: string, grammar: Grammar) {
     this.source = source;
+    this.grammar = grammar;
     this.tokens = tokenize(source);
-    this.query = () => this.nested(() => parseQuery(this));
+    this.token = this.tokens[0]!;
   }
 
-  get line(): number {
-    return this.peek().line;
+  expr(): Expr {
+    return this.grammar.expr(this);
   }
 
-  peek(ahead = 0): Token {
-    return this.tokens[this.at + ahead] ?? this.tokens.at(-1)!;
+  query(): Query {
+    return this.grammar.query(this);
+  }
+
+  get atEnd(): boolean {
+    return this.token.kind === 'end';
+  }
+
+  peek(ahead: number): Token {
+    return this.tokens[Math.min(this.at + ahead, this.tokens.length - 1)]!;
+  }
+
+  seek(at: number): void {
+    this.at = at;
+    this.token = this.tokens[at]!;
+    this.end = at > 0 ? this.tokens[at - 1]!.end : 0;
   }
 
   next(): Token {
-    if (this.peek().kind === 'end') this.unexpected();
-    return this.tokens[this.at++]!;
+    const { token } = this;
+    if (token.kind === 'end') this.unexpected();
+    this.token = this.tokens[++this.at]!;
+    this.end = token.end;
+    return token;
   }
 
-  is(...keys: string[]): boolean {
+  is(key: string, second?: string): boolean {
+    return this.token.key === key && (second === undefined || this.peek(1).key === second);
+  }
+
+  take(key: string): boolean {
+    if (this.token.key !== key) return false;
+    this.next();
+    return true;
+  }
+
+  /** Takes all of `keys`, or none. */
+  takeAll(...keys: string[]): boolean {
     for (let i = 0; i < keys.length; i++) if (this.peek(i).key !== keys[i]) return false;
+    this.seek(this.at + keys.length);
     return true;
   }
 
-  take(...keys: string[]): boolean {
-    if (!this.is(...keys)) return false;
-    this.at += keys.length;
-    return true;
+  /** Takes the first of `phrases` that stands here. */
+  takeAny<const Phrase extends string>(...phrases: Phrase[]): Phrase | undefined {
+    const { key } = this.token;
+    if (key === '') return undefined;
+    for (const phrase of phrases) if (phrase.startsWith(key) && this.takeAll(...phrase.split(' '))) return phrase;
+    return undefined;
   }
 
-  takeAny<const Key extends string>(...keys: Key[]): Key | undefined {
-    const first = this.peek().key;
-    return first ? keys.find((key) => key.startsWith(first) && this.take(...key.split(' '))) : undefined;
+  expect(key: string): void {
+    if (!this.take(key)) this.unexpected(/\w/.test(key) ? `keyword ${key}` : `"${key}"`);
   }
 
-  expect(...keys: string[]): void {
-    for (const key of keys) if (!this.take(key)) this.unexpected(/\w/.test(key) ? `keyword ${key}` : `"${key}"`);
+  expectAll(...keys: string[]): void {
+    for (const key of keys) this.expect(key);
   }
 
-  expectAny<const Key extends string>(...keys: Key[]): Key {
-    return this.takeAny(...keys) ?? this.unexpected(keys.join(' or '));
+  expectAny<const Phrase extends string>(...phrases: Phrase[]): Phrase {
+    return this.takeAny(...phrases) ?? this.unexpected(phrases.join(' or '));
   }
 
-  /** Refuses a construct by name if it starts here. */
-  refuseAny(...keys: string[]): void {
-    const { line } = this;
-    const found = this.takeAny(...keys);
-    if (found) refuse(found, line);
+  unexpected(expected?: string, advice = ''): never {
+    const { token } = this;
+    if (token.kind === 'error') fail(`Syntax error: ${token.text}`, token);
+    let found = `"${/^.{0,40}/u.exec(this.source.slice(token.start, token.end))![0]}"`;
+    if (token.kind === 'end') found = 'end of script';
+    else if (token.kind === 'word' && !token.isName) found = `keyword ${token.key}`;
+    fail(`Syntax error: ${expected ? `Expected ${expected} but got` : 'Unexpected'} ${found}${advice}`, token);
   }
 
-  unexpected(expected?: string): never {
-    const { kind, key, start, end, line } = this.peek();
-    const text = this.source.slice(start, Math.min(end, start + 40));
-    const found = kind === 'end' ? 'end of script' : RESERVED.has(key) ? `keyword ${key}` : `"${text}"`;
-    fail(`Syntax error: ${expected ? `Expected ${expected} but got` : 'Unexpected'} ${found}`, line);
-  }
-
-  isName(ahead = 0): boolean {
-    const { kind, key } = this.peek(ahead);
-    return kind === 'quoted' || (kind === 'word' && !RESERVED.has(key));
-  }
-
-  name(): string {
-    return this.isName() ? this.next().text : this.unexpected('a name');
+  name(): Name {
+    if (this.token.isName) return this.word();
+    return this.unexpected('a name', this.token.kind === 'word' ? '; as a name it needs backticks' : '');
   }
 
   /** After a dot even a reserved word is a name. */
-  word(): string {
-    return this.peek().kind === 'word' ? this.next().text : this.name();
+  word(): Name {
+    if (this.token.kind !== 'word' && this.token.kind !== 'quoted') this.unexpected('a name');
+    const { text, start, end } = this.next();
+    return { name: text, start, end };
   }
 
-  alias(): string | undefined {
-    return this.take('AS') || this.isName() ? this.name() : undefined;
+  alias(): Name | undefined {
+    return this.token.isName || this.take('AS') ? this.name() : undefined;
+  }
+
+  /** A project may start with a reserved word, as `new-shop` does. */
+  startsPath(ahead = 0): boolean {
+    const [first, second] = [this.peek(ahead), this.peek(ahead + 1)];
+    return first.isName || (first.kind === 'word' && second.key === '-' && second.start === first.end);
   }
 
   /** The name of a table or routine, whose unquoted parts may hold hyphens and digits and end in a star. */
-  path(): string[] {
-    if (!this.isName()) this.unexpected('a name');
-    let text = '';
-    for (let end = this.peek().start; ;) {
-      const token = this.peek();
-      const isPart = token.kind === 'word' || token.kind === 'quoted' || token.kind === 'number';
-      const joins = token.start === end && (isPart || ['-', '*', ':'].includes(token.key));
-      if (!joins && token.key !== '.' && !(isPart && text.endsWith('.'))) return text.split('.');
-      text += token.text;
-      end = this.next().end;
+  path(): Path {
+    if (!this.token.isName && !this.startsPath()) this.name();
+    const { start } = this.token;
+    const identifiers: string[] = [];
+    let identifier = '';
+    for (;;) {
+      const { kind, key, text, start: at } = this.token;
+      const isPart = kind === 'word' || kind === 'quoted' || kind === 'number';
+      if (key === '.' && identifier) {
+        identifiers.push(identifier);
+        identifier = '';
+      } else if (kind === 'number' && (!identifier || at === this.end)) {
+        // `shop-1.sales` and `logs.2027_01` have numbers with dots in them.
+        const [before, after] = text.split('.');
+        identifier += before!;
+        if (after !== undefined) identifiers.push(identifier);
+        identifier = after ?? identifier;
+      } else if (identifier ? at === this.end && (isPart || PATH_JOINTS.has(key)) : isPart || key === '*') {
+        identifier += text;
+      } else break;
+      this.next();
     }
+    if (!identifier) this.unexpected('a name');
+    identifiers.push(identifier);
+    return pathOf(identifiers, start, this.end);
   }
 
-  list<T>(item: () => T): T[] {
-    const items = [item()];
-    while (this.take(',')) items.push(item());
+  list<T>(item: (cursor: Cursor) => T): T[] {
+    const items = [item(this)];
+    while (this.take(',')) items.push(item(this));
     return items;
   }
 
-  parenthesized<T>(content: () => T): T {
+  parenthesized<T>(content: (cursor: Cursor) => T): T {
     this.expect('(');
-    const result = content();
+    const result = content(this);
     this.expect(')');
     return result;
   }
 
   /** A list in parentheses, which may be empty. */
-  group<T>(item: () => T): T[] {
+  group<T>(item: (cursor: Cursor) => T): T[] {
     return this.parenthesized(() => (this.is(')') ? [] : this.list(item)));
   }
 
-  names(): string[] {
+  names(): Name[] {
     return this.parenthesized(() => this.list(() => this.name()));
   }
 
+  subquery(): Query {
+    this.expect('(');
+    const query = this.query();
+    this.expect(')');
+    return query;
+  }
+
+  /** Takes one `>`, even from a `>>` that closes two types. */
   closeAngle(): void {
-    if (this.is('>>')) this.peek().key = '>';
-    else this.expect('>');
+    if (!this.is('>>')) return this.expect('>');
+    this.end = this.token.start + 1;
+    this.token = { ...this.token, key: '>', start: this.end };
   }
 
   /** Tells `((SELECT 1) UNION ALL ...)` from `((SELECT 1) + 1)`. */
@@ -140,25 +237,34 @@ export class Cursor {
     let i = ahead + opened;
     const { key } = this.peek(i);
     if (key !== 'SELECT' && key !== 'FROM' && (key !== 'WITH' || this.peek(i + 1).key === '(')) return false;
-    for (let depth = opened; opened > 0 && this.peek(i).kind !== 'end'; i++) {
+    for (let depth = opened; opened > 0 && this.peek(i).kind !== 'end' && this.peek(i).key !== ';'; i++) {
       if (this.peek(i).key === '(') depth++;
       else if (this.peek(i).key === ')' && --depth < opened) {
-        if (!AFTER_QUERY.has(this.peek(i + 1).key)) return false;
+        let after = i + 1;
+        while (SET_MODES.has(this.peek(after).key) && after < i + 3) after++;
+        if (!AFTER_QUERY.has(this.peek(after).key)) return false;
         opened--;
       }
     }
     return true;
   }
 
-  withText<T>(parse: () => T): [T, string] {
-    const { start } = this.peek();
-    return [parse(), this.source.slice(start, this.peek(-1).end)];
+  /** Goes one level down. Give the result to `leave`. */
+  enter(units: number): number {
+    const outer = this.deepest;
+    this.deepest = this.depth += units;
+    if (this.depth > MAX_DEPTH) fail(TOO_DEEP, this.token);
+    return outer;
   }
 
-  nested<T>(parse: () => T): T {
-    if (++this.depth > MAX_DEPTH) refuse(`Nesting more than ${MAX_DEPTH} deep`, this.line);
-    const result = parse();
-    this.depth--;
-    return result;
+  leave(units: number, outer: number): void {
+    this.depth -= units;
+    if (outer > this.deepest) this.deepest = outer;
+  }
+
+  /** Notes that all that was read since `enter` becomes the left operand of a new node. */
+  chain(units = 1): void {
+    this.deepest += units;
+    if (this.deepest > MAX_DEPTH) fail(TOO_DEEP, this.token);
   }
 }

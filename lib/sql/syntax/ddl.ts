@@ -1,207 +1,248 @@
-import { fail, refuse } from '../error.ts';
-import type {
-  Alteration,
-  ColumnDeclaration,
-  Command,
-  Creation,
-  ObjectKind,
-  Options,
-  Parameter,
-  Statement,
-} from '../../local/duckdb/tree.ts';
-import type { Cursor } from './cursor.ts';
-import { parseExpr, parseText } from './expressions.ts';
-import { parseFields, parseType } from './type-names.ts';
+import { didYouMean } from '../../near-miss.ts';
+import type { Command, Creation, Name, ObjectKind, Option, Query, TableDefinition, TableKind } from './ast.ts';
+import { parseValue } from './calls.ts';
+import { type Cursor, fail } from './cursor.ts';
+import { parseExpr } from './expressions.ts';
+import { parseAsOf } from './from.ts';
+import { parseFunction, parseTableFunction } from './routines.ts';
+import { parseLooseList, parseSelectItem } from './select.ts';
+import { parseAlteration, parseColumns, parseConnection, parseTableClauses } from './table-definitions.ts';
+import { parseCollation, parseOptionList, parseOptions } from './types.ts';
 
-/** Options that change answers. The rest describe a table or its billing. */
-const REFUSED_OPTIONS = new Set(['rounding_mode', 'default_rounding_mode', 'is_case_insensitive', 'default_collation']);
+// Each function here starts after its statement's first word, and gives undefined for an object that it does not know.
 
-function parseOptions(c: Cursor): Options {
-  const options: Options = {};
-  if (!c.take('OPTIONS')) return options;
-  c.group(() => {
-    const alias = c.word().toLowerCase();
-    if (REFUSED_OPTIONS.has(alias)) refuse(`The option ${alias}`, c.line);
-    c.expect('=');
-    const value = parseExpr(c);
-    if (alias === 'description') options.description = value.kind === 'literal' ? (value.value as string) : undefined;
-  });
+const OBJECTS = [
+  'TABLE FUNCTION',
+  'TABLE',
+  'EXTERNAL TABLE',
+  'SNAPSHOT TABLE',
+  'VIEW',
+  'MATERIALIZED VIEW',
+  'FUNCTION',
+  'PROCEDURE',
+  'MODEL',
+  'SCHEMA',
+] as const;
+const INDEXES = ['SEARCH INDEX', 'VECTOR INDEX'] as const;
+/** What is neither data nor code. */
+const RESOURCES = [
+  'CAPACITY',
+  'RESERVATION',
+  'ASSIGNMENT',
+  'BI_CAPACITY',
+  'DATA_POLICY',
+  'CONNECTION',
+  'PROJECT',
+  'ORGANIZATION',
+];
+const KNOWN_WORDS = [...OBJECTS, ...INDEXES, 'TEMP', 'TEMPORARY', 'REPLACE', 'OR'].flatMap((words) => words.split(' '));
+
+function takeObjectKind(c: Cursor): ObjectKind | undefined {
+  if (c.is('TABLE', 'FUNCTION') && c.peek(2).key === '.') return c.expectAny('TABLE');
+  return c.takeAny(...OBJECTS);
+}
+
+/** An object that is not known may be new to BigQuery, unless it looks like a mistake. */
+function refuseMisspeltObject(c: Cursor): undefined {
+  const { kind, key } = c.token;
+  const after = c.peek(1);
+  const isLeftOut = kind !== 'word' || (!after.isName && after.key !== 'IF' && after.key !== 'SET');
+  const advice = kind === 'word' && !KNOWN_WORDS.includes(key) ? didYouMean(key, KNOWN_WORDS) : '';
+  if (isLeftOut || advice || key === 'MATERIALIZED' || key === 'REPLACE' || key === 'OR') {
+    c.unexpected('TABLE, VIEW or another kind of object', advice && `.${advice}`);
+  }
+  return undefined;
+}
+
+/** Passes over what only BigQuery needs to understand, and keeps the statement's own OPTIONS. */
+function skipToEnd(c: Cursor): Option[] {
+  let options: Option[] = [];
+  while (!c.atEnd && !c.is(';')) {
+    if (c.token.kind === 'error') c.unexpected();
+    if (c.is('OPTIONS', '(')) options = parseOptions(c);
+    else c.next();
+  }
   return options;
 }
 
-function parseObjectKind(c: Cursor, verb: string): ObjectKind {
-  const kind = c.takeAny('TABLE FUNCTION', 'TABLE', 'VIEW', 'MATERIALIZED VIEW', 'FUNCTION', 'PROCEDURE', 'SCHEMA');
-  if (kind) return kind === 'MATERIALIZED VIEW' ? 'VIEW' : kind;
-  if (c.peek().kind !== 'word') c.unexpected();
-  const second = ['TABLE', 'INDEX', 'FUNCTION', 'SCHEMA'].includes(c.peek(1).key) ? ` ${c.peek(1).key}` : '';
-  return refuse(`${verb} ${c.peek().key}${second}`, c.line);
+function parseIndex(c: Cursor, verb: string, replaces = false): Command {
+  const condition = c.takeAny('IF NOT EXISTS', 'IF EXISTS');
+  const kept = condition === 'IF NOT EXISTS' ? 'keep' : 'fail';
+  c.path();
+  c.expect('ON');
+  const path = c.path();
+  const lenient = condition === 'IF EXISTS';
+  return { kind: 'index', verb, path, ifExists: replaces ? 'replace' : kept, lenient, options: skipToEnd(c) };
 }
 
-/** Keys are never enforced by BigQuery, so they are read and forgotten. */
-function takeKey(c: Cursor): boolean {
-  if (c.is('CONSTRAINT') && (c.peek(2).key === 'FOREIGN' || c.peek(1).key === 'IF')) {
-    c.next();
-    c.take('IF', 'NOT', 'EXISTS');
-    c.name();
-  }
-  const isKey = c.takeAny('PRIMARY KEY', 'FOREIGN KEY');
-  if (isKey && c.is('(')) c.names();
-  const refers = c.take('REFERENCES') && c.path() && c.names();
-  if (!isKey && !refers) return false;
-  c.expect('NOT', 'ENFORCED');
-  return true;
+function parseIndexOrResource(c: Cursor, verb: string, replaces = false): Command | undefined {
+  const index = c.takeAny(...INDEXES);
+  if (index) return parseIndex(c, `${verb} ${index}`, replaces);
+  const resource = c.takeAny(...RESOURCES);
+  return resource ? { kind: 'administer', verb: `${verb} ${resource}`, options: skipToEnd(c) } : undefined;
 }
 
-function parseColumn(c: Cursor): ColumnDeclaration {
-  const afterField = (): void => {
-    c.refuseAny('COLLATE');
-    if (c.is('NOT', 'NULL')) refuse('NOT NULL inside a STRUCT or ARRAY', c.line);
-    parseOptions(c);
+function parseTable(c: Cursor, creation: Creation, what: TableKind): Command {
+  const how = c.takeAny('LIKE', 'COPY', 'CLONE');
+  const source = how && { how, path: c.path(), asOf: parseAsOf(c) };
+  const table: TableDefinition = c.is('(') ? parseColumns(c) : {};
+  parseTableClauses(c, table);
+  const options = parseOptions(c);
+  return {
+    kind: 'create table',
+    ...creation,
+    what,
+    source,
+    ...table,
+    options,
+    query: c.take('AS') ? c.query() : undefined,
   };
-  const column: ColumnDeclaration = { name: c.name(), type: parseType(c, afterField) };
-  for (;;) {
-    c.refuseAny('COLLATE', 'GENERATED');
-    if (c.take('NOT', 'NULL')) column.required = true;
-    else if (c.take('DEFAULT')) column.default = c.withText(() => parseExpr(c))[1];
-    else if (c.is('OPTIONS')) Object.assign(column, parseOptions(c));
-    else if (!takeKey(c)) return column;
-  }
 }
 
-function parseLayout(c: Cursor): Pick<Command & { kind: 'create table' }, 'partitionBy' | 'clusterBy' | 'options'> {
-  c.refuseAny('DEFAULT COLLATE', 'FOR SYSTEM_TIME');
-  const partitionBy = c.take('PARTITION', 'BY') ? parseExpr(c) : undefined;
-  const clusterBy = c.take('CLUSTER', 'BY') ? c.list(() => c.name()) : undefined;
-  c.refuseAny('WITH CONNECTION');
-  return { partitionBy, clusterBy, options: parseOptions(c) };
-}
-
-function parseTable(c: Cursor, creation: Creation): Command {
-  const copying = c.takeAny('LIKE', 'COPY', 'CLONE');
-  const source = copying && { path: c.path(), withRows: copying !== 'LIKE' };
-  const columns = c.is('(') ? c.group(() => (c.is(')') || takeKey(c) ? [] : [parseColumn(c)])).flat() : undefined;
-  const layout = parseLayout(c);
-  return { kind: 'create table', ...creation, source, columns, ...layout, query: c.take('AS') ? c.query() : undefined };
-}
-
-function parseView(c: Cursor, creation: Creation): Command {
-  const columns = c.is('(') ? c.group(() => [c.name(), parseOptions(c)] as const).map(([name]) => name) : undefined;
-  const { options } = parseLayout(c);
+function parseView(c: Cursor, creation: Creation, materialized: boolean): Command {
+  const columns = c.is('(') ? c.group(() => ({ name: c.name(), options: parseOptions(c) })) : undefined;
+  const table: TableDefinition = {};
+  if (materialized) parseTableClauses(c, table);
+  const { partitionBy, clusterBy } = table;
+  const view = { ...creation, materialized, columns, partitionBy, clusterBy, options: parseOptions(c) };
   c.expect('AS');
-  return { kind: 'create view', ...creation, columns, options, query: c.query() };
+  if (materialized && c.takeAll('REPLICA', 'OF')) return { kind: 'create view', ...view, replicaOf: c.path() };
+  return { kind: 'create view', ...view, query: c.query() };
 }
 
-function parseParameter(c: Cursor): Parameter {
-  const mode = ((c.is('IN') || c.peek(2).kind === 'word') && c.takeAny('IN', 'OUT', 'INOUT')) || 'IN';
-  const name = c.name();
-  if (c.take('ANY', 'TYPE')) return { name, mode };
-  if (c.take('ANY', 'TABLE')) return { name, mode, table: 'ANY' };
-  return c.take('TABLE') ? { name, mode, table: parseFields(c) } : { name, mode, type: parseType(c) };
+function parseSchema(c: Cursor, creation: Creation, external: boolean): Command {
+  const collate = c.takeAll('DEFAULT', 'COLLATE') ? parseCollation(c) : undefined;
+  parseConnection(c);
+  return { kind: 'create schema', ...creation, external, collate, options: parseOptions(c) };
 }
 
-function parseFunction(c: Cursor, creation: Creation): Command {
-  const parameters = c.group(() => parseParameter(c));
-  const returns = c.take('RETURNS') ? parseType(c) : undefined;
-  c.takeAny('DETERMINISTIC', 'NOT DETERMINISTIC');
-  c.refuseAny('REMOTE', 'WITH CONNECTION');
-  const isForeign = c.take('LANGUAGE') && c.name().toUpperCase() !== 'SQL';
-  c.refuseAny('WITH CONNECTION');
-  parseOptions(c);
-  c.expect('AS');
-  if (isForeign) parseText(c);
-  const { line } = c;
-  const body = isForeign
-    ? 'foreign'
-    : c.parenthesized(() =>
-        c.is('SELECT')
-          ? fail('The body of a function is an expression: put a query in parentheses', line)
-          : parseExpr(c),
-      );
-  parseOptions(c);
-  return { kind: 'create function', ...creation, parameters, returns, body };
+function parseTrainingData(c: Cursor): Query[] {
+  if (!c.is('(') || c.startsQuery(1) || c.peek(2).key !== 'AS') return [c.query()];
+  return c.group(() => {
+    c.name();
+    c.expect('AS');
+    return c.subquery();
+  });
 }
 
-function parseTableFunction(c: Cursor, creation: Creation): Command {
-  const parameters = c.group(() => parseParameter(c));
-  const returns = c.take('RETURNS', 'TABLE') ? parseFields(c) : undefined;
-  parseOptions(c);
-  c.expect('AS');
-  return { kind: 'create table function', ...creation, parameters, returns, query: c.query() };
+function parseModel(c: Cursor, creation: Creation): Command {
+  const parseTransform = (): ReturnType<typeof parseSelectItem>[] | undefined =>
+    c.take('TRANSFORM') ? c.parenthesized(() => parseLooseList(c, parseSelectItem)) : undefined;
+  let transform = parseTransform();
+  while (c.takeAny('INPUT', 'OUTPUT')) parseColumns(c);
+  transform ??= parseTransform();
+  c.take('REMOTE');
+  parseConnection(c);
+  const options = parseOptions(c);
+  return { kind: 'create model', ...creation, transform, options, queries: c.take('AS') ? parseTrainingData(c) : [] };
 }
 
 function parsePolicy(c: Cursor, ifExists: Creation['ifExists']): Command {
   const name = c.name();
   c.expect('ON');
-  const path = c.path();
-  if (c.take('GRANT', 'TO')) c.group(() => parseText(c));
-  c.expect('FILTER', 'USING');
-  return { kind: 'create policy', path, temporary: false, ifExists, name, filter: c.parenthesized(() => parseExpr(c)) };
+  const creation = { path: c.path(), temporary: false, ifExists, options: [] };
+  const grantees = c.takeAll('GRANT', 'TO') ? c.group(parseValue) : [];
+  c.expectAll('FILTER', 'USING');
+  return { kind: 'create policy', ...creation, name, grantees, filter: c.parenthesized(parseValue) };
 }
 
-export function parseCreate(c: Cursor, parseStatement: () => Statement): Command {
-  const replaces = c.take('OR', 'REPLACE');
-  const temporary = !!c.takeAny('TEMP', 'TEMPORARY');
-  const what = c.takeAny('ROW ACCESS POLICY') ?? parseObjectKind(c, 'CREATE');
-  const keeps = c.take('IF', 'NOT', 'EXISTS');
-  if (replaces && keeps) fail('CREATE cannot have both OR REPLACE and IF NOT EXISTS', c.line);
-  if (temporary && what !== 'TABLE' && what !== 'FUNCTION') fail(`CREATE TEMP ${what} is not supported`, c.line);
-  const ifExists = replaces ? 'replace' : keeps ? 'keep' : 'fail';
+export function parseCreate(c: Cursor, parseProcedure: (creation: Creation) => Command): Command | undefined {
+  const replaces = c.takeAll('OR', 'REPLACE');
+  const temporary = c.takeAny('TEMP', 'TEMPORARY') !== undefined;
+  const { token } = c;
+  const what = c.takeAny('ROW ACCESS POLICY', 'AGGREGATE FUNCTION', 'EXTERNAL SCHEMA') ?? takeObjectKind(c);
+  if (!what) return parseIndexOrResource(c, 'CREATE', replaces) ?? refuseMisspeltObject(c);
+  const keeps = c.takeAll('IF', 'NOT', 'EXISTS');
+  const opening = { start: token.start, end: c.end };
+  if (replaces && keeps) fail('CREATE cannot have both OR REPLACE and IF NOT EXISTS', opening);
+  if (temporary && what !== 'TABLE' && !what.endsWith('FUNCTION'))
+    fail(`CREATE TEMP ${what} is not supported`, opening);
+  const kept = keeps ? 'keep' : 'fail';
+  const ifExists = replaces ? 'replace' : kept;
   if (what === 'ROW ACCESS POLICY') return parsePolicy(c, ifExists);
-  const creation: Creation = { path: c.path(), temporary, ifExists };
-  if (what === 'TABLE') return parseTable(c, creation);
-  if (what === 'VIEW') return parseView(c, creation);
-  if (what === 'FUNCTION') return parseFunction(c, creation);
-  if (what === 'TABLE FUNCTION') return parseTableFunction(c, creation);
-  if (what === 'SCHEMA') return parseLayout(c) && { kind: 'create schema', ...creation };
-  const parameters = c.group(() => parseParameter(c));
-  parseOptions(c);
-  c.refuseAny('WITH CONNECTION', 'EXTERNAL SECURITY', 'LANGUAGE');
-  if (!c.is('BEGIN')) c.unexpected('keyword BEGIN');
-  return { kind: 'create procedure', ...creation, parameters, body: parseStatement() };
+  const creation: Creation = { path: c.path(), temporary, ifExists, options: [] };
+  switch (what) {
+    case 'VIEW':
+    case 'MATERIALIZED VIEW':
+      return parseView(c, creation, what !== 'VIEW');
+    case 'FUNCTION':
+    case 'AGGREGATE FUNCTION':
+      return parseFunction(c, creation, what !== 'FUNCTION');
+    case 'SCHEMA':
+    case 'EXTERNAL SCHEMA':
+      return parseSchema(c, creation, what !== 'SCHEMA');
+    case 'TABLE FUNCTION':
+      return parseTableFunction(c, creation);
+    case 'PROCEDURE':
+      return parseProcedure(creation);
+    case 'MODEL':
+      return parseModel(c, creation);
+    default:
+      return parseTable(c, creation, what);
+  }
 }
 
-export function parseDrop(c: Cursor): Command {
-  if (c.take('ALL', 'ROW', 'ACCESS', 'POLICIES', 'ON')) return { kind: 'drop policy', path: c.path(), lenient: true };
-  const what = c.takeAny('ROW ACCESS POLICY') ?? parseObjectKind(c, 'DROP');
-  const lenient = c.take('IF', 'EXISTS');
+export function parseDrop(c: Cursor): Command | undefined {
+  if (c.takeAny('ALL ROW ACCESS POLICIES ON')) return { kind: 'drop policy', path: c.path(), lenient: true };
+  if (c.is('EXTERNAL', 'SCHEMA')) c.next();
+  const what = c.takeAny('ROW ACCESS POLICY') ?? takeObjectKind(c);
+  if (!what) return parseIndexOrResource(c, 'DROP') ?? refuseMisspeltObject(c);
+  const lenient = c.takeAll('IF', 'EXISTS');
   if (what !== 'ROW ACCESS POLICY') {
-    const path = c.path();
-    return { kind: 'drop', what, path, lenient, cascade: c.takeAny('CASCADE', 'RESTRICT') === 'CASCADE' };
+    return { kind: 'drop', what, path: c.path(), lenient, cascade: c.takeAny('CASCADE', 'RESTRICT') === 'CASCADE' };
   }
   const name = c.name();
   c.expect('ON');
   return { kind: 'drop policy', path: c.path(), name, lenient };
 }
 
-function parseColumnAlteration(c: Cursor, verb: 'DROP COLUMN' | 'RENAME COLUMN' | 'ALTER COLUMN'): Alteration {
-  const subject = { lenient: c.take('IF', 'EXISTS'), column: c.name() };
-  if (verb === 'DROP COLUMN') return { kind: 'drop', ...subject };
-  if (verb === 'RENAME COLUMN') return c.expectAny('TO') && { kind: 'rename', ...subject, to: c.name() };
-  if (c.take('DROP', 'NOT', 'NULL')) return { kind: 'nullable', ...subject };
-  if (c.take('DROP', 'DEFAULT')) return { kind: 'default', ...subject, default: undefined };
-  c.expect('SET');
-  if (c.take('DEFAULT')) return { kind: 'default', ...subject, default: c.withText(() => parseExpr(c))[1] };
-  if (c.take('DATA', 'TYPE')) return { kind: 'retype', ...subject, type: parseType(c) };
-  if (!c.is('OPTIONS')) c.unexpected('OPTIONS, DEFAULT or DATA TYPE');
-  return { kind: 'column options', ...subject, options: parseOptions(c) };
+export function parseAlter(c: Cursor): Command | undefined {
+  if (c.is('EXTERNAL', 'SCHEMA')) c.next();
+  const what = takeObjectKind(c);
+  if (!what) return parseIndexOrResource(c, 'ALTER') ?? refuseMisspeltObject(c);
+  const lenient = c.takeAll('IF', 'EXISTS');
+  return { kind: 'alter', what, lenient, path: c.path(), alterations: c.list(parseAlteration) };
 }
 
-function parseAlteration(c: Cursor): Alteration {
-  c.refuseAny('SET DEFAULT COLLATE', 'ADD REPLICA', 'DROP REPLICA');
-  if (c.is('SET', 'OPTIONS')) return c.next() && { kind: 'options', options: parseOptions(c) };
-  if (c.take('ADD', 'COLUMN')) return { kind: 'add', lenient: c.take('IF', 'NOT', 'EXISTS'), column: parseColumn(c) };
-  if (c.take('RENAME', 'TO')) return { kind: 'rename table', to: c.path().at(-1)! };
-  const verb = c.takeAny('DROP COLUMN', 'RENAME COLUMN', 'ALTER COLUMN');
-  if (verb) return parseColumnAlteration(c, verb);
-  const dropped = c.takeAny('DROP PRIMARY KEY', 'DROP CONSTRAINT');
-  if (dropped) c.take('IF', 'EXISTS');
-  if (dropped === 'DROP CONSTRAINT') c.name();
-  if (!dropped && !(c.take('ADD') && takeKey(c))) c.unexpected();
-  return { kind: 'constraint' };
+export function parseUndrop(c: Cursor): Command | undefined {
+  if (!c.take('SCHEMA')) return undefined;
+  const ifExists = c.takeAll('IF', 'NOT', 'EXISTS') ? 'keep' : 'fail';
+  return parseSchema(c, { path: c.path(), temporary: false, ifExists, options: [] }, false);
 }
 
-export function parseAlter(c: Cursor): Command {
-  const what = parseObjectKind(c, 'ALTER');
-  const lenient = c.take('IF', 'EXISTS');
-  return { kind: 'alter', what, lenient, path: c.path(), alterations: c.list(() => parseAlteration(c)) };
+export function parseGrant(c: Cursor, revoke: boolean): Command | undefined {
+  const roles = c.list((): Name => c.word());
+  c.expect('ON');
+  const what = c.takeAny('PROJECT') ?? takeObjectKind(c);
+  if (!what) return parseIndexOrResource(c, revoke ? 'REVOKE ON' : 'GRANT ON') ?? refuseMisspeltObject(c);
+  const path = c.path();
+  c.expect(revoke ? 'FROM' : 'TO');
+  return { kind: 'grant', revoke, roles, what, path, grantees: c.list(parseValue) };
+}
+
+export function parseExport(c: Cursor): Command | undefined {
+  const what = c.takeAny('DATA', 'MODEL', 'TABLE METADATA FROM');
+  if (!what) return undefined;
+  const path = what === 'DATA' ? undefined : c.path();
+  parseConnection(c);
+  const options = parseOptions(c);
+  if (path) return { kind: 'export', what: what === 'MODEL' ? what : 'TABLE', path, options };
+  c.expect('AS');
+  return { kind: 'export data', options, query: c.query() };
+}
+
+export function parseLoad(c: Cursor): Command {
+  c.expect('DATA');
+  let overwrite = c.expectAny('INTO', 'OVERWRITE') === 'OVERWRITE';
+  const temporary = c.takeAny('TEMP TABLE', 'TEMPORARY TABLE') !== undefined;
+  const path = c.path();
+  const table: TableDefinition = c.is('(') ? parseColumns(c) : {};
+  if (c.take('OVERWRITE')) overwrite = true;
+  const partitions = c.take('PARTITIONS') ? c.parenthesized(() => parseExpr(c)) : undefined;
+  parseTableClauses(c, table);
+  const options = parseOptions(c);
+  c.expectAll('FROM', 'FILES');
+  const files = parseOptionList(c);
+  parseTableClauses(c, table);
+  return { kind: 'load data', path, temporary, overwrite, partitions, ...table, options, files };
 }

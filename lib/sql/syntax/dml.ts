@@ -1,31 +1,48 @@
-import { fail } from '../error.ts';
-import type { Assignment, Command, Expr, MergeClause, Target } from '../../local/duckdb/tree.ts';
-import type { Cursor } from './cursor.ts';
-import { parseExpr } from './expressions.ts';
+import type { Assignment, Command, Expr, MergeClause, Name, Row, Target } from './ast.ts';
+import { type Cursor, fail } from './cursor.ts';
+import { COMPARISON, parseExpr } from './expressions.ts';
 import { parseFrom, parseFromItem } from './from.ts';
 
-const parseTarget = (c: Cursor): Target => ({ path: c.path(), alias: c.alias() });
-const parseRow = (c: Cursor): Expr[] => c.group(() => parseExpr(c));
-const parseColumns = (c: Cursor): string[] | undefined => (c.is('(') && c.isName(1) ? c.names() : undefined);
+function parseTarget(c: Cursor, takesAlias = true): Target {
+  const path = c.path();
+  return { path, alias: takesAlias ? c.alias() : undefined, start: path.start, end: c.end };
+}
+
+function parseValueOrDefault(c: Cursor): Expr {
+  const { start, end } = c.token;
+  return c.take('DEFAULT') ? { kind: 'default', start, end } : parseExpr(c);
+}
+
+function parseRow(c: Cursor): Row {
+  const { start } = c.token;
+  return { values: c.parenthesized(() => c.list(parseValueOrDefault)), start, end: c.end };
+}
+
+const parseColumns = (c: Cursor): Name[] | undefined =>
+  c.is('(') && c.peek(1).key !== '(' && !c.startsQuery(1) ? c.names() : undefined;
 
 function parseWhere(c: Cursor, statement: string): Expr {
-  return c.take('WHERE') ? parseExpr(c) : fail(`${statement} must have a WHERE clause`, c.line);
+  if (c.take('WHERE')) return parseExpr(c);
+  if (!c.atEnd && !c.is(';')) c.unexpected('keyword WHERE');
+  return fail(`${statement} must have a WHERE clause`, c.peek(-1));
+}
+
+function parseAssignment(c: Cursor): Assignment {
+  const target = parseExpr(c, COMPARISON);
+  c.expect('=');
+  return { target, value: parseValueOrDefault(c), start: target.start, end: c.end };
 }
 
 function parseAssignments(c: Cursor): Assignment[] {
   c.expect('SET');
-  return c.list(() => {
-    const target = parseExpr(c, 4);
-    c.expect('=');
-    return { target, value: parseExpr(c) };
-  });
+  return c.list(parseAssignment);
 }
 
 export function parseInsert(c: Cursor): Command {
   c.take('INTO');
-  const target = { path: c.path() };
+  const target = parseTarget(c, false);
   const columns = parseColumns(c);
-  return { kind: 'insert', target, columns, input: c.take('VALUES') ? c.list(() => parseRow(c)) : c.query() };
+  return { kind: 'insert', target, columns, input: c.take('VALUES') ? c.list(parseRow) : c.query() };
 }
 
 export function parseUpdate(c: Cursor): Command {
@@ -40,20 +57,30 @@ export function parseDelete(c: Cursor): Command {
   return { kind: 'delete', target: parseTarget(c), where: parseWhere(c, 'DELETE') };
 }
 
+export function parseTruncate(c: Cursor): Command {
+  c.expect('TABLE');
+  return { kind: 'truncate', target: parseTarget(c, false), where: c.take('WHERE') ? parseExpr(c) : undefined };
+}
+
+function parseMergeAction(c: Cursor, when: MergeClause['when']): MergeClause['action'] {
+  if (when !== 'NOT MATCHED') {
+    return c.expectAny('DELETE', 'UPDATE') === 'DELETE'
+      ? { kind: 'delete' }
+      : { kind: 'update', set: parseAssignments(c) };
+  }
+  c.expect('INSERT');
+  const columns = parseColumns(c);
+  return { kind: 'insert', columns, row: c.expectAny('ROW', 'VALUES') === 'VALUES' ? parseRow(c) : undefined };
+}
+
 function parseMergeClause(c: Cursor): MergeClause {
+  const { start } = c.token;
   c.expect('WHEN');
   const words = c.expectAny('MATCHED', 'NOT MATCHED BY SOURCE', 'NOT MATCHED BY TARGET', 'NOT MATCHED');
   const when = words === 'NOT MATCHED BY TARGET' ? 'NOT MATCHED' : words;
   const condition = c.take('AND') ? parseExpr(c) : undefined;
   c.expect('THEN');
-  if (when === 'NOT MATCHED') {
-    c.expect('INSERT');
-    const columns = parseColumns(c);
-    const values = c.expectAny('ROW', 'VALUES') === 'VALUES' ? parseRow(c) : undefined;
-    return { when, condition, action: { kind: 'insert', columns, values } };
-  }
-  const deletes = c.expectAny('DELETE', 'UPDATE') === 'DELETE';
-  return { when, condition, action: deletes ? { kind: 'delete' } : { kind: 'update', set: parseAssignments(c) } };
+  return { when, condition, action: parseMergeAction(c, when), start, end: c.end };
 }
 
 export function parseMerge(c: Cursor): Command {

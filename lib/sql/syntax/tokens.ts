@@ -1,89 +1,183 @@
-import { fail } from '../error.ts';
+import type { Span } from './ast.ts';
 
-export interface Token {
-  kind: 'word' | 'quoted' | 'number' | 'string' | 'bytes' | 'parameter' | 'symbol' | 'end';
-  /** A name without its backticks, or a literal with its escapes decoded (bytes as one character each). */
+export interface Token extends Span {
+  kind: 'word' | 'quoted' | 'number' | 'string' | 'bytes' | 'parameter' | 'system' | 'symbol' | 'error' | 'end';
+  /**
+   * A name without its backticks or `@`, or a literal with its escapes decoded (bytes as one character each).
+   * For an error, its message.
+   */
   text: string;
   /** What the grammar matches: a word in upper case, a symbol, or nothing. */
   key: string;
-  line: number;
-  start: number;
-  end: number;
+  /** Whether it can be a name: in backticks, or a word that is not reserved. */
+  isName: boolean;
 }
 
-const BLANK = /(?:\s+|(?:--|#)[^\r\n]*|\/\*[^]*?\*\/)+/y;
-const QUOTE = /(rb|br|r|b)?('''|"""|'|"|`)/iy;
-const PLAIN: [Token['kind'], RegExp][] = [
-  ['word', /[a-z_]\w*/iy],
-  ['number', /0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?/iy],
-  ['parameter', /@@?[a-z_]\w*/iy],
-  ['symbol', /<=|>=|<>|!=|<<|>>|\|\||\|>|=>|->|\/(?!\*)|[-+*=<>()[\]{},.;:&|^~?@]/y],
-];
+export const wordSet = (words: string): ReadonlySet<string> => new Set(words.split(/\s+/));
+
+export const RESERVED = wordSet(
+  `ALL AND ANY ARRAY AS ASC ASSERT_ROWS_MODIFIED AT BETWEEN BY CASE CAST COLLATE CONTAINS CREATE CROSS CUBE CURRENT
+  DEFAULT DEFINE DESC DISTINCT ELSE END ENUM ESCAPE EXCEPT EXCLUDE EXISTS EXTRACT FALSE FETCH FOLLOWING FOR FROM FULL
+  GROUP GROUPING GROUPS HASH HAVING IF IGNORE IN INNER INTERSECT INTERVAL INTO IS JOIN LATERAL LEFT LIKE LIMIT LOOKUP
+  MERGE NATURAL NEW NO NOT NULL NULLS OF ON OR ORDER OUTER OVER PARTITION PRECEDING PROTO QUALIFY RANGE RECURSIVE
+  RESPECT RIGHT ROLLUP ROWS SELECT SET SOME STRUCT TABLESAMPLE THEN TO TREAT TRUE UNBOUNDED UNION UNNEST USING WHEN
+  WHERE WINDOW WITH WITHIN`,
+);
+
+const NUMBER = /0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?/iy;
+const REST_OF_LINE = /[^\r\n]*/y;
+const FOREIGN_WORD = /[\p{L}\p{N}_]+|[^]/uy;
+const STRING_PREFIX = /^(?:rb?|br?)$/i;
 const ESCAPE = /\\(?:([0-3][0-7]{2})|[xX]([\da-fA-F]{2})|u([\da-fA-F]{4})|U([\da-fA-F]{8})|([^]))/g;
 const CONTROLS: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
+const PAIRS = wordSet('<= >= <> != << >> || |> => ->');
+const SYMBOLS = '-+*/=<>()[]{},.;:&|^~?$';
 
-function matchAt(pattern: RegExp, source: string, at: number): RegExpExecArray | null {
-  pattern.lastIndex = at;
-  return pattern.exec(source);
+const code = (character: string): number => character.charCodeAt(0);
+const [SPACE, DOT, HASH, AT, DASH, SLASH, STAR] = [' ', '.', '#', '@', '-', '/', '*'].map(code);
+const [QUOTE, DOUBLE_QUOTE, BACKTICK, BACKSLASH, NEWLINE, RETURN] = ["'", '"', '`', '\\', '\n', '\r'].map(code);
+
+const isDigit = (c: number): boolean => c >= 48 && c <= 57;
+const isLetter = (c: number): boolean => (c >= 97 && c <= 122) || (c >= 65 && c <= 90) || c === 95;
+const isQuote = (c: number): boolean => c === QUOTE || c === DOUBLE_QUOTE;
+const isBlank = (c: number): boolean =>
+  c === SPACE || (c >= 8 && c <= 13) || (c > 127 && /\s/.test(String.fromCharCode(c)));
+
+function token(kind: Token['kind'], text: string, start: number, end: number): Token {
+  return { kind, text, key: kind === 'symbol' ? text : '', isName: kind === 'quoted', start, end };
 }
 
-function unescape(body: string, isBytes: boolean, line: number): string {
-  return body.replace(ESCAPE, (all, octal?: string, hex?: string, short?: string, long?: string, other?: string) => {
-    if (other) return CONTROLS[other] ?? ('\\?"\'`'.includes(other) ? other : illegal(all));
-    const code = octal ? parseInt(octal, 8) : parseInt((hex ?? short ?? long)!, 16);
-    if ((isBytes && (short ?? long)) || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) illegal(all);
-    return String.fromCodePoint(code);
-  });
+function endOfMatch(pattern: RegExp, source: string, start: number): number {
+  pattern.lastIndex = start;
+  pattern.test(source);
+  return pattern.lastIndex;
+}
 
-  function illegal(sequence: string): never {
-    fail(`Syntax error: Illegal escape sequence: ${sequence}`, line);
+function endOfWord(source: string, start: number): number {
+  let end = start;
+  for (; end < source.length; end++) {
+    const c = source.charCodeAt(end);
+    if (!isLetter(c) && !isDigit(c)) break;
   }
+  return end;
 }
 
-function readQuoted(source: string, opening: RegExpExecArray, line: number): Token {
-  const [{ length }, prefix = '', quote = ''] = opening;
-  const start = opening.index;
-  let at = start + length;
-  while (!source.startsWith(quote, at)) {
-    if (at >= source.length || (quote.length === 1 && source[at] === '\n')) {
-      fail(`Syntax error: Unclosed ${quote === '`' ? 'identifier' : 'string'} literal`, line);
+/** Gives the text, or the first escape that is not allowed. */
+function unescape(body: string, isBytes: boolean): string | { illegal: string } {
+  let illegal: string | undefined;
+  const text = body.replace(ESCAPE, (all, octal?: string, hex?: string, short?: string, long?: string) => {
+    const digits = hex ?? short ?? long;
+    if (octal === undefined && digits === undefined) {
+      const letter = all.slice(1);
+      if (!Object.hasOwn(CONTROLS, letter) && !'\\?"\'`'.includes(letter)) illegal ??= all;
+      return CONTROLS[letter] ?? letter;
     }
-    at += source[at] === '\\' ? 2 : 1;
+    const point = octal ? parseInt(octal, 8) : parseInt(digits!, 16);
+    const isLegal = !(isBytes && (short ?? long)) && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff);
+    if (!isLegal) illegal ??= all;
+    return isLegal ? String.fromCodePoint(point) : '';
+  });
+  return illegal === undefined ? text : { illegal };
+}
+
+/** A string, bytes or a name in backticks. Its opening quote is at `open`, after any prefix such as `r`. */
+function readQuoted(source: string, start: number, open: number): Token {
+  const mark = source.charCodeAt(open);
+  const isTriple = mark !== BACKTICK && source.charCodeAt(open + 1) === mark && source.charCodeAt(open + 2) === mark;
+  const width = isTriple ? 3 : 1;
+  let isPlain = start === open;
+  let at = open + width;
+  for (; ; at++) {
+    const c = source.charCodeAt(at);
+    if (at >= source.length || (c === NEWLINE && !isTriple)) {
+      const what = mark === BACKTICK ? 'identifier' : 'string';
+      return token('error', `Unclosed ${what} literal`, start, Math.min(at, source.length));
+    }
+    if (c === mark && (!isTriple || (source.charCodeAt(at + 1) === mark && source.charCodeAt(at + 2) === mark))) break;
+    if (c === BACKSLASH || c === RETURN) isPlain = false;
+    if (c === BACKSLASH) at++;
   }
-  const isBytes = /b/i.test(prefix);
-  let text = source.slice(start + length, at).replace(/\r\n?/g, '\n');
+  const end = at + width;
+  let text = source.slice(open + width, at);
+  if (mark === BACKTICK && !text) return token('error', 'Invalid empty identifier', start, end);
+  const kind = mark === BACKTICK ? 'quoted' : 'string';
+  if (isPlain) return token(kind, text, start, end);
+
+  const prefix = source.slice(start, open).toLowerCase();
+  const isBytes = prefix.includes('b');
+  text = text.replace(/\r\n?/g, '\n');
   if (isBytes) text = Buffer.from(text).toString('latin1');
-  if (!/r/i.test(prefix)) text = unescape(text, isBytes, line);
-  if (quote === '`' && !text) fail('Syntax error: Invalid empty identifier', line);
-  const kind = quote === '`' ? 'quoted' : isBytes ? 'bytes' : 'string';
-  return { kind, text, key: '', line, start, end: at + quote.length };
+  const decoded = prefix.includes('r') ? text : unescape(text, isBytes);
+  if (typeof decoded !== 'string') return token('error', `Illegal escape sequence: ${decoded.illegal}`, start, end);
+  return token(isBytes ? 'bytes' : kind, decoded, start, end);
 }
 
-function readToken(source: string, start: number, line: number): Token {
-  const opening = matchAt(QUOTE, source, start);
-  if (opening && !(opening[1] && opening[2] === '`')) return readQuoted(source, opening, line);
-  for (const [kind, pattern] of PLAIN) {
-    const text = matchAt(pattern, source, start)?.[0];
-    if (text === undefined) continue;
-    const key = kind === 'word' ? text.toUpperCase() : kind === 'symbol' ? text : '';
-    return { kind, text, key, line, start, end: start + text.length };
+function readWord(source: string, start: number): Token {
+  const end = endOfWord(source, start + 1);
+  const text = source.slice(start, end);
+  if (text.length <= 2 && isQuote(source.charCodeAt(end)) && STRING_PREFIX.test(text)) {
+    return readQuoted(source, start, end);
   }
-  if (source.startsWith('/*', start)) fail('Syntax error: Unclosed comment', line);
-  const character = String.fromCodePoint(source.codePointAt(start)!);
-  return fail(`Syntax error: Illegal input character "${character}"; a name that holds it needs backticks`, line);
+  const key = text.toUpperCase();
+  return { kind: 'word', text, key, isName: !RESERVED.has(key), start, end };
 }
 
+function readParameter(source: string, start: number): Token {
+  const kind = source.charCodeAt(start + 1) === AT ? 'system' : 'parameter';
+  const first = start + (kind === 'system' ? 2 : 1);
+  if (source.charCodeAt(first) === BACKTICK) {
+    const quoted = readQuoted(source, first, first);
+    return token(quoted.kind === 'error' ? 'error' : kind, quoted.text, start, quoted.end);
+  }
+  if (!isLetter(source.charCodeAt(first))) return token('error', 'Expected a name after "@"', start, first);
+  const end = endOfWord(source, first);
+  return token(kind, source.slice(first, end), start, end);
+}
+
+function readSymbol(source: string, start: number): Token {
+  const character = source[start]!;
+  if ('<>!|=-'.includes(character)) {
+    const pair = source.slice(start, start + 2);
+    if (PAIRS.has(pair)) return token('symbol', pair, start, start + 2);
+  }
+  if (SYMBOLS.includes(character)) return token('symbol', character, start, start + 1);
+  const illegal = String.fromCodePoint(source.codePointAt(start)!);
+  const message = `Illegal input character "${illegal}"; a name that holds it needs backticks`;
+  return token('error', message, start, endOfMatch(FOREIGN_WORD, source, start));
+}
+
+function readToken(source: string, start: number): Token {
+  const c = source.charCodeAt(start);
+  if (isLetter(c)) return readWord(source, start);
+  if (isDigit(c) || (c === DOT && isDigit(source.charCodeAt(start + 1)))) {
+    const end = endOfMatch(NUMBER, source, start);
+    return token('number', source.slice(start, end), start, end);
+  }
+  if (isQuote(c) || c === BACKTICK) return readQuoted(source, start, start);
+  return c === AT ? readParameter(source, start) : readSymbol(source, start);
+}
+
+/** All but comments and white space, and then an `end` token. Text that is no token gives an `error` token. */
 export function tokenize(source: string): Token[] {
   const tokens: Token[] = [];
-  const breaks = /\r\n?|\n/g;
-  let nextBreak = breaks.exec(source);
-  let line = 1;
-  for (let at = 0; ;) {
-    at += matchAt(BLANK, source, at)?.[0].length ?? 0;
-    if (at >= source.length) return [...tokens, { kind: 'end', text: '', key: '', line, start: at, end: at }];
-    for (; nextBreak && nextBreak.index < at; nextBreak = breaks.exec(source)) line++;
-    const token = readToken(source, at, line);
-    tokens.push(token);
-    at = token.end;
+  let last = 0;
+  for (let at = 0; at < source.length;) {
+    const c = source.charCodeAt(at);
+    if (isBlank(c)) {
+      at++;
+    } else if (c === HASH || (c === DASH && source.charCodeAt(at + 1) === DASH)) {
+      at = endOfMatch(REST_OF_LINE, source, at);
+    } else if (c === SLASH && source.charCodeAt(at + 1) === STAR) {
+      const close = source.indexOf('*/', at + 2);
+      if (close === -1) tokens.push(token('error', 'Unclosed comment', at, (last = at + 2)));
+      at = close === -1 ? source.length : close + 2;
+    } else {
+      const next = readToken(source, at);
+      tokens.push(next);
+      last = at = next.end;
+    }
   }
+  // What is missing at the end is missing right after the last token, not below any comments that follow it.
+  tokens.push(token('end', '', last, last));
+  return tokens;
 }

@@ -18,7 +18,11 @@ export const REFUSED = [
   ['Collation', "CREATE TABLE d.t (s STRING COLLATE 'und:ci')", 'COLLATE'],
   ['Time travel', 'SELECT * FROM d.t FOR SYSTEM_TIME AS OF CURRENT_TIMESTAMP()', 'FOR SYSTEM_TIME'],
   ['TABLESAMPLE', 'SELECT * FROM d.t TABLESAMPLE SYSTEM (1 PERCENT)', 'TABLESAMPLE'],
-  ['MATCH_RECOGNIZE', 'SELECT * FROM d.t MATCH_RECOGNIZE (ORDER BY a)', 'MATCH_RECOGNIZE'],
+  [
+    'MATCH_RECOGNIZE',
+    'SELECT * FROM d.t MATCH_RECOGNIZE (ORDER BY a MEASURES 1 AS n PATTERN (x) DEFINE x AS TRUE)',
+    'MATCH_RECOGNIZE',
+  ],
   ['The pipe operators CALL, WITH and WINDOW', 'SELECT 1 |> CALL d.f()', 'CALL'],
   ['Chained function calls', "SELECT ('a').UPPER()", 'chained'],
   [

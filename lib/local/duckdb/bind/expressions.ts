@@ -1,7 +1,7 @@
 import { atLine, fail, refuse } from '../../../sql/error.ts';
 import { INTERVAL_OF } from '../builtins/date-arithmetic.ts';
 import type { Expr, ExprOf } from '../tree.ts';
-import { impliedName } from '../../../sql/syntax/expressions.ts';
+import { impliedName } from '../lower/expressions.ts';
 import { arrayOf, BOOL, hasLimits, INT64, INTERVAL, sameName, STRING, typeName } from '../../../sql/types.ts';
 import { convert } from '../../../sql/values/convert.ts';
 import { intervalOf, parseIntervalLiteral } from '../../../sql/values/interval.ts';

@@ -1,7 +1,7 @@
 import { boundedCache } from '../../../time/bounded-cache.ts';
 import { fail } from '../../../sql/error.ts';
 import type { Overload } from '../builtins/definition.ts';
-import { parseExprText, parseTypeText } from '../../../sql/syntax/script.ts';
+import { parseExprText, parseTypeText } from '../lower/statements.ts';
 import { arrayOf, INT64, isDecimal, STRING, typeName, type Type } from '../../../sql/types.ts';
 import { coerce, coercionCost, supertype } from './coerce.ts';
 import { constant, NULL, type Typed } from './typed.ts';

@@ -1,7 +1,7 @@
 import { displayName, type StoredEntry } from '../catalog.ts';
 import { fail, refuse, within } from '../../../sql/error.ts';
 import type { Call, Parameter, Statement, StatementOf } from '../tree.ts';
-import { parseScript } from '../../../sql/syntax/script.ts';
+import { parseScript } from '../lower/statements.ts';
 import { sameName, type Field } from '../../../sql/types.ts';
 import { cast } from './cast.ts';
 import { coerce } from './coerce.ts';

@@ -1,7 +1,7 @@
 import { atLine, fail, refuse } from '../../../sql/error.ts';
 import { AGGREGATES } from '../builtins/index.ts';
 import type { Expr, Select, Star } from '../tree.ts';
-import { impliedName } from '../../../sql/syntax/expressions.ts';
+import { impliedName } from '../lower/expressions.ts';
 import { sameName, typeName } from '../../../sql/types.ts';
 
 import { bindExpr, type Scope } from './scope.ts';

@@ -30,8 +30,8 @@ import {
 } from '../catalog.ts';
 import { atLine, fail, refuse } from '../../../sql/error.ts';
 import type { Assignment, ColumnDeclaration, Expr, StatementOf, Target } from '../tree.ts';
-import { pathOf } from '../../../sql/syntax/expressions.ts';
-import { parseExprText } from '../../../sql/syntax/script.ts';
+import { pathOf } from '../lower/expressions.ts';
+import { parseExprText } from '../lower/statements.ts';
 import { sameName, withoutLimits } from '../../../sql/types.ts';
 import { identifierSql, literalRowsSql, stringSql } from '../../../sql/values/datum.ts';
 import type { Draft } from './plan.ts';

@@ -4,7 +4,7 @@ import { rowOrderSql, selectSql } from '../bind/scope.ts';
 import { apply } from '../bind/calls.ts';
 import type { Column } from '../../../ports/warehouse.ts';
 import type { Command, Query, Statement } from '../tree.ts';
-import { parseTypeText } from '../../../sql/syntax/script.ts';
+import { parseTypeText } from '../lower/statements.ts';
 import { storageOf, STRING } from '../../../sql/types.ts';
 import { resultNames } from '../../../sql/values/convert.ts';
 import { planAlter, planDrop, planDropPolicy } from './alter.ts';

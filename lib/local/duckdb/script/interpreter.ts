@@ -5,7 +5,7 @@ import { fail, Refusal, refuse, SqlError } from '../../../sql/error.ts';
 import type { Draft } from '../plan/plan.ts';
 import { planCommand, planQuery } from '../plan/translate.ts';
 import type { Command, Expr, Statement, StatementOf } from '../tree.ts';
-import { parseScript } from '../../../sql/syntax/script.ts';
+import { parseScript } from '../lower/statements.ts';
 import { BOOL, STRING, structOf } from '../../../sql/types.ts';
 import { Session, type Engine, type Executed, type Frame } from './session.ts';
 
