@@ -7,7 +7,7 @@ import { physicalName, type Entry } from '../duckdb/catalog.ts';
 import { stringSql } from '../../sql/values/datum.ts';
 import type { QueryResult, WarehouseJob } from '../../ports/warehouse.ts';
 import { UserError } from '../../user-error.ts';
-import type { LocalWarehouseOptions } from '../warehouse.ts';
+import type { LocalWarehouseOptions } from './types.ts';
 import { duckdb } from './duckdb.ts';
 import { Locks } from './locks.ts';
 import { registerDispatchers } from './values.ts';

@@ -8,7 +8,7 @@ import { DAY } from '../../time/duration.ts';
 import { typeName } from '../../sql/types.ts';
 import { toValue } from '../../sql/values/convert.ts';
 import type { QueryResult, TableInfo, WarehouseError, WarehouseJob, WarehouseRequest } from '../../ports/warehouse.ts';
-import type { LocalWarehouse, LocalWarehouseOptions } from '../warehouse.ts';
+import type { LocalWarehouse, LocalWarehouseOptions } from './types.ts';
 import { Database, type Outcome } from './database.ts';
 import { DuckEngine } from './engine.ts';
 import { JobAborted, jobErrorOf } from './errors.ts';

@@ -1,0 +1,31 @@
+import type { Column, QueryResult, Warehouse, WarehouseRequest } from '../../ports/warehouse.ts';
+
+export interface LocalWarehouseOptions {
+  /** The database file. Without one, everything is in memory. */
+  path?: string;
+  /** The project that `dataset.table` means. Default `local`. */
+  project?: string;
+  /** Told once when another process holds the file, which is then waited for. Without it, opening fails instead. */
+  onWait?: (holder: { pid: number | undefined; path: string }) => void;
+  /** Rewrites the text of each EXECUTE IMMEDIATE, whose table names the compiler could not reach. */
+  respellDynamic?: (sql: string) => string | Promise<string>;
+  /** Serves `load` requests: gives a DuckDB query for the objects' rows, with these columns in this order. */
+  load?: (
+    request: WarehouseRequest & { kind: 'load' },
+    columns: (Column & { duckdbType: string })[],
+  ) => string | Promise<string>;
+}
+
+export interface LocalWarehouse extends Warehouse {
+  /** Runs a statement or a script, with no job id. Rejects with an error that has the `line` of the fault. */
+  query(sql: string): Promise<QueryResult>;
+  /**
+   * Drops the tables of `stagingDataset` that are older than 7 days, and forgets the jobs that ended more than 180 days
+   * ago. A forgotten id can run again, so call this only while no attempt is unfinished and nothing is running.
+   */
+  expire(stagingDataset: string): Promise<void>;
+  /** Empties a warehouse in which nothing is running, far faster than opening another. */
+  clear(): Promise<void>;
+  /** Interrupts any jobs that are still running. */
+  close(): Promise<void>;
+}
