@@ -1,18 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import { loadRevision } from '../../lib/engine/catalogue.ts';
-import { publishModules } from '../../lib/engine/modules.ts';
 import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
 import {
   checkOwner,
   keepSchedule,
+  publishModules,
   retirePipeline,
   storeRevision,
   switchRevision,
   type Publisher,
 } from '../../lib/engine/operations/publish-revision.ts';
+import { prune } from '../../lib/engine/operations/prune.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { warn } from '../terminal/output.ts';
 import { changesBetween, type Changes } from './changes.ts';
 import { catalogueOf, type Deployed, type Provisions } from './deployed.ts';
 import { missingForSteps } from './step-needs.ts';
@@ -127,6 +129,17 @@ export async function takeSteps(ports: ReadPorts, steps: Step[], publisher: Publ
       if (!manifest) return retirePipeline(ports, pipeline, publisher);
       await switchRevision(ports, manifest, publisher, action === 'roll back' ? 'back' : 'forward');
       await keepSchedule(ports, manifest);
+    },
+    FAN_OUT,
+  );
+  await pMap(
+    steps,
+    async ({ pipeline, action, manifest }) => {
+      if (action !== 'add' && action !== 'update') return;
+      // The deploy is done by now, and the next one prunes what this one could not.
+      await prune(ports, manifest).catch((error: Error) =>
+        warn(`note: the old revisions of ${pipeline} were not pruned: ${error.message}`),
+      );
     },
     FAN_OUT,
   );

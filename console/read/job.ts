@@ -1,3 +1,4 @@
+import { revisionName } from '../../lib/engine/catalogue.ts';
 import { readRunStatus, type RunStatus } from '../../lib/engine/run-status.ts';
 import { readMany } from '../../lib/engine/store.ts';
 import { requireJob } from '../../lib/engine/operations/runs.ts';
@@ -115,9 +116,12 @@ async function readSql(
   sent: AttemptRow | undefined,
 ): Promise<JobSql | undefined> {
   const revision = sent?.revision ?? record.revision;
-  const graph = await picture.graph(ref.pipeline, revision);
-  const job = graph.job(ref.job);
-  if (!job) return undefined;
+  const graph = await picture.graph(ref.pipeline, revision).catch(async (error: unknown) => {
+    // A revision that only past attempts name is pruned once it is older than the retention.
+    if (await picture.ports.objects.flags.stat(revisionName(ref.pipeline, revision))) throw error;
+  });
+  const job = graph?.job(ref.job);
+  if (!graph || !job) return undefined;
   const { action, file } = job;
   const time = runOf(graph.manifest.calendar, ref.run);
   const shared = { file, revision, attempt: sent?.attempt, error: sent?.error };

@@ -28,10 +28,12 @@ export interface CatalogueEntry extends Release {
   earlier: Release[];
   /** No run is opened for it, but those that are open can still be finished and recovered. */
   retired?: true;
+  /** When it took the name over from another deployment, whose runs may still need the revisions stored before. */
+  inheritedAt?: number;
 }
 
 export const catalogueName = (pipeline: string): string => `catalogue/${pipeline}.json`;
-const revisionsPrefix = (pipeline: string): string => `revisions/${pipeline}/`;
+export const revisionsPrefix = (pipeline: string): string => `revisions/${pipeline}/`;
 export const revisionName = (pipeline: string, revision: string): string =>
   `${revisionsPrefix(pipeline)}${revision}.json`;
 

@@ -2,24 +2,18 @@ import { moduleName } from '../compiler/module-name.ts';
 import { UserError } from '../user-error.ts';
 import type { ReadPorts } from './store.ts';
 
-const objectName = (name: string): string => `modules/${name}.mjs`;
-
-export async function publishModules({ objects }: ReadPorts, modules: Record<string, string>): Promise<void> {
-  const options = { ifGeneration: '0', contentType: 'text/javascript' };
-  await Promise.all(
-    Object.entries(modules).map(([name, code]) => objects.flags.write(objectName(name), code, options)),
-  );
-}
+export const MODULES_PREFIX = 'modules/';
+export const moduleObjectName = (name: string): string => `${MODULES_PREFIX}${name}.mjs`;
 
 /** A user's built module, as text to import. Throws a UserError if it can never load. */
 export async function readModule(ports: Pick<ReadPorts, 'objects'>, name: string): Promise<string> {
   const { flags } = ports.objects;
-  const object = await flags.read(objectName(name));
+  const object = await flags.read(moduleObjectName(name));
   if (!object || moduleName(object.body) !== name) {
-    throw new UserError(`${flags.uri(objectName(name))} is missing or altered; delete it and deploy again`);
+    throw new UserError(`${flags.uri(moduleObjectName(name))} is missing or altered; delete it and deploy again`);
   }
   // Without a sourceURL, every frame of a stack trace would spell out the whole module.
-  return `${new TextDecoder().decode(object.body)}\n//# sourceURL=${objectName(name)}`;
+  return `${new TextDecoder().decode(object.body)}\n//# sourceURL=${moduleObjectName(name)}`;
 }
 
 const loaded = new Map<string, Record<string, unknown>>();

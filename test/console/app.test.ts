@@ -89,6 +89,20 @@ describe('views', () => {
     expect(receipt.body).toBe(Buffer.from(flag!.body).toString());
   });
 
+  test('an attempt whose revision has been pruned is listed, without its SQL', async () => {
+    const { world, view } = await openConsole();
+    // Revisions are cached by the store that they came from, and the console's must not share the handlers' cache.
+    world.ports.objects = Object.create(world.objects);
+    await world.run('sales', RUN);
+    const [first] = await world.objects.flags.list('revisions/sales/');
+    await world.deploy(MENDED_SHOP);
+    await world.run('sales', RUN);
+    await world.objects.flags.delete(first.name);
+    const { sql, attempts } = await view('job', { ...SALES, job: 'sales.totals', attempt: 1 });
+    expect([sql, attempts.length]).toEqual([undefined, 2]);
+    expect((await view('job', { ...SALES, job: 'sales.totals' })).sql.own).toBe(MENDED);
+  });
+
   test('the grid pages through runs, however far apart, and leaves a gap where a job did not exist', async () => {
     const files = { 'pipeline.yaml': 'period: day', 'd/old.sql': partitioned('SELECT @run_date AS day') };
     const { world, view } = await openConsole({ p: files });

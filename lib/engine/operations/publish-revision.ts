@@ -10,10 +10,12 @@ import {
   revisionName,
   type CatalogueEntry,
   type Owner,
+  type Release,
 } from '../catalogue.ts';
-import { publishModules } from '../modules.ts';
+import { moduleObjectName } from '../modules.ts';
 import { newPipelineRecord } from '../open-run.ts';
 import { change, type ReadPorts } from '../store.ts';
+import { prune, storeFresh } from './prune.ts';
 import { watchArrivals } from '../../jobs/ingest/arrivals.ts';
 
 const JSON_TYPE = { contentType: 'application/json' };
@@ -32,13 +34,20 @@ export async function publishRevision(ports: ReadPorts, manifest: Manifest): Pro
   const isStored = (await readCatalogueEntry(ports, manifest.pipeline))?.revision === manifest.revision;
   if (!isStored) await storeRevision(ports, manifest);
   await switchRevision(ports, manifest, {});
+  if (!isStored) await prune(ports, manifest);
 }
 
 /** Nothing runs a stored revision until it is switched to. */
 export async function storeRevision(ports: ReadPorts, { modules = {}, ...manifest }: Manifest): Promise<void> {
   await publishModules(ports, modules);
   const name = revisionName(manifest.pipeline, manifest.revision);
-  await ports.objects.flags.write(name, JSON.stringify(manifest), { ...JSON_TYPE, ifGeneration: '0' });
+  await storeFresh(ports, name, JSON.stringify(manifest), JSON_TYPE.contentType);
+}
+
+export async function publishModules(ports: ReadPorts, modules: Record<string, string>): Promise<void> {
+  await Promise.all(
+    Object.entries(modules).map(([name, code]) => storeFresh(ports, moduleObjectName(name), code, 'text/javascript')),
+  );
 }
 
 /** One write changes the whole pipeline. A rollback forgets what it undoes, so that the next one goes further back. */
@@ -50,7 +59,9 @@ export async function switchRevision(
 ): Promise<void> {
   const { owner, by } = publisher;
   await changeEntry(ports, pipeline, (entry) => {
-    const fresh = { format: MANIFEST_FORMAT, pipeline, revision, deployedAt: ports.clock.now(), by, owner } as const;
+    const deployedAt = ports.clock.now();
+    const inheritedAt = entry && entry.owner?.deployment !== owner?.deployment ? deployedAt : entry?.inheritedAt;
+    const fresh = { format: MANIFEST_FORMAT, pipeline, revision, deployedAt, by, owner, inheritedAt } as const;
     // A retired pipeline's name is free, but its history is not another's to go back to.
     if (!entry || (entry.retired && !isOwnedBy(entry, owner))) return { ...fresh, earlier: [] };
     checkOwner(entry, publisher);
@@ -58,17 +69,22 @@ export async function switchRevision(
       const isSettled = !entry.retired && entry.owner?.repository === owner?.repository;
       return isSettled ? undefined : { ...fresh, earlier: entry.earlier };
     }
-    const earlier =
-      direction === 'back'
-        ? entry.earlier.slice(entry.earlier.findIndex((release) => release.revision === revision) + 1)
-        : [{ revision: entry.revision, deployedAt: entry.deployedAt, by: entry.by }, ...entry.earlier];
-    return { ...fresh, earlier: earlier.slice(0, RELEASES_KEPT) };
+    if (direction === 'back') return { ...fresh, earlier: releasesBefore(entry, revision) };
+    const replaced = { revision: entry.revision, deployedAt: entry.deployedAt, by: entry.by };
+    return { ...fresh, earlier: [replaced, ...entry.earlier].slice(0, RELEASES_KEPT) };
   });
   await change<PipelineRecord>(ports, pipelineKey(pipeline), (record) => {
     if (!record) return newPipelineRecord(pipeline);
     return record.retired && { ...record, retired: undefined };
   });
   if (jobs.some(({ action }) => action.kind === 'ingest')) await watchArrivals(ports, pipeline);
+}
+
+/** Refuses a revision that the entry no longer lists, since it may have been pruned. */
+function releasesBefore({ pipeline, earlier }: CatalogueEntry, revision: string): Release[] {
+  const at = earlier.findIndex((release) => release.revision === revision);
+  if (at >= 0) return earlier.slice(at + 1);
+  throw new UserError(`${pipeline} was changed meanwhile, and can no longer go back to ${revision}. Try again.`);
 }
 
 /** Stops the schedule, and then takes the pipeline out of the catalogue. Its tables, flags and records stay. */
