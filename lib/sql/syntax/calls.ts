@@ -1,5 +1,5 @@
-import type { Call, Expr, FrameBound, Name, Ordering, Path, Window } from './ast.ts';
-import { type Cursor, fail } from './cursor.ts';
+import type { Call, Expr, FrameBound, FromQuery, Name, Ordering, Path, Window } from './ast.ts';
+import { type Cursor, DEPTH, fail } from './cursor.ts';
 import { parseCollation } from './types.ts';
 
 export const parseValue = (c: Cursor): Expr => c.expr();
@@ -67,13 +67,24 @@ function lambdaParameters(head: Expr): Name[] {
   );
 }
 
+/** `TABLE f(x)` is short for `(FROM f(x))`. */
+function parseTableFunction(c: Cursor, path: Path): Expr {
+  const outer = c.enter(DEPTH.query);
+  const call = parseCall(c, path, path.start);
+  c.leave(DEPTH.query, outer);
+  const span = { start: path.start, end: c.end };
+  const body: FromQuery = { kind: 'from', from: { kind: 'function', call, ...span }, ...span };
+  return { kind: 'subquery', as: 'scalar', query: { kind: 'query', body, ...span }, ...span };
+}
+
 function parseArgument(c: Cursor): Expr {
   const { key, start } = c.token;
   if (c.take('*')) return { kind: 'star', start, end: c.end };
   if ((key === 'TABLE' || key === 'MODEL' || key === 'CONNECTION') && c.startsPath(1)) {
     c.next();
     const kind = key.toLowerCase() as 'table' | 'model' | 'connection';
-    return { kind, path: c.path(), start, end: c.end };
+    const path = c.path();
+    return kind === 'table' && c.is('(') ? parseTableFunction(c, path) : { kind, path, start, end: c.end };
   }
   if (key === 'TABLE' && c.peek(1).key === '(' && c.startsQuery(2)) c.next();
   const value = c.expr();

@@ -57,9 +57,11 @@ function refuseMisspeltObject(c: Cursor): undefined {
 /** Passes over what only BigQuery needs to understand, and keeps the statement's own OPTIONS. */
 function skipToEnd(c: Cursor): Option[] {
   let options: Option[] = [];
-  while (!c.atEnd && !c.is(';')) {
+  for (let open = 0; !c.atEnd && !c.is(';');) {
     if (c.token.kind === 'error') c.unexpected();
-    if (c.is('OPTIONS', '(')) options = parseOptions(c);
+    if (c.is('(')) open++;
+    if (c.is(')')) open--;
+    if (open === 0 && c.is('OPTIONS', '(')) options = parseOptions(c);
     else c.next();
   }
   return options;
@@ -236,6 +238,8 @@ export function parseLoad(c: Cursor): Command {
   let overwrite = c.expectAny('INTO', 'OVERWRITE') === 'OVERWRITE';
   const temporary = c.takeAny('TEMP TABLE', 'TEMPORARY TABLE') !== undefined;
   const path = c.path();
+  // Columns with no types only choose among those that the table has.
+  if (c.is('(') && [',', ')'].includes(c.peek(2).key)) c.names();
   const table: TableDefinition = c.is('(') ? parseColumns(c) : {};
   if (c.take('OVERWRITE')) overwrite = true;
   const partitions = c.take('PARTITIONS') ? c.parenthesized(() => parseExpr(c)) : undefined;

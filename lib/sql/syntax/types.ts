@@ -23,8 +23,10 @@ function parseOption(c: Cursor): Option {
   const { start } = c.token;
   let { name } = c.word();
   while (c.take('.')) name += `.${c.word().name}`;
+  // `+=` and `-=` add to a list, and take from it.
+  c.takeAny('+', '-');
   c.expect('=');
-  const value: Expr = c.expr();
+  const value = c.expr();
   return { name: name.toLowerCase(), value, start, end: c.end };
 }
 
