@@ -10,6 +10,9 @@ import { handleChunk } from '../lib/jobs/ingest/chunk.ts';
 import { handleEvent } from '../lib/engine/dispatcher.ts';
 import { handleJob } from '../lib/engine/worker.ts';
 
+// A dependency of the Storage client would log a deprecation at every cold start, which Cloud Logging shows as an error.
+process.noDeprecation ||= true;
+
 // Opened on first use, because Google's build loads this file without the function's variables.
 let ports: Ports | undefined;
 

@@ -16,6 +16,7 @@ const { outputFiles, metafile } = await build({
     cli: 'cli/main.ts',
     functions: 'functions/index.ts',
     index: 'lib/index.ts',
+    'step-thread': 'lib/jobs/code/threads/step-thread.ts',
   },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',

@@ -13,6 +13,12 @@ first_steps() {
   cd "$scratch/$1"
   npm install --prefix . --no-audit --no-fund --prefer-offline "$2"
   for command in init run test build; do npx --no -- noroshi "$command"; done
+  # These load files of the package at run time: a step's thread, and the PDF's fonts.
+  mkdir -p more/d
+  echo "export default ({ query }) => query('SELECT 1');" > more/d/step.job.ts
+  echo 'SELECT 1 AS n' > more/d/売上.sql
+  npx --no -- noroshi run more
+  npx --no -- noroshi graph more --output graph.pdf
   node --input-type=module -e "import { tablesOf } from 'noroshi'; if (tablesOf('SELECT * FROM a.b').reads[0] !== 'a.b') process.exit(1)"
   # What the files from init, and package.json, point to.
   ls node_modules/noroshi/LICENSE node_modules/noroshi/docs/deploying.md node_modules/noroshi/dist/types/lib/index.d.ts
@@ -29,7 +35,7 @@ from_tarball=$!
 
 status=0
 report() {
-  if wait "$2"; then echo "Installed from $1: init, run, test and build work."; else cat "$scratch/$1.log"; status=1; fi
+  if wait "$2"; then echo "Installed from $1: init, run, test, build and graph work."; else cat "$scratch/$1.log"; status=1; fi
 }
 report git "$from_git"
 report tarball "$from_tarball"

@@ -1,8 +1,11 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { UserError } from '../../lib/user-error.ts';
 import { packagePath } from '../package-path.ts';
+
+const load = createRequire(import.meta.url);
 
 /** Google starts the function through its own copy of this package, so the bundle must use that copy too. */
 const FRAMEWORK = '@google-cloud/functions-framework';
@@ -11,18 +14,14 @@ const FRAMEWORK = '@google-cloud/functions-framework';
 const BANNER =
   "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url), __dirname = import.meta.dirname;";
 
-/** What stands in for files that every cold start would parse and run, though no call of ours reaches them. */
-const LEFT_OUT: [RegExp, string][] = [
-  // All of Firestore's client but the RPCs.
-  [/@google-cloud.firestore.build.src.index\.js$/, "exports.v1 = require('./v1/firestore_client.js');"],
-  // Message classes for IAM, locations and long operations, which gax only exports.
-  [/google-gax.build.protos.(iam_service|locations|operations)\.js$/, ''],
-];
-
-const leaveOut: Plugin = {
-  name: 'leave-out',
+/** The clients load large JSON files as they start, and V8 reads JSON text faster than the same data as an object literal. */
+const jsonAsText: Plugin = {
+  name: 'json-as-text',
   setup(bundler) {
-    for (const [filter, contents] of LEFT_OUT) bundler.onLoad({ filter }, () => ({ contents }));
+    bundler.onLoad({ filter: /\.json$/ }, ({ path }) => {
+      const compact = JSON.stringify(load(path));
+      return { contents: `module.exports = JSON.parse(${JSON.stringify(compact)});` };
+    });
   },
 };
 
@@ -33,16 +32,14 @@ const leaveOut: Plugin = {
 export async function bundleFunctions(folder: string): Promise<number> {
   const { outputFiles } = await build({
     absWorkingDir: packagePath(),
-    entryPoints: { index: 'dist/functions.js' },
+    entryPoints: { index: 'dist/functions.js', 'step-thread': 'dist/step-thread.js' },
     outdir: resolve(folder),
     chunkNames: 'chunks/[hash]',
     bundle: true,
     // A function parses only the clients that it calls.
     splitting: true,
     external: [FRAMEWORK],
-    // node-fetch 2 needs it only where Node has no URL, and loading it logs a deprecation at every cold start.
-    alias: { 'whatwg-url': 'node:url' },
-    plugins: [leaveOut],
+    plugins: [jsonAsText],
     banner: { js: BANNER },
     platform: 'node',
     format: 'esm',
@@ -59,6 +56,7 @@ export async function bundleFunctions(folder: string): Promise<number> {
     private: true,
     type: 'module',
     main: 'index.js',
+    imports: { '#step-thread': './step-thread.js' },
     dependencies: { [FRAMEWORK]: frameworkVersion() },
   };
 
@@ -69,8 +67,10 @@ export async function bundleFunctions(folder: string): Promise<number> {
   return outputFiles.reduce((bytes, { contents }) => bytes + contents.length, 0);
 }
 
+/** The package does not export its package.json, so it is looked for in the folders where Node looks for packages. */
 function frameworkVersion(): string {
-  // The package does not export its package.json.
-  const file = join(dirname(createRequire(import.meta.url).resolve(FRAMEWORK)), '../../package.json');
-  return (JSON.parse(readFileSync(file, 'utf8')) as { version: string }).version;
+  const folders = load.resolve.paths(FRAMEWORK) ?? [];
+  const file = folders.map((folder) => join(folder, FRAMEWORK, 'package.json')).find(existsSync);
+  if (!file) throw new UserError(`${FRAMEWORK} is not installed. Install noroshi again.`);
+  return (load(file) as { version: string }).version;
 }

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { buffer } from 'node:stream/consumers';
+import { type Font, openSync } from 'fontkit';
 import PDFDocument from 'pdfkit';
 
 type Point = [number, number];
@@ -24,7 +25,9 @@ const MARGIN = 18;
 /** Some readers refuse a larger page. */
 const LARGEST_PAGE = 14_400;
 const LATIN = /^[ -~\xa0-\xff]*$/;
-const JAPANESE_FONT = '@fontsource/kosugi/files/kosugi-japanese-400-normal.woff';
+const JAPANESE_FONT = createRequire(import.meta.url).resolve(
+  '@fontsource/kosugi/files/kosugi-japanese-400-normal.woff',
+);
 
 /** `missing` holds the characters that neither font has. */
 export async function toPdf(json: string): Promise<{ pdf: Buffer; missing: string[] }> {
@@ -36,18 +39,25 @@ export async function toPdf(json: string): Promise<{ pdf: Buffer; missing: strin
     margin: 0,
     info: { Creator: 'noroshi' },
   });
-  page.registerFont('Japanese', createRequire(import.meta.url).resolve(JAPANESE_FONT));
+  page.registerFont('Japanese', JAPANESE_FONT);
   // Graphviz counts upwards from the bottom, so each y is negated as it is drawn.
   page.translate(MARGIN, MARGIN + height * scale).scale(scale);
-  const missing = new Set<string>();
+  const nonLatin = new Set<string>();
   for (const shape of [...edges, ...objects]) {
-    for (const operations of [shape._draw_, shape._hdraw_, shape._ldraw_]) draw(page, operations ?? [], missing);
+    for (const operations of [shape._draw_, shape._hdraw_, shape._ldraw_]) draw(page, operations ?? [], nonLatin);
   }
   page.end();
-  return { pdf: await buffer(page), missing: [...missing] };
+  return { pdf: await buffer(page), missing: missingFromJapaneseFont([...nonLatin]) };
 }
 
-function draw(page: PDFKit.PDFDocument, operations: Operation[], missing: Set<string>): void {
+function missingFromJapaneseFont(characters: string[]): string[] {
+  if (characters.length === 0) return [];
+  const font = openSync(JAPANESE_FONT) as Font;
+  return characters.filter((character) => !font.hasGlyphForCodePoint(character.codePointAt(0)!));
+}
+
+/** Adds to `nonLatin` the characters that it writes in the Japanese font. */
+function draw(page: PDFKit.PDFDocument, operations: Operation[], nonLatin: Set<string>): void {
   let [pen, fill] = ['black', 'white'];
   page.save();
   for (const step of operations) {
@@ -55,7 +65,7 @@ function draw(page: PDFKit.PDFDocument, operations: Operation[], missing: Set<st
     else if (step.op === 'C') fill = step.color;
     else if (step.op === 'S' && step.style === 'dashed') page.dash(4, { space: 3 });
     else if (step.op === 'F') page.fontSize(step.size);
-    else if (step.op === 'T') write(page.fillColor(pen), step, missing);
+    else if (step.op === 'T') write(page.fillColor(pen), step, nonLatin);
     else if ('points' in step) {
       const [first, ...rest] = step.points.map(([x, y]) => `${x},${-y}`);
       page.path(step.op.toLowerCase() === 'b' ? `M${first} C${rest.join(' ')}` : `M${first} L${rest.join(' ')} Z`);
@@ -66,13 +76,13 @@ function draw(page: PDFKit.PDFDocument, operations: Operation[], missing: Set<st
   page.restore();
 }
 
-function write(page: PDFKit.PDFDocument, { pt, align, text }: Operation & { op: 'T' }, missing: Set<string>): void {
+function write(page: PDFKit.PDFDocument, { pt, align, text }: Operation & { op: 'T' }, nonLatin: Set<string>): void {
   // Graphviz's JSON doubles a backslash. macOS keeps a voiced kana as two characters, which the font has only as one.
   const shown = text.replaceAll('\\\\', '\\').normalize('NFC');
   const parts = (shown.match(/[ -~\xa0-\xff]+|[^ -~\xa0-\xff]+/g) ?? []).map((part) => {
     const font = LATIN.test(part) ? 'Helvetica' : 'Japanese';
     page.font(font);
-    if (font === 'Japanese') for (const character of part) if (!hasGlyph(page, character)) missing.add(character);
+    if (font === 'Japanese') for (const character of part) nonLatin.add(character);
     return { part, font, width: page.widthOfString(part) };
   });
   let x = pt[0] - parts.reduce((sum, { width }) => sum + width, 0) * { l: 0, c: 0.5, r: 1 }[align];
@@ -80,10 +90,4 @@ function write(page: PDFKit.PDFDocument, { pt, align, text }: Operation & { op: 
     page.font(font).text(part, x, -pt[1], { lineBreak: false, baseline: 'alphabetic' });
     x += width;
   }
-}
-
-/** PDFKit has no public way to ask this of the current font. */
-function hasGlyph(page: PDFKit.PDFDocument, character: string): boolean {
-  const { _font } = page as unknown as { _font: { font: { hasGlyphForCodePoint(point: number): boolean } } };
-  return _font.font.hasGlyphForCodePoint(character.codePointAt(0)!);
 }

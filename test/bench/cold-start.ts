@@ -1,4 +1,5 @@
 // Times each cold function against a bare import of the clients that it calls: npm run bench -- cold-start
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { readPipelines } from '../../cli/project/read-pipelines.ts';
 import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
@@ -20,7 +21,22 @@ const topology = standardTopology({}, { settings: 'alerts: {webhook_secret: slac
 topology.functions.find(({ name }) => name === 'alert')!.variables.NOROSHI_WEBHOOK_URL =
   `http://${await webhook.listen()}/`;
 const rig = await startRig({ emulators, topology, pubsub: 'instant', warehouse: idleWarehouse });
-const times: Record<string, { clients: string; bare: number[]; cold: number[] }> = {};
+type Sample = { ms: number; cpuMs: number };
+const times: Record<string, { clients: string; bare: Sample[]; cold: Sample[] }> = {};
+
+/** CPU time suffers less than elapsed time from a busy machine. It needs Linux, which counts it in ticks of 10 ms. */
+function cpuMsOf(pid: number | undefined) {
+  if (process.platform !== 'linux') return NaN;
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+  return 10 * (Number(user) + Number(system));
+}
+
+function timeImports(clients: string[]): Sample {
+  const imports = clients.map((client) => `import '@google-cloud/${client}';`).join('');
+  const report = 'const { user, system } = process.cpuUsage(); console.log((user + system) / 1000);';
+  const { ms, stdout } = timed(process.execPath, ['--input-type=module', '-e', imports + report]);
+  return { ms, cpuMs: parseFloat(stdout) };
+}
 
 /** From starting the process, under the framework, until it has answered its first message. */
 async function timeFirstAnswer(name: string, { data, attributes }: Message) {
@@ -30,14 +46,14 @@ async function timeFirstAnswer(name: string, { data, attributes }: Message) {
   const status = await rig.functions[name].deliver({ message, subscription: name });
   const elapsed = performance.now() - started;
   if (status !== 204) throw new Error(`${name} answered ${status}: ${rig.logs.at(-1)?.message}`);
+  const cpuMs = cpuMsOf((await rig.functions[name].start()).child.pid);
   await rig.idle();
 
   const own = rig.calls.slice(callsBefore).filter(({ caller }) => caller === name);
   const clients = [...new Set(own.map(({ service }) => service))].toSorted();
-  const imports = clients.map((client) => `import '@google-cloud/${client}';`).join('');
   times[name] ??= { clients: clients.join(' '), bare: [], cold: [] };
-  times[name].cold.push(elapsed);
-  times[name].bare.push(timed(process.execPath, ['--input-type=module', '-e', imports]).ms);
+  times[name].cold.push({ ms: elapsed, cpuMs });
+  times[name].bare.push(timeImports(clients));
 }
 
 /** The message that `cause` leads to on a topic, kept from its function. */
@@ -66,12 +82,14 @@ for (let day = 10; day < 10 + ROUNDS; day++) {
 await Promise.all([rig.close(), webhook.close()]);
 emulators.stop();
 
+const medianOf = (samples: Sample[], measure: keyof Sample) => median(samples.map((sample) => sample[measure]));
 console.table(
   Object.entries(times).map(([name, { clients, bare, cold }]) => ({
     function: name,
     clients,
-    bareImportMs: Math.round(median(bare)),
-    firstAnswerMs: Math.round(median(cold)),
-    ratio: Number((median(cold) / median(bare)).toFixed(2)),
+    bareImportMs: Math.round(medianOf(bare, 'ms')),
+    firstAnswerMs: Math.round(medianOf(cold, 'ms')),
+    ratio: Number((medianOf(cold, 'ms') / medianOf(bare, 'ms')).toFixed(2)),
+    cpuRatio: Number((medianOf(cold, 'cpuMs') / medianOf(bare, 'cpuMs')).toFixed(2)),
   })),
 );

@@ -46,7 +46,14 @@ export function cachedPlan(files: Record<string, string>, environment: string): 
   );
   const hash = createHash('sha256').update(JSON.stringify([files, environment]));
   // An entry point names its chunks by their contents.
-  for (const path of ['dist/cli.js', 'dist/functions.js', 'package-lock.json', 'infra/main.tf', ...sources])
+  for (const path of [
+    'dist/cli.js',
+    'dist/functions.js',
+    'dist/step-thread.js',
+    'package-lock.json',
+    'infra/main.tf',
+    ...sources,
+  ])
     hash.update(readFileSync(join(REPOSITORY, path)));
   const file = join(REPOSITORY, '.tools/plans', `${hash.digest('hex')}.json`);
   const kept: Plan | undefined = existsSync(file) ? JSON.parse(readFileSync(file, 'utf8')) : undefined;

@@ -3,7 +3,7 @@ import type { Containers, ContainerState, Launch } from '../../ports/containers.
 import type { LogEntry } from '../../ports/index.ts';
 import type { Secrets } from '../../ports/secrets.ts';
 import { redactedLines, redactorOf } from '../../jobs/code/redact.ts';
-import { nodeThreads } from '../../jobs/code/threads/node-threads.ts';
+import { settlesWithin } from '../../settles-within.ts';
 import { UserError } from '../../user-error.ts';
 import { directEngine } from './direct.ts';
 import { dockerEngine } from './docker.ts';
@@ -73,7 +73,7 @@ export function openRunner(secrets: Secrets, log: (entry: LogEntry) => void, var
   async function wait(launch: Launch, withinMs: number): Promise<ContainerState> {
     const followed = await find(launch);
     if (!followed) return { state: 'absent' };
-    return (await nodeThreads.settles(followed.ended, withinMs)) ? followed.ended : { state: 'running' };
+    return (await settlesWithin(followed.ended, withinMs)) ? followed.ended : { state: 'running' };
   }
 
   return {

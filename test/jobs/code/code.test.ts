@@ -42,6 +42,12 @@ describe('the context', () => {
     ]);
   });
 
+  it('loads a CommonJS package that reads __dirname as it loads', async () => {
+    const source = "import { folder } from './package.cjs';\nexport default () => { throw new Error(typeof folder); };";
+    const error = await errorOf(source, { 'd/package.cjs': 'exports.folder = __dirname;' });
+    expect(error).toMatch(/: string$/);
+  });
+
   it('skips at once, past any catch, and what follows goes on', async () => {
     const world = await openSteps({
       'd/s.job.ts': step("try { ctx.skip('only in prod'); } finally { ctx.log('went on'); }"),

@@ -1,57 +1,51 @@
-import type { Worker } from 'node:worker_threads';
+import { createRequire } from 'node:module';
+import { Worker } from 'node:worker_threads';
 import { leavesThread, type Host, type Thread, type ThreadResult, type Threads } from '../../../ports/threads.ts';
-import { THREAD_SCRIPT } from './thread-script.ts';
-
-interface FromThread {
-  print?: string;
-  call?: { id: number; method: string; inputs: unknown[] };
-  result?: ThreadResult;
-}
+import { settlesWithin } from '../../../settles-within.ts';
+import type { Call, FromThread, ToThread } from './messages.ts';
 
 /** Worker threads, on a laptop and on Google alike. */
-export const nodeThreads: Threads = {
-  open: openThread,
-  settles: (work, withinMs) =>
-    new Promise((resolve) => {
-      const timer = setTimeout(resolve, withinMs, false);
-      const settle = (): void => {
-        clearTimeout(timer);
-        resolve(true);
-      };
-      work.then(settle, settle);
-    }),
-};
+export const nodeThreads: Threads = { open: openThread, settles: settlesWithin };
 
 function openThread(source: string): Thread {
-  const worker = new (process.getBuiltinModule('node:worker_threads').Worker)(THREAD_SCRIPT, {
-    eval: true,
-    workerData: source,
-  });
+  // The `imports` of the nearest package.json, noroshi's or the deployed bundle's, say where step-thread.ts was built to.
+  const worker = new Worker(createRequire(import.meta.url).resolve('#step-thread'), { workerData: source });
+  const send = (message: ToThread): void => worker.postMessage(message);
   let current: { host: Host; resolve: (result: ThreadResult) => void } | undefined;
-  /** The first word on why it ends. It is passed on only once the thread has exited. */
-  let cause: ThreadResult | undefined;
+  /** The first reason given for ending the thread. It is reported only after the exit, when no code can still run. */
+  let endReason: ThreadResult | undefined;
   const exited = new Promise<ThreadResult>((resolve) => {
-    worker.once('exit', () => resolve(cause ?? { kind: 'threw', message: 'its thread ended', stack: '' }));
+    worker.once('exit', () => resolve(endReason ?? { kind: 'threw', message: 'its thread ended', stack: '' }));
   });
 
   function endWith(result: ThreadResult): Promise<ThreadResult> {
-    cause ??= result;
+    endReason ??= result;
     void worker.terminate();
     return exited;
   }
 
+  async function answer(host: Host, { id, method, inputs }: Call): Promise<void> {
+    try {
+      send({ reply: { id, value: await host.call(method, inputs) } });
+    } catch (error) {
+      const { message, kind } = error as Error & { kind?: string };
+      send({ reply: { id, error: { message, kind } } });
+    }
+  }
+
   worker.on('error', (error) => void endWith({ kind: 'threw', message: String(error), stack: '' }));
-  worker.on('message', ({ print, call, result }: FromThread) => {
-    if (print !== undefined) current?.host.print(print);
-    if (call && current && !cause) void answer(worker, current.host, call);
-    if (result && leavesThread(result)) current?.resolve(result);
-    else if (result) void endWith(result);
+  worker.on('message', (message: FromThread) => {
+    if ('print' in message) current?.host.print(message.print);
+    if ('call' in message && current && !endReason) void answer(current.host, message.call);
+    if (!('result' in message)) return;
+    if (leavesThread(message.result)) current?.resolve(message.result);
+    else void endWith(message.result);
   });
 
   return {
     async run(invocation, host, withinMs) {
       const timer = setTimeout(() => void endWith({ kind: 'stopped' }), withinMs);
-      worker.postMessage({ invocation });
+      send({ invocation });
       const result = await new Promise<ThreadResult>((resolve) => {
         current = { host, resolve };
         void exited.then(resolve);
@@ -63,13 +57,4 @@ function openThread(source: string): Thread {
       await endWith({ kind: 'stopped' });
     },
   };
-}
-
-async function answer(worker: Worker, host: Host, { id, method, inputs }: NonNullable<FromThread['call']>) {
-  try {
-    worker.postMessage({ reply: { id, value: await host.call(method, inputs) } });
-  } catch (error) {
-    const { message, kind } = error as Error & { kind?: string };
-    worker.postMessage({ reply: { id, refusal: { message, kind } } });
-  }
 }
