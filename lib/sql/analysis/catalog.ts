@@ -49,6 +49,9 @@ export interface Catalog {
    */
   table(path: string[]): Table | undefined;
   routine(path: string[]): Routine | undefined;
+  /** The names to suggest for a misspelt table or function that was written without a dataset. */
+  tableNames?(): string[];
+  routineNames?(): string[];
 }
 
 /** All that the names in a statement can mean. */
@@ -56,6 +59,8 @@ export interface Environment {
   catalog: Catalog;
   /** The script's variable of that name, given in lower case. */
   variable?(name: string): Variable | undefined;
+  /** The names to suggest for a misspelt variable. */
+  variableNames?(): string[];
   /** The type of `@name`, given in lower case; undefined is an error. Without this method, every one is UNKNOWN. */
   parameter?(name: string): Type | undefined;
 }

@@ -1,17 +1,22 @@
 import type * as ast from '../syntax/ast.ts';
-import type { Type } from '../types.ts';
+import { withoutLimits, type Type } from '../types.ts';
 import type { Environment, Routine, Table } from './catalog.ts';
+import { coerce } from './coercion.ts';
+import { TooComplex, invalid, type Context, type Problem } from './context.ts';
+import { resolveExpression } from './expressions.ts';
+import { NO_NAMES } from './names.ts';
+import { resolveQuery } from './query.ts';
+import { rootScope } from './scope.ts';
+import { ScriptCatalog } from './script-catalog.ts';
+import { ScriptResolver } from './script.ts';
 import type { Statement } from './statement-tree.ts';
-import type { Expr } from './tree.ts';
+import { tableOfQuery } from './table-definitions.ts';
+import type { Expr, Scan } from './tree.ts';
 
 // The analyser's entry points. None throws for a mistake in the SQL: each gives every problem that it finds, and a
 // tree in which what could not be resolved is `unknown`.
 
-export interface Problem {
-  message: string;
-  /** Always in the text that was given. A problem inside a view or routine is placed where that is used. */
-  span: ast.Span;
-}
+export type { Problem };
 
 export interface Analysis<Tree> {
   tree: Tree;
@@ -28,14 +33,74 @@ export interface ScriptAnalysis extends Analysis<Statement[]> {
   routines: Map<string, Routine | undefined>;
 }
 
+/** An analysis may resolve this many expressions and columns, and some more for each character of its text. */
+const BASE_FUEL = 3_000_000;
+const FUEL_PER_CHARACTER = 20;
+
+function newContext(environment: Environment, textLength: number): Context {
+  return {
+    environment,
+    catalog: environment.catalog,
+    problems: [],
+    unknown: new Set(),
+    expanding: [],
+    bodies: new Map(),
+    broken: new Set(),
+    mayHaveUnseenTables: false,
+    mayHaveUnseenVariables: false,
+    fuel: BASE_FUEL + FUEL_PER_CHARACTER * textLength,
+    expr: resolveExpression,
+    query: resolveQuery,
+  };
+}
+
+/** Some expressions are resolved twice, as those of a named window are, and so are their problems. */
+function finish<Tree>(tree: Tree, { problems, unknown }: Context): Analysis<Tree> {
+  const distinct = new Map(problems.map((problem) => [`${problem.span.start} ${problem.message}`, problem]));
+  return { tree, problems: [...distinct.values()].sort((a, b) => a.span.start - b.span.start), unknown: [...unknown] };
+}
+
+const lasting = <T>(made: Map<string, T>): Map<string, T> => new Map([...made].filter(([name]) => name.includes('.')));
+
 /** Resolves every branch of a script, keeping track of its variables and of what it creates, alters and drops. */
-export type AnalyseScript = (statements: ast.Statement[], environment: Environment) => ScriptAnalysis;
+export function analyseScript(statements: ast.Statement[], environment: Environment): ScriptAnalysis {
+  const context = newContext(environment, statements.at(-1)?.end ?? 0);
+  const catalog = new ScriptCatalog(environment.catalog);
+  const tree = new ScriptResolver(context, catalog).statements(statements);
+  return { ...finish(tree, context), tables: lasting(catalog.tables), routines: lasting(catalog.routines) };
+}
 
 /**
  * Resolves one statement that is about to run. An interpreter walks the syntax of IF, loops and blocks itself, since
  * what their statements mean depends on what has run before.
  */
-export type AnalyseStatement = (statement: ast.Statement, environment: Environment) => Analysis<Statement>;
+export function analyseStatement(statement: ast.Statement, environment: Environment): Analysis<Statement> {
+  const context = newContext(environment, statement.end - statement.start);
+  return finish(new ScriptResolver(context, undefined).statement(statement), context);
+}
 
-/** Resolves a condition, a column's DEFAULT or the like, coerced to `type` if one is given. */
-export type AnalyseExpression = (expr: ast.Expr, environment: Environment, type?: Type) => Analysis<Expr>;
+/**
+ * Resolves a condition, a column's DEFAULT or the like, coerced to `type` if one is given. `what` names it in the
+ * message if it does not coerce.
+ */
+export function analyseExpression(
+  expr: ast.Expr,
+  environment: Environment,
+  type?: Type,
+  what = 'The value',
+): Analysis<Expr> {
+  const context = newContext(environment, expr.end - expr.start);
+  try {
+    const value = resolveExpression(expr, rootScope(context, 'this expression', NO_NAMES, false));
+    return finish(type ? coerce(value, withoutLimits(type), what, context) : value, context);
+  } catch (error) {
+    if (!(error instanceof TooComplex)) throw error;
+    return finish(invalid(context, expr, error.message), context);
+  }
+}
+
+/** The table that a resolved query would make, with a problem for each column that is nameless, repeated or ill named. */
+export function analyseOutput(name: string, query: Scan, environment: Environment): Analysis<Table> {
+  const context = newContext(environment, 0);
+  return finish(tableOfQuery(name, query, context), context);
+}

@@ -12,9 +12,9 @@ interface From<Kind extends ast.Statement['kind']> {
 
 /** `SET column.field = value`, where `value` has the type of what it replaces, or is a `default` node. */
 export interface Assignment {
-  /** One of the target's. */
+  /** One of the target's, unless that is open. */
   column: Column;
-  /** The way down to what is set: the index of a field of a STRUCT, or a subscript whose array is what precedes it. */
+  /** The way down to what is set: the index of a field of a STRUCT (-1 if it is not known), or a subscript's call. */
   path: (number | Expr)[];
   value: Expr;
 }
@@ -36,7 +36,7 @@ export type Command =
   | (From<'insert'> & { target: TableScan; columns: Column[]; input: Scan })
   | (From<'update'> & { target: TableScan; from: Scan | undefined; where: Expr; assignments: Assignment[] })
   | (From<'delete'> & { target: TableScan; where: Expr })
-  | (From<'truncate'> & { target: TableScan })
+  | (From<'truncate'> & { target: TableScan; where: Expr | undefined })
   | (From<'merge'> & { target: TableScan; source: Scan; on: Expr; clauses: MergeClause[] })
   | (From<'create table'> & {
       /** As the statement defines it. */

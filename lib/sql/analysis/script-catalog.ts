@@ -1,0 +1,128 @@
+import { attempt, fail } from '../error.ts';
+import { sameName, UNKNOWN } from '../types.ts';
+import type { Catalog, Routine, Table, TableColumn } from './catalog.ts';
+
+/**
+ * One table that stands for any of several, as the shards of a wildcard or what different branches of a script
+ * create. Where they differ, it allows whatever any of them would.
+ */
+export function mergeTables(tables: Table[]): Table {
+  const [first] = tables as [Table];
+  const isSame = ({ columns, isOpen }: Table): boolean =>
+    !isOpen === !first.isOpen &&
+    columns.length === first.columns.length &&
+    columns.every(
+      ({ name, type }, i) =>
+        sameName(name, first.columns[i]!.name) && JSON.stringify(type) === JSON.stringify(first.columns[i]!.type),
+    );
+  if (tables.every((table) => table === first || isSame(table))) return first;
+  const columns = new Map<string, TableColumn>();
+  for (const column of tables.flatMap((table) => table.columns)) {
+    const other = columns.get(column.name.toLowerCase());
+    const isAgreed = !other || JSON.stringify(other.type) === JSON.stringify(column.type);
+    columns.set(column.name.toLowerCase(), isAgreed ? column : { name: column.name, type: UNKNOWN });
+  }
+  const { name, pseudocolumns, isView, isTemporary } = first;
+  return { name, columns: [...columns.values()], isOpen: true, pseudocolumns, isView, isTemporary };
+}
+
+/** What a script has done to the catalog so far. Each branch has a layer of its own. */
+export class ScriptCatalog implements Catalog {
+  /** Undefined for what is dropped. */
+  readonly tables = new Map<string, Table | undefined>();
+  readonly routines = new Map<string, Routine | undefined>();
+  private readonly base: Catalog;
+  private readonly parent: ScriptCatalog | undefined;
+  /** The default dataset, after any default project, from `SET @@dataset_id`. */
+  dataset: string | undefined;
+  project: string | undefined;
+  /** Dynamic SQL may have altered any table that was there before it. */
+  private isLoose = false;
+
+  constructor(base: Catalog, parent?: ScriptCatalog) {
+    this.base = base;
+    this.parent = parent;
+    this.dataset = parent?.dataset;
+    this.project = parent?.project;
+  }
+
+  branch(): ScriptCatalog {
+    return new ScriptCatalog(this.base, this);
+  }
+
+  private qualify(path: string[]): string[] {
+    const withDataset = path.length === 1 && this.dataset !== undefined ? [this.dataset, ...path] : path;
+    return withDataset.length === 2 && this.project !== undefined ? [this.project, ...withDataset] : withDataset;
+  }
+
+  private has(name: string): boolean {
+    return this.tables.has(name) || this.routines.has(name) || (this.parent?.has(name) ?? false);
+  }
+
+  nameOf(path: string[]): string {
+    const last = path.at(-1)!;
+    const isTemporary = path.length === 1 ? this.has(last) : path.length === 2 && sameName(path[0], '_SESSION');
+    return isTemporary ? last : this.base.nameOf(this.qualify(path));
+  }
+
+  /** Null if the script has dropped it. */
+  private find(name: string, path: string[] | undefined): Table | undefined | null {
+    if (this.tables.has(name)) return this.tables.get(name) ?? null;
+    const table = this.parent ? this.parent.find(name, path) : path && this.base.table(this.qualify(path));
+    return this.isLoose ? loosened(table ?? undefined) : table;
+  }
+
+  table(path: string[]): Table | undefined {
+    const name = this.nameOf(path);
+    const table = this.find(name, path);
+    return table === null ? fail(`Table ${name} has been dropped earlier in the script`) : table;
+  }
+
+  routine(path: string[]): Routine | undefined {
+    // The names of temporary functions ignore case.
+    const name = path.length === 1 ? path[0]!.toLowerCase() : undefined;
+    for (let layer: ScriptCatalog | undefined = this as ScriptCatalog; layer; layer = layer.parent) {
+      const key = name !== undefined && layer.routines.has(name) ? name : attempt(() => this.nameOf(path));
+      if (key !== undefined && layer.routines.has(key)) return layer.routines.get(key);
+    }
+    return this.base.routine(this.qualify(path));
+  }
+
+  tableNames(): string[] {
+    return [...this.tables.keys(), ...((this.parent ?? this.base).tableNames?.() ?? [])];
+  }
+
+  routineNames(): string[] {
+    const own = [...this.routines.values()].flatMap((routine) => routine?.name ?? []);
+    return [...own, ...((this.parent ?? this.base).routineNames?.() ?? [])];
+  }
+
+  loosen(): void {
+    this.isLoose = true;
+    for (const [name, table] of this.tables)
+      this.tables.set(name, loosened(table) ?? { name, columns: [], isOpen: true });
+  }
+
+  /** Takes in the branches of an IF or a loop, exactly one of which has run. A branch that does nothing is one too. */
+  merge(branches: ScriptCatalog[]): void {
+    if (branches.some((branch) => branch.isLoose)) this.loosen();
+    for (const name of new Set(branches.flatMap((branch) => [...branch.tables.keys()]))) {
+      const found = branches.map((branch) =>
+        attempt(() => branch.find(name, name.includes('.') ? name.split('.') : undefined)),
+      );
+      const tables = found.filter((table) => table !== undefined && table !== null);
+      const merged = tables.length > 0 ? mergeTables(tables) : undefined;
+      // A lasting table that one branch leaves alone may be there already, in a shape that is not known.
+      const mayDiffer = name.includes('.') && found.includes(undefined);
+      if (merged || !found.includes(undefined)) this.tables.set(name, mayDiffer ? loosened(merged) : merged);
+    }
+    for (const branch of branches) {
+      for (const [name, routine] of branch.routines) if (routine) this.routines.set(name, routine);
+      this.dataset = branch.dataset ?? this.dataset;
+      this.project = branch.project ?? this.project;
+    }
+  }
+}
+
+const loosened = (table: Table | undefined): Table | undefined =>
+  table && !table.isOpen && !table.definition ? { ...table, isOpen: true, query: undefined } : table;

@@ -1,0 +1,383 @@
+import { attempt } from '../error.ts';
+import type * as ast from '../syntax/ast.ts';
+import { BOOL, STRING, structOf, UNKNOWN, withoutLimits, type Type } from '../types.ts';
+import { resolveLooseArguments } from './arguments.ts';
+import type { Routine } from './catalog.ts';
+import { coerce } from './coercion.ts';
+import { resolveCommand } from './commands.ts';
+import { hasRest, report, reporting, suggestion, TooComplex, type Context } from './context.ts';
+import { defineRoutine, isTableKind } from './ddl.ts';
+import { declaredType } from './declared-types.ts';
+import { resolveTests, systemVariableType } from './expressions.ts';
+import { spread } from './fitting.ts';
+import { arrangeArguments, expand, fitArgument, parameterType, reportWrongKind } from './functions.ts';
+import { NO_NAMES } from './names.ts';
+import { rootScope, type Scope } from './scope.ts';
+import { ScriptCatalog } from './script-catalog.ts';
+import type { ProcedureBody, Statement } from './statement-tree.ts';
+import { unknownTable } from './tables.ts';
+import type { Expr, Variable } from './tree.ts';
+import { walk } from './walk.ts';
+
+/** Dynamic SQL that starts with one of these leaves every table's columns as they are. */
+const KEEPS_SHAPES = /^[\s(]*(SELECT|WITH|FROM|INSERT|UPDATE|DELETE|MERGE|TRUNCATE|EXPORT|GRANT|REVOKE|DROP)\b/i;
+
+function leadingText(sql: Expr): string {
+  let text: string | undefined;
+  walk(sql, (node) => {
+    if (text === undefined && node.kind === 'literal' && typeof node.value === 'string') text = node.value;
+  });
+  return text ?? '';
+}
+
+/** Resolves statements in order, and keeps track of what each leaves for the next. */
+export class ScriptResolver {
+  private readonly context: Context;
+  private readonly scope: Scope;
+  /** Absent where statements are resolved one at a time, just before they run. */
+  private catalog: ScriptCatalog | undefined;
+  /** By name in lower case. */
+  private variables = new Map<string, Variable>();
+  private seesOuterVariables = true;
+
+  constructor(context: Context, catalog: ScriptCatalog | undefined) {
+    const outer = context.environment;
+    this.context = context;
+    this.scope = rootScope(context, 'this statement', NO_NAMES, false);
+    if (catalog) this.useCatalog(catalog);
+    context.environment = {
+      catalog: outer.catalog,
+      parameter: outer.parameter?.bind(outer),
+      variable: (key) => this.variables.get(key) ?? (this.seesOuterVariables ? outer.variable?.(key) : undefined),
+      variableNames: () => [
+        ...[...this.variables.values()].map(({ name }) => name),
+        ...(outer.variableNames?.() ?? []),
+      ],
+    };
+  }
+
+  private useCatalog(catalog: ScriptCatalog): void {
+    this.catalog = this.context.catalog = catalog;
+    this.context.bodies.clear();
+  }
+
+  statements(list: ast.Statement[]): Statement[] {
+    return list.map((syntax) => this.statement(syntax));
+  }
+
+  statement(syntax: ast.Statement): Statement {
+    const { context, catalog, variables } = this;
+    const depth = context.expanding.length;
+    try {
+      const statement = this.resolve(syntax);
+      this.record(statement);
+      return statement;
+    } catch (error) {
+      const isTooDeep = error instanceof RangeError && error.message.includes('call stack');
+      // Only the outermost statement of those that share the limit gives up.
+      if (!(error instanceof TooComplex || isTooDeep) || depth > 0) throw error;
+      report(context, syntax, isTooDeep ? 'This statement is nested too deeply to analyse' : error.message);
+      context.expanding.length = 0;
+      context.mayHaveUnseenTables = true;
+      this.variables = variables;
+      if (catalog) this.useCatalog(catalog);
+      catalog?.loosen();
+      return { kind: 'other', span: syntax, syntax, parts: [] };
+    }
+  }
+
+  /** Enters what a statement creates, alters or drops in the catalog. */
+  private record(statement: Statement): void {
+    const { catalog } = this;
+    if (!catalog) return;
+    const { tables, routines } = catalog;
+    if (statement.kind === 'create table' || statement.kind === 'create view' || statement.kind === 'load data') {
+      const { syntax, table } = statement;
+      const keeps = syntax.kind !== 'load data' && syntax.ifExists === 'keep';
+      const old = keeps ? attempt(() => catalog.table(syntax.path.parts)) : undefined;
+      tables.set(table.name, old && (old.columns.length > 0 || !old.isOpen) ? old : table);
+    } else if (statement.kind === 'alter' && statement.table) {
+      tables.set(statement.name, undefined).set(statement.table.name, statement.table);
+    } else if (statement.kind === 'drop' && statement.syntax.what !== 'SCHEMA' && statement.syntax.what !== 'MODEL') {
+      const { name, syntax } = statement;
+      if (isTableKind(syntax.what)) tables.set(name, undefined);
+      else routines.set(name.includes('.') ? name : name.toLowerCase(), undefined);
+    } else if (statement.kind !== 'call' && 'routine' in statement) {
+      const { routine } = statement;
+      routines.set(routine.definition.temporary ? routine.name.toLowerCase() : routine.name, routine);
+    } else if (statement.syntax.kind === 'opaque') {
+      this.context.mayHaveUnseenTables = true;
+      const isDefinition = /^(CREATE|ALTER|LOAD|UNDROP)/.test(statement.syntax.verb);
+      for (const { parts } of isDefinition ? statement.syntax.writes : []) {
+        const name = catalog.nameOf(parts);
+        tables.set(name, unknownTable(name));
+      }
+    } else return;
+    this.context.bodies.clear();
+  }
+
+  /** Resolves each of `branches` from the state before them all, and goes on as if any one had run. */
+  private either<T>(branches: (() => T)[]): T[] {
+    const { catalog } = this;
+    if (!catalog) return branches.map((branch) => branch());
+    const layers = branches.map(() => catalog.branch());
+    const results = branches.map((branch, i) => {
+      this.useCatalog(layers[i]!);
+      return branch();
+    });
+    catalog.merge(layers);
+    this.useCatalog(catalog);
+    return results;
+  }
+
+  /** The variables that `resolve` declares last only as long as it does. */
+  private inBlock<T>(resolve: () => T): T {
+    const count = this.variables.size;
+    const result = resolve();
+    if (this.variables.size > count)
+      for (const key of [...this.variables.keys()].slice(count)) this.variables.delete(key);
+    return result;
+  }
+
+  /** A later turn of a loop may read a temporary table that an earlier one made. */
+  private loopBody(list: ast.Statement[]): Statement[] {
+    const { context } = this;
+    const { mayHaveUnseenTables } = context;
+    const makesTables = (statement: ast.Statement): boolean =>
+      statement.kind === 'create table' || innerSyntax(statement).some(makesTables);
+    const isLenient = !mayHaveUnseenTables && list.some(makesTables);
+    if (isLenient) context.mayHaveUnseenTables = true;
+    return this.either([() => this.statements(list), () => []])[0]!;
+  }
+
+  private value(syntax: ast.Expr, type: Type | undefined, what: string): Expr {
+    const value = this.context.expr(syntax, this.scope);
+    return type ? coerce(value, withoutLimits(type), what, this.context) : value;
+  }
+
+  private condition(syntax: ast.Expr | undefined): Expr | undefined {
+    return syntax && this.value(syntax, BOOL, 'The condition');
+  }
+
+  private declare(syntax: ast.Name, type: Type): Variable {
+    const variable = { name: syntax.name, type: withoutLimits(type) };
+    const key = syntax.name.toLowerCase();
+    if (this.context.environment.variable!(key))
+      report(this.context, syntax, `Variable '${syntax.name}' redeclaration`);
+    this.variables.set(key, variable);
+    return variable;
+  }
+
+  private variableNamed(syntax: ast.Name): Variable {
+    const { context } = this;
+    const { name } = syntax;
+    const found = context.environment.variable!(name.toLowerCase());
+    if (!found && !context.mayHaveUnseenVariables) {
+      report(
+        context,
+        syntax,
+        `Undeclared variable: ${name}${suggestion(context, name, context.environment.variableNames!())}`,
+      );
+    }
+    return found ?? { name, type: UNKNOWN };
+  }
+
+  private resolveDeclare(syntax: ast.StatementOf<'declare'>): Statement {
+    const type = syntax.type && declaredType(syntax.type);
+    const value = syntax.value && this.value(syntax.value, type, 'The DEFAULT');
+    const variables = syntax.names.map((name) => this.declare(name, type ?? value?.type ?? UNKNOWN));
+    return { kind: 'declare', span: syntax, syntax, variables, value };
+  }
+
+  private resolveSet(syntax: ast.StatementOf<'set'>): Statement {
+    const variables = syntax.names.map((name) => this.variableNamed(name));
+    const type =
+      variables.length > 1 ? structOf(variables.map(({ name, type }) => ({ name, type }))) : variables[0]!.type;
+    const value = this.value(syntax.value, type, `The value for ${variables.map(({ name }) => name).join(', ')}`);
+    return { kind: 'set', span: syntax, syntax, variables, value };
+  }
+
+  private resolveSetSystem(syntax: ast.StatementOf<'set system'>): Statement {
+    const { name } = syntax;
+    const value = this.value(syntax.value, systemVariableType(name, syntax, this.context), `The value for @@${name}`);
+    const text = value.kind === 'literal' && typeof value.value === 'string' ? value.value : undefined;
+    if (this.catalog && name === 'dataset_project_id') this.catalog.project = text;
+    if (this.catalog && name === 'dataset_id') {
+      this.catalog.dataset = text;
+      if (value.kind !== 'literal') this.context.mayHaveUnseenTables = true;
+    }
+    return { kind: 'set system', span: syntax, syntax, value };
+  }
+
+  private resolveBlock(syntax: ast.StatementOf<'block'>): Statement {
+    const resolveBody = (): Statement[] => this.inBlock(() => this.statements(syntax.body));
+    const { handler: handlerSyntax } = syntax;
+    if (!handlerSyntax) return { kind: 'block', span: syntax, syntax, body: resolveBody(), handler: undefined };
+    // The body may stop at any statement, and the handler may not run.
+    const [body] = this.either([resolveBody, () => []]);
+    const [handler] = this.either([() => this.statements(handlerSyntax), () => []]);
+    return { kind: 'block', span: syntax, syntax, body: body!, handler };
+  }
+
+  private resolveIf(syntax: ast.StatementOf<'if'>): Statement {
+    const whens = syntax.arms.map(({ when }) => when);
+    const { subject, tests } = resolveTests(syntax.subject, whens, this.scope);
+    const lists = [...syntax.arms.map(({ body }) => body), syntax.otherwise];
+    const bodies = this.either(lists.map((list) => () => this.statements(list)));
+    const arms = tests.map((when, i) => ({ when, body: bodies[i]! }));
+    return { kind: 'if', span: syntax, syntax, subject, arms, otherwise: bodies.at(-1)! };
+  }
+
+  private resolveFor(syntax: ast.StatementOf<'for'>): Statement {
+    const query = spread(this.context.query(syntax.query, this.scope)).scan;
+    const type = hasRest(query.columns) ? UNKNOWN : structOf(query.columns.map(({ name, type }) => ({ name, type })));
+    return this.inBlock(() => {
+      const variable = this.declare(syntax.name, type);
+      return { kind: 'for', span: syntax, syntax, variable, query, body: this.loopBody(syntax.body) };
+    });
+  }
+
+  /** A procedure sees its parameters, and none of its caller's variables. */
+  private procedureBody(
+    { parameters: declared, body }: ast.StatementOf<'create procedure'>,
+    types: Type[],
+  ): ProcedureBody | undefined {
+    if (!body) return undefined;
+    const { variables, seesOuterVariables } = this;
+    const parameters = declared.map(({ name }, i) => ({ name: name.name, type: types[i]! }));
+    this.variables = new Map(parameters.map((parameter) => [parameter.name.toLowerCase(), parameter]));
+    this.seesOuterVariables = false;
+    try {
+      return { parameters, statements: [this.statement(body)] };
+    } finally {
+      this.variables = variables;
+      this.seesOuterVariables = seesOuterVariables;
+    }
+  }
+
+  /** It may use its caller's temporary tables, and changes nothing until it is called. */
+  private resolveCreateProcedure(syntax: ast.StatementOf<'create procedure'>): Statement {
+    const { context, catalog } = this;
+    const { mayHaveUnseenTables } = context;
+    const types = syntax.parameters.map((parameter) => parameterType(parameter) ?? UNKNOWN);
+    const defined = defineRoutine(syntax, context, () => {
+      if (!catalog) return undefined;
+      this.useCatalog(catalog.branch());
+      context.mayHaveUnseenTables = true;
+      const body = this.procedureBody(syntax, types);
+      context.mayHaveUnseenTables = mayHaveUnseenTables;
+      this.useCatalog(catalog);
+      return body;
+    });
+    return { kind: 'create procedure', span: syntax, syntax, ...defined };
+  }
+
+  private callArguments(routine: Routine, syntax: ast.StatementOf<'call'>, values: Expr[]): Expr[] | undefined {
+    const { context } = this;
+    const named = (syntax.named ?? []).map(({ name }, i) => ({ name, value: values[syntax.args.length + i]! }));
+    return arrangeArguments(routine, values.slice(0, syntax.args.length), named, syntax, context)?.map((value, i) => {
+      const parameter = routine.definition.parameters[i]!;
+      if (parameter.mode === 'IN') return fitArgument(value, parameter, context);
+      if (value.kind !== 'variable' && value.kind !== 'unknown') {
+        report(
+          context,
+          value.span,
+          `The argument for ${parameter.mode} parameter ${parameter.name.name} must be a variable`,
+        );
+      }
+      if (parameter.mode === 'INOUT') fitArgument(value, parameter, context);
+      return value;
+    });
+  }
+
+  private resolveCall(syntax: ast.StatementOf<'call'>): Statement {
+    const { context } = this;
+    const { path } = syntax;
+    const isBuiltIn = path.parts.length === 2 && path.parts[0]!.toUpperCase() === 'BQ';
+    const routine = isBuiltIn ? null : reporting(context, path, () => context.catalog.routine(path.parts));
+    const values = resolveLooseArguments(syntax, this.scope);
+    const definition = routine?.definition.kind === 'create procedure' ? routine.definition : undefined;
+    if (routine && !definition) reportWrongKind(routine, path, context);
+    if (routine === undefined) {
+      context.unknown.add(context.catalog.nameOf(path.parts));
+      context.mayHaveUnseenTables = true;
+    }
+    const args = routine && definition ? this.callArguments(routine, syntax, values) : undefined;
+    let body: ProcedureBody | undefined;
+    if (routine && definition && args && this.catalog && !context.expanding.includes(routine.name)) {
+      const types = args.map((arg, i) => parameterType(definition.parameters[i]!) ?? arg.type);
+      body = expand({ name: routine.name, isQuiet: context.broken.has(routine) }, syntax, context, () =>
+        this.procedureBody(definition, types),
+      );
+    }
+    return { kind: 'call', span: syntax, syntax, routine: definition && routine!, args: args ?? values, body };
+  }
+
+  private resolveExecute(syntax: ast.StatementOf<'execute'>): Statement {
+    const sql = this.value(syntax.sql, STRING, 'The SQL of EXECUTE IMMEDIATE');
+    const into = syntax.into.map((name) => this.variableNamed(name));
+    const using = syntax.using.map(({ alias, value }) => ({
+      name: alias?.name,
+      value: this.context.expr(value, this.scope),
+    }));
+    if (!KEEPS_SHAPES.test(leadingText(sql))) {
+      this.context.mayHaveUnseenTables = true;
+      this.catalog?.loosen();
+    }
+    return { kind: 'execute', span: syntax, syntax, sql, into, using };
+  }
+
+  private resolve(syntax: ast.Statement): Statement {
+    switch (syntax.kind) {
+      case 'declare':
+        return this.resolveDeclare(syntax);
+      case 'set':
+        return this.resolveSet(syntax);
+      case 'set system':
+        return this.resolveSetSystem(syntax);
+      case 'block':
+        return this.resolveBlock(syntax);
+      case 'if':
+        return this.resolveIf(syntax);
+      case 'loop': {
+        const before = this.condition(syntax.while);
+        const body = this.loopBody(syntax.body);
+        return { kind: 'loop', span: syntax, syntax, while: before, until: this.condition(syntax.until), body };
+      }
+      case 'for':
+        return this.resolveFor(syntax);
+      case 'raise':
+        return {
+          kind: 'raise',
+          span: syntax,
+          syntax,
+          message: syntax.message && this.value(syntax.message, STRING, 'MESSAGE'),
+        };
+      case 'assert':
+        return { kind: 'assert', span: syntax, syntax, condition: this.condition(syntax.condition)! };
+      case 'call':
+        return this.resolveCall(syntax);
+      case 'execute':
+        return this.resolveExecute(syntax);
+      case 'create procedure':
+        return this.resolveCreateProcedure(syntax);
+      case 'break':
+      case 'continue':
+      case 'return':
+      case 'begin':
+      case 'commit':
+      case 'rollback':
+        return { kind: 'other', span: syntax, syntax, parts: [] };
+      default:
+        // A DECLARE with a syntax error leaves its variables unknown.
+        if (syntax.kind === 'opaque' && syntax.verb.startsWith('DECLARE')) this.context.mayHaveUnseenVariables = true;
+        return resolveCommand(syntax, this.scope);
+    }
+  }
+}
+
+function innerSyntax(statement: ast.Statement): ast.Statement[] {
+  if (statement.kind === 'if') return statement.arms.flatMap(({ body }) => body).concat(statement.otherwise);
+  if (statement.kind === 'block') return statement.body.concat(statement.handler ?? []);
+  return statement.kind === 'loop' || statement.kind === 'for' ? statement.body : [];
+}
