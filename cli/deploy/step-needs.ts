@@ -1,5 +1,5 @@
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
-import { cloudRunJobName, definitionOf, splitSecret } from '../../lib/jobs/container/names.ts';
+import { cloudRunJobName, definitionOf, splitSecret } from '../../lib/google/container-names.ts';
 
 /** What Terraform has made ready for steps in code. */
 export interface StepProvisions {

@@ -1,5 +1,5 @@
 import type { Secrets } from '../ports/secrets.ts';
-import { splitSecret } from '../jobs/container/names.ts';
+import { splitSecret } from './container-names.ts';
 import { UserError } from '../user-error.ts';
 import type { Clients } from './clients.ts';
 import type { Deployment } from './deployment.ts';

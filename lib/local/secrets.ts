@@ -1,5 +1,5 @@
 import type { Secrets } from '../ports/secrets.ts';
-import { splitSecret } from '../jobs/container/names.ts';
+import { splitSecret } from '../google/container-names.ts';
 import { UserError } from '../user-error.ts';
 
 /** The secret `partner-key`, in any version, is the variable `PARTNER_KEY`. */

@@ -6,7 +6,7 @@ import { splitUri } from '../../engine/rules/inputs.ts';
 import type { Failure, Totals } from '../../engine/rules/job-record.ts';
 import { digest, warehouseJobId } from '../../engine/rules/keys.ts';
 import { prepareQuery } from './query.ts';
-import { holdsSecret } from './redact.ts';
+import { holdsSecret } from '../../secrets/redact.ts';
 import { SECOND } from '../../time/duration.ts';
 import { UserError } from '../../user-error.ts';
 import type { Tasks } from './task-store.ts';

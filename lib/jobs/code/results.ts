@@ -4,7 +4,7 @@ import type { ThreadResult } from '../../ports/threads.ts';
 import type { Verdict } from '../../engine/rules/finish.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
 import { digest } from '../../engine/rules/keys.ts';
-import { holdsSecret, type Redact } from './redact.ts';
+import { holdsSecret, type Redact } from '../../secrets/redact.ts';
 import type { PlaceFinder } from './source-place.ts';
 import { MAX_ITEMS, MAX_ITEMS_BYTES, type TaskRecord } from './tasks.ts';
 import { formatDuration } from '../../time/duration.ts';

@@ -2,7 +2,7 @@ import type { Failure, JobRef, RunRef, Stamped } from '../../engine/rules/job-re
 import type { Tally } from './reading/convert.ts';
 import type { Layout } from './reading/layout.ts';
 import type { SourceFile } from './run-files.ts';
-import type { Cursor } from './reading/split.ts';
+import type { Cursor } from './reading/cuts.ts';
 
 /** The `run` of the record that says what a `write: table` job's table holds, whichever run loaded it. */
 export const EVERY_RUN = '*';

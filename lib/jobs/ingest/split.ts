@@ -4,7 +4,7 @@ import { plainName } from '../../compiler/ingest/file-names.ts';
 import { isInPlace, openRawFile, type OpenFile } from './reading/raw-file.ts';
 import { chunksFolder, chunksPrefix, type ChunkRecord } from './records.ts';
 import type { SourceFile } from './run-files.ts';
-import type { Cut } from './reading/split.ts';
+import type { Cut } from './reading/cuts.ts';
 import type { Ports } from '../../ports/index.ts';
 import { RECORD_FORMAT } from '../../engine/rules/job-record.ts';
 import { chunkMessage } from '../../engine/rules/messages.ts';

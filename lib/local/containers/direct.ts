@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { UserError } from '../../user-error.ts';
-import { STOP_GRACE_SECONDS, type Engine } from './engine.ts';
+import { STOP_GRACE_SECONDS, type Engine } from './runtime.ts';
 
 /** Leads the command's process group, and kills it when its own input closes, as it does however we die. */
 const KEEPER = `

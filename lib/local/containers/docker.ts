@@ -1,7 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import type { Launch } from '../../ports/containers.ts';
 import { UserError } from '../../user-error.ts';
-import { STOP_GRACE_SECONDS, type Engine, type Running } from './engine.ts';
+import { STOP_GRACE_SECONDS, type Engine, type Running } from './runtime.ts';
 
 const NO_DOCKER = 'docker is not installed; install it, or set NOROSHI_CONTAINERS=direct to run the command here';
 

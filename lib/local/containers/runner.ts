@@ -2,12 +2,12 @@ import type { Readable } from 'node:stream';
 import type { Containers, ContainerState, Launch } from '../../ports/containers.ts';
 import type { LogEntry } from '../../ports/index.ts';
 import type { Secrets } from '../../ports/secrets.ts';
-import { redactedLines, redactorOf } from '../../jobs/code/redact.ts';
+import { redactedLines, redactorOf } from '../../secrets/redact.ts';
 import { settlesWithin } from '../../settles-within.ts';
 import { UserError } from '../../user-error.ts';
 import { directEngine } from './direct.ts';
 import { dockerEngine } from './docker.ts';
-import type { Engine, Running } from './engine.ts';
+import type { Engine, Running } from './runtime.ts';
 
 const LINES_IN_ERROR = 5;
 const LONGEST_LINE_IN_ERROR = 300;

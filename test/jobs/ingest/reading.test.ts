@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { MAX_ROW_BYTES } from '../../../lib/compiler/ingest/spec.ts';
-import { split } from '../../../lib/jobs/ingest/reading/split.ts';
+import { split } from '../../../lib/jobs/ingest/reading/cuts.ts';
 import { readFile, rowsOf } from './read-file.ts';
 
 const columns = { zip: 'STRING', city_name: 'STRING', people: 'INT64' };

@@ -7,7 +7,7 @@ import { RecordReader } from './record-reader.ts';
 import { rejectLine } from './rejects.ts';
 import type { RowSource } from './row-source.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { Cursor } from './split.ts';
+import type { Cursor } from './cuts.ts';
 import { StagedCsv } from './staged-csv.ts';
 import { adviceOnLacked, inColumn, TransformedRows, type Transform } from './transform.ts';
 

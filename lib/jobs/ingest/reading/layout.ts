@@ -3,7 +3,7 @@ import { UserError } from '../../../user-error.ts';
 import { notInEncoding, shownList } from './problems.ts';
 import { RecordReader, type Syntax } from './record-reader.ts';
 import { HEAD_BYTES, type IngestColumn, type IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { Cursor } from './split.ts';
+import type { Cursor } from './cuts.ts';
 import { decimalMarkOf } from '../values/numbers.ts';
 import type { Style } from '../values/read.ts';
 import { orderOf } from '../values/times.ts';

@@ -2,7 +2,7 @@ import type { Layout } from './layout.ts';
 import { BadRow } from './problems.ts';
 import { RecordReader } from './record-reader.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { Cut } from './split.ts';
+import type { Cut } from './cuts.ts';
 import { valueReader, type ValueReader } from '../values/read.ts';
 
 const LABEL = /^(?:(?:grand )?totals?|sum|summe|gesamt|合計|総計|計):?$/i;

@@ -1,5 +1,5 @@
-import type { Launch } from '../../ports/containers.ts';
-import { digest } from '../../engine/rules/keys.ts';
+import type { Launch } from '../ports/containers.ts';
+import { digest } from '../engine/rules/keys.ts';
 
 /** The Cloud Run job of a container step. The hash keeps apart names that differ only in what Google won't take. */
 export function cloudRunJobName(prefix: string, { pipeline, job }: Pick<Launch, 'pipeline' | 'job'>): string {

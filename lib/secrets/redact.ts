@@ -1,4 +1,4 @@
-import { quoteString } from '../../sql/quote.ts';
+import { quoteString } from '../sql/quote.ts';
 
 const MASK = '[secret]';
 /** A part of a secret that is shorter than this would hide ordinary text. */

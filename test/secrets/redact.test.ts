@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { redactedLines, redactorOf } from '../../../lib/jobs/code/redact.ts';
+import { redactedLines, redactorOf } from '../../lib/secrets/redact.ts';
 
 it('hides a secret in base64, whatever stands around it', () => {
   const secret = fc.stringMatching(/^[!-~]{12,40}$/);
