@@ -1,6 +1,6 @@
 // The entry points of the Cloud Functions. Each takes the Pub/Sub messages of its topic.
 import { cloudEvent } from '@google-cloud/functions-framework';
-import { deliveryOf } from '../lib/google/delivery.ts';
+import { deliveryOf } from '../lib/google/bus.ts';
 import { deploymentFromVariables } from '../lib/google/deployment.ts';
 import { openGooglePorts } from '../lib/google/ports.ts';
 import type { Delivery } from '../lib/ports/bus.ts';
@@ -10,7 +10,8 @@ import { handleChunk } from '../lib/jobs/ingest/chunk.ts';
 import { handleEvent } from '../lib/engine/dispatcher.ts';
 import { handleJob } from '../lib/engine/worker.ts';
 
-// A dependency of the Storage client would log a deprecation at every cold start, which Cloud Logging shows as an error.
+// A dependency of the Storage client would log a deprecation at every cold start, which
+// Cloud Logging shows as an error.
 process.noDeprecation ||= true;
 
 // Opened on first use, because Google's build loads this file without the function's variables.

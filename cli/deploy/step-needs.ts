@@ -1,5 +1,6 @@
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
-import { cloudRunJobName, definitionOf, splitSecret } from '../../lib/google/container-names.ts';
+import { cloudRunJobName, definitionOf } from '../../lib/google/container-names.ts';
+import { splitSecret } from '../../lib/ports/secrets.ts';
 
 /** What Terraform has made ready for steps in code. */
 export interface StepProvisions {

@@ -1,5 +1,5 @@
 import { sameName, type Type, typeName } from '../../lib/sql/types.ts';
-import { BadRow } from '../../lib/jobs/ingest/reading/problems.ts';
+import { BadRow } from '../../lib/jobs/ingest/values/bad-row.ts';
 import { COLUMN_TYPES } from '../../lib/compiler/ingest/spec.ts';
 import { type Style, type ValueReader, valueReader } from '../../lib/jobs/ingest/values/read.ts';
 import type { Value } from '../../lib/ports/warehouse.ts';

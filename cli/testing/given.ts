@@ -1,7 +1,7 @@
 import { PARTITION_DATE, PARTITION_TIME } from '../../lib/local/duckdb/catalog.ts';
 import { parseTypeText } from '../../lib/local/duckdb/lower/statements.ts';
 import { arrayOf, sameName, type ScalarKind, STRING, structOf, type Type, typeName } from '../../lib/sql/types.ts';
-import { BadRow } from '../../lib/jobs/ingest/reading/problems.ts';
+import { BadRow } from '../../lib/jobs/ingest/values/bad-row.ts';
 import { SOURCE_COLUMNS } from '../../lib/compiler/ingest/spec.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { quoteName, quoteString, quoteTable } from '../../lib/sql/quote.ts';

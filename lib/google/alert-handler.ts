@@ -1,10 +1,25 @@
-import { alertOf, type Alert } from './alerts.ts';
 import type { Delivery } from '../ports/bus.ts';
 import type { Ports } from '../ports/index.ts';
 import { digest } from '../engine/rules/keys.ts';
 
 const LONGEST_TEXT = 1500;
 const POST_TIMEOUT_MS = 30_000;
+
+/** Something that a person should hear of once. */
+interface Alert {
+  /** The same for every message about it. */
+  incident: string;
+  text: string;
+  /** The command that recovers it. */
+  command?: string;
+}
+
+interface AlertMessage {
+  /** An entry of ours, from the log sink. */
+  jsonPayload?: { incident?: unknown; message?: unknown; recover?: unknown };
+  /** From Cloud Monitoring, which watches the sweep. */
+  incident?: { incident_id?: unknown; state?: unknown; policy_name?: unknown; documentation?: { content?: unknown } };
+}
 
 /**
  * The alert function: posts each incident to a Slack-compatible webhook. An incident is marked after it is posted, so a
@@ -17,6 +32,25 @@ export async function handleAlert(ports: Ports, delivery: Delivery, webhook = ''
   if (await ports.objects.work.stat(marker)) return;
   await post(webhook.trim(), slackText(ports.settings.environment, alert));
   await ports.objects.work.write(marker, alert.incident, { ifGeneration: '0' });
+}
+
+/** The alert in a message of the alerts topic, if it holds one. */
+function alertOf(data: string): Alert | undefined {
+  let message: AlertMessage | null;
+  try {
+    message = JSON.parse(data) as AlertMessage | null;
+  } catch {
+    return undefined;
+  }
+  const { incident, message: text, recover } = message?.jsonPayload ?? {};
+  if (typeof incident === 'string' && typeof text === 'string') {
+    return { incident, text, command: typeof recover === 'string' ? recover : undefined };
+  }
+  const { incident_id: id, state, policy_name: policy, documentation } = message?.incident ?? {};
+  if (typeof id !== 'string' || typeof policy !== 'string') return undefined;
+  if (state === 'closed') return { incident: `monitoring/${id}/closed`, text: `Resolved: ${policy}` };
+  const advice = typeof documentation?.content === 'string' ? `. ${documentation.content}` : '';
+  return { incident: `monitoring/${id}/open`, text: policy + advice };
 }
 
 /** An error can quote a user's data. In a code block, with `<` escaped, it can't mention a channel or hide a link. */
@@ -36,7 +70,7 @@ async function post(webhook: string, text: string): Promise<void> {
     method: 'POST',
     headers: { 'Content-Type': 'application/json' },
     body: JSON.stringify({ text }),
-    // Following one would turn the post into a GET, and its success would be taken for the alert's.
+    // Following a redirect would turn the post into a GET, and its success would be taken for the alert's.
     redirect: 'manual',
     signal: AbortSignal.timeout(POST_TIMEOUT_MS),
   }).catch(() => undefined);

@@ -1,4 +1,5 @@
-// BigQuery's REST API, through the client's authenticated requests. Its `createJob` throws on mere warnings and on an id
+// BigQuery's REST API, through the client's authenticated requests. Its `createJob` throws
+// on mere warnings and on an id
 // that was taken, and its rows lose digits, so replies are read here as the API gives them.
 import type { BigQuery, JobMetadata, TableField, TableMetadata, TableRow } from '@google-cloud/bigquery';
 import pLimit from 'p-limit';
@@ -26,7 +27,7 @@ export interface ResultsPage {
   pageToken?: string;
 }
 
-/** Methods retry passing errors, and otherwise throw an error whose `code` is the HTTP status. */
+/** Methods retry transient errors, and otherwise throw an error whose `code` is the HTTP status. */
 export interface BigQueryApi {
   insertJob(jobId: string | undefined, configuration: JobConfiguration): Promise<JobMetadata>;
   getJob(jobId: string): Promise<JobMetadata>;
@@ -64,9 +65,9 @@ export function openBigQueryApi({ project, location }: Deployment, clients: Pick
         uri: `queries/${jobId}`,
         qs: { location, 'formatOptions.useInt64Timestamp': true, ...(pageToken && { pageToken }) },
       }),
-    getTable: (table) => send(below(table, 'tables', table.tableId)),
-    listRowPolicies: (table) => send(below(table, 'tables', table.tableId, 'rowAccessPolicies')),
-    getDataset: (dataset) => send(below(dataset)),
+    getTable: (table) => send(inDataset(table, 'tables', table.tableId)),
+    listRowPolicies: (table) => send(inDataset(table, 'tables', table.tableId, 'rowAccessPolicies')),
+    getDataset: (dataset) => send(inDataset(dataset)),
     insertDataset: (datasetReference) =>
       send({ projectId: datasetReference.projectId, uri: 'datasets', ...post({ datasetReference, location }) }),
   };
@@ -77,7 +78,8 @@ function post(body: object) {
   return { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) };
 }
 
-function below({ projectId, datasetId }: DatasetReference, ...path: string[]) {
+/** The request for a dataset, or for something in it. */
+function inDataset({ projectId, datasetId }: DatasetReference, ...path: string[]) {
   return { projectId, uri: ['datasets', datasetId, ...path].map(encodeURIComponent).join('/') };
 }
 

@@ -1,4 +1,4 @@
-// Between the warehouse port's requests and outcomes and BigQuery's job resources.
+// Converts the warehouse port's requests to BigQuery's job resources, and those to the port's outcomes.
 import type { JobMetadata } from '@google-cloud/bigquery';
 import type { WarehouseError, WarehouseJob, WarehouseRequest } from '../ports/warehouse.ts';
 import { type JobConfiguration, tableReference } from './bigquery-api.ts';
@@ -6,8 +6,8 @@ import { fieldOf } from './bigquery-schema.ts';
 
 const NO_OP_LABEL = 'noroshi_no_op';
 const NO_OP_SQL = 'SELECT 1 -- ';
-const PASSING = /^(job)?(backendError|internalError|rateLimitExceeded)$/i;
-/** A script passes on its statement's message, but we cannot count on the reason. */
+const TRANSIENT = /^(job)?(backendError|internalError|rateLimitExceeded)$/i;
+/** When a statement of a script hits a rate limit, only the message is sure to say so, and not the `reason`. */
 const RATE_LIMIT = /^(Query error: )?(Job )?exceeded rate limits/i;
 const CONFLICT = /due to concurrent update|Too many DML statements outstanding/i;
 
@@ -50,7 +50,7 @@ export function outcomeOf({ configuration, status, statistics }: JobMetadata): W
     return { state: 'failed', error: JSON.parse(sql.slice(NO_OP_SQL.length)) as WarehouseError };
   }
   if (status?.state !== 'DONE') return { state: 'running' };
-  // `status.errors` also lists what a job that succeeded got over.
+  // Not `status.errors`, which also lists the warnings of a job that succeeded.
   if (status.errorResult) return { state: 'failed', error: errorOf(status.errorResult) };
   const rows = statistics?.query?.numDmlAffectedRows ?? statistics?.load?.outputRows;
   const bytes = statistics?.totalBytesProcessed ?? statistics?.load?.inputFileBytes;
@@ -62,7 +62,7 @@ export function outcomeOf({ configuration, status, statistics }: JobMetadata): W
 }
 
 export function errorOf({ reason = '', message = reason }: { reason?: string; message?: string }): WarehouseError {
-  // The place comes last, after any of the user's own text.
+  // The last position in the message is BigQuery's. An earlier one may be part of the user's own text.
   const line = [...message.matchAll(/ at \[(\d+):\d+\]/g)].at(-1)?.[1];
   return { kind: kindOf(reason, message), message, ...(line !== undefined && { line: Number(line) }) };
 }
@@ -70,6 +70,6 @@ export function errorOf({ reason = '', message = reason }: { reason?: string; me
 function kindOf(reason: string, message: string): WarehouseError['kind'] {
   if (reason === 'timeout') return 'timeout';
   if (reason === 'stopped') return /timed out/i.test(message) ? 'timeout' : 'stopped';
-  if (PASSING.test(reason) || RATE_LIMIT.test(message)) return 'passing';
+  if (TRANSIENT.test(reason) || RATE_LIMIT.test(message)) return 'passing';
   return CONFLICT.test(message) ? 'conflict' : 'permanent';
 }

@@ -1,4 +1,4 @@
-// Between the warehouse port's columns and values and BigQuery's schemas and rows.
+// Converts between the warehouse port's columns and values and BigQuery's schemas and rows.
 import type { TableField, TableRow } from '@google-cloud/bigquery';
 import type { Column, Value } from '../ports/warehouse.ts';
 import { isName } from '../sql/paths.ts';

@@ -4,7 +4,7 @@ import type { FirestoreClient } from './connect/firestore.ts';
 import type { Rest } from './connect/rest.ts';
 import type { StorageClients } from './connect/storage.ts';
 import type { Deployment } from './deployment.ts';
-import { explained } from './retries.ts';
+import { REQUEST_TIMEOUT_MS, withoutRequest } from './retries.ts';
 
 /** Google's clients, each imported and set up when it is first asked for. */
 export interface Clients {
@@ -16,10 +16,10 @@ export interface Clients {
   close: () => Promise<void>;
 }
 
-export function openClients(deployment: Deployment): Clients {
+export function openClients({ project, endpoints }: Deployment): Clients {
   const channels: { close(): Promise<void> }[] = [];
 
-  // Left to the first call, a failure to find credentials would be an unhandled rejection.
+  // If the first call initialised the client, missing credentials would be an unhandled rejection.
   async function opened<T extends { initialize(): Promise<unknown>; close(): Promise<void> }>(client: T): Promise<T> {
     await client.initialize();
     channels.push(client);
@@ -27,22 +27,25 @@ export function openClients(deployment: Deployment): Clients {
   }
 
   return {
-    bigquery: lazily(async () => (await import('./connect/bigquery.ts')).connect(deployment)),
-    firestore: lazily(async () => opened((await import('./connect/firestore.ts')).connect(deployment))),
-    publisher: lazily(async () => opened((await import('./connect/pubsub.ts')).connect(deployment))),
-    storage: lazily(async () => (await import('./connect/storage.ts')).connect(deployment)),
-    rest: lazily(async () => (await import('./connect/rest.ts')).connect(deployment)),
+    bigquery: lazily(async () => (await import('./connect/bigquery.ts')).connect(project, endpoints.bigquery)),
+    firestore: lazily(async () =>
+      opened((await import('./connect/firestore.ts')).connect(project, endpoints.firestore)),
+    ),
+    publisher: lazily(async () => opened((await import('./connect/pubsub.ts')).connect(project, endpoints.pubsub))),
+    storage: lazily(async () => (await import('./connect/storage.ts')).connect(project, endpoints.storage)),
+    rest: lazily(async () => (await import('./connect/rest.ts')).connect(project, endpoints, REQUEST_TIMEOUT_MS)),
     async close() {
       await Promise.all(channels.splice(0).map((channel) => channel.close()));
     },
   };
 }
 
+/** Opens a client once, and again after a failure. */
 function lazily<T>(open: () => Promise<T>): () => Promise<T> {
   let client: Promise<T> | undefined;
   return () =>
     (client ??= open().catch((error: unknown) => {
       client = undefined;
-      throw explained(error);
+      throw withoutRequest(error);
     }));
 }

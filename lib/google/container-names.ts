@@ -1,7 +1,10 @@
 import type { Launch } from '../ports/containers.ts';
 import { digest } from '../engine/rules/keys.ts';
 
-/** The Cloud Run job of a container step. The hash keeps apart names that differ only in what Google won't take. */
+/**
+ * The Cloud Run job of a container step. The hash tells apart jobs whose names are alike
+ * once cut and cleaned for Google.
+ */
 export function cloudRunJobName(prefix: string, { pipeline, job }: Pick<Launch, 'pipeline' | 'job'>): string {
   const readable = job.toLowerCase().replace(/[^a-z0-9]+/g, '-');
   return `${prefix}-${readable.slice(0, 20)}-${digest(pipeline, job).slice(0, 8)}`;
@@ -11,10 +14,4 @@ export function cloudRunJobName(prefix: string, { pipeline, job }: Pick<Launch, 
 export function definitionOf({ image, command, secrets }: Pick<Launch, 'image' | 'command' | 'secrets'>): string {
   const variables = Object.entries(secrets).map((pair) => pair.join('='));
   return digest(image, command[0] ?? '', ...variables.sort());
-}
-
-/** `name` or `name:version`. */
-export function splitSecret(secret: string): { name: string; version: string } {
-  const [name = '', version = 'latest'] = secret.split(':');
-  return { name, version };
 }

@@ -60,9 +60,10 @@ export function openGoogleContainers(deployment: Deployment, clients: Pick<Clien
   }
 
   async function run(launch: Launch, etag: string | undefined): Promise<ContainerState> {
-    // Only a request that was turned away is sent again.
-    const { metadata } = await withRetries(async (doubt) => {
-      if (doubt) throw new Error('Cloud Run did not say whether it has started the container.', { cause: doubt });
+    // A second request could start a second execution, so it is sent only if the first certainly started none.
+    const { metadata } = await withRetries(async (uncertainError) => {
+      if (uncertainError)
+        throw new Error('Cloud Run did not say whether it has started the container.', { cause: uncertainError });
       return once<{ metadata?: { name?: string } }>(`${jobOf(launch)}:run`, { etag, overrides: overridesOf(launch) });
     });
     if (metadata?.name) started.set(launch.id, metadata.name);

@@ -49,7 +49,10 @@ function openBucket(api: StorageApi, bucket: string): Bucket {
   };
 }
 
-/** Asking for any other is an error, which would have a mistyped message delivered for ever. */
+/**
+ * Storage answers an invalid name with an error and not with 404, so a mistyped message
+ * would be delivered for ever.
+ */
 function isObjectName(name: string): boolean {
   return /^[^\r\n]+$/.test(name) && Buffer.byteLength(name) <= 1024;
 }
@@ -80,7 +83,7 @@ async function* streamBlocks(
     const range = `bytes=${offset}-${Math.min(offset + BLOCK_BYTES, end) - 1}`;
     // 416: the range starts past the object's end.
     const block = withRetries(() => unlessStatus([416], api.download(bucket, name, { generation, range })));
-    // The reader may leave before it asks for this block.
+    // This block is fetched ahead, and the reader may stop before it awaits it.
     block.catch(() => {});
     return block;
   }
@@ -112,7 +115,7 @@ async function write(
   const generationOf = async (reply: Promise<FileMetadata>): Promise<string | undefined> =>
     (await unlessStatus([412], reply))?.generation?.toString();
 
-  const pieces = await holdIfSmall(body);
+  const pieces = await bufferIfSmall(body);
   if (!Array.isArray(pieces)) return generationOf(api.uploadInBlocks(bucket, upload, pieces));
   return writeWithRetries(
     () => generationOf(api.upload(bucket, upload, pieces)),
@@ -123,8 +126,8 @@ async function write(
   );
 }
 
-/** The pieces of a body that is in memory or ends within a block, and otherwise all of it as a stream again. */
-async function holdIfSmall(body: Parameters<Bucket['write']>[1]): Promise<Uint8Array[] | AsyncIterable<Uint8Array>> {
+/** Gives a body that is in memory, or a stream no longer than a block, as an array. A longer stream stays a stream. */
+async function bufferIfSmall(body: Parameters<Bucket['write']>[1]): Promise<Uint8Array[] | AsyncIterable<Uint8Array>> {
   if (typeof body === 'string') return [Buffer.from(body)];
   if (body instanceof Uint8Array) return [body];
   const source = body[Symbol.asyncIterator]();

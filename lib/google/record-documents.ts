@@ -16,7 +16,7 @@ type Filter = NonNullable<StructuredQuery['where']>;
 
 const LAST_CHARACTER = '\u{10FFFF}';
 
-/** Firestore gives a write that changes nothing no new version, which `token` also prevents. */
+/** Firestore keeps a document's version if a write changes nothing. A new `token` makes every write a change. */
 export function fieldsOf(value: object, { wakeAt, group, changedAt }: Indexes, token: string): Fields {
   return {
     value: { stringValue: JSON.stringify(value) },

@@ -1,5 +1,5 @@
-// The clients' own retries are off. They pause for seconds, some stop for good after one unconditional write, and they
-// hide from a conditional write that the one who beat it was its own first try.
+// The clients' own retries are off, for three reasons. They pause for seconds. Some stop retrying for good after one
+// unconditional write. And a conditional write that they repeat can fail because of its own first try, unknown to us.
 import timers from 'node:timers/promises';
 import { ServiceError } from '../service-error.ts';
 import { UserError } from '../user-error.ts';
@@ -11,10 +11,13 @@ const PAUSES_WHEN_BUSY_MS = [...PAUSES_MS, 3000, 3000, 3000];
 
 export const GRPC = { notFound: 5, alreadyExists: 6, exhausted: 8, failedPrecondition: 9, aborted: 10 } as const;
 
-/** Turned away before anything was done. */
+/** The service was too busy, and did nothing. */
 const BUSY = new Set<unknown>([GRPC.exhausted, GRPC.aborted, 429]);
-/** gRPC's cancelled, unknown, deadline, internal and unavailable, and HTTP's like. The request may have been done. */
-const BROKEN = new Set<unknown>([1, 2, 4, 13, 14, 408, 500, 502, 503, 504]);
+/**
+ * gRPC's cancelled, unknown, deadline, internal and unavailable, and their HTTP statuses.
+ * The request may have worked.
+ */
+const OUTCOME_UNKNOWN = new Set<unknown>([1, 2, 4, 13, 14, 408, 500, 502, 503, 504]);
 const BROKEN_CONNECTION = /^(ECONN|EPIPE|ETIMEDOUT|EAI_AGAIN|ERR_STREAM_PREMATURE_CLOSE)/;
 
 /** An HTTP status, a gRPC code or a system error's name. */
@@ -26,39 +29,44 @@ function isBusy(error: unknown): boolean {
   return BUSY.has(codeOf(error)) || /rateLimitExceeded$/i.test((error as ServiceError).reason ?? '');
 }
 
-export function isPassing(error: unknown): boolean {
-  return isBusy(error) || BROKEN.has(codeOf(error)) || BROKEN_CONNECTION.test(String(codeOf(error)));
+export function isTransient(error: unknown): boolean {
+  return isBusy(error) || OUTCOME_UNKNOWN.has(codeOf(error)) || BROKEN_CONNECTION.test(String(codeOf(error)));
 }
 
-/** Repeats a request after passing errors, for some seconds. `doubt` is the error of a try that may have worked. */
-export async function withRetries<T>(request: (doubt: unknown) => Promise<T>): Promise<T> {
-  let doubt: unknown;
+/**
+ * Repeats a request after transient errors, for some seconds. `request` is given the error of any earlier try that may
+ * have taken effect all the same.
+ */
+export async function withRetries<T>(request: (uncertainError: unknown) => Promise<T>): Promise<T> {
+  let uncertainError: unknown;
   for (let tries = 0; ; tries++) {
     try {
-      return await request(doubt);
+      return await request(uncertainError);
     } catch (caught) {
-      const error = explained(caught);
+      const error = withoutRequest(caught);
       const pauseMs = (isBusy(error) ? PAUSES_WHEN_BUSY_MS : PAUSES_MS)[tries];
-      if (pauseMs === undefined || !isPassing(error)) throw error;
-      if (!isBusy(error)) doubt = error;
+      if (pauseMs === undefined || !isTransient(error)) throw error;
+      if (!isBusy(error)) uncertainError = error;
       await timers.setTimeout(pauseMs * (1 + Math.random() / 2));
     }
   }
 }
 
 /**
- * Retries a write that resolves to undefined when its precondition fails. After a try whose reply was lost, that says
- * nothing: `findOwn` then looks for the write, and if it is not there it may still have been overwritten since.
+ * Retries a conditional write, which resolves to undefined when its precondition fails. If an earlier try lost its
+ * reply, that very try may be why it fails, so `findOwn` looks for our write. If it is not found it may still have
+ * landed and been overwritten since, so the outcome is unknown and an error is thrown.
  */
 export function writeWithRetries(
   write: () => Promise<string | undefined>,
   findOwn: () => Promise<string | undefined>,
 ): Promise<string | undefined> {
-  return withRetries(async (doubt) => {
+  return withRetries(async (uncertainError) => {
     const version = await write();
-    if (version !== undefined || doubt === undefined) return version;
+    if (version !== undefined || uncertainError === undefined) return version;
     const own = await findOwn();
-    if (own === undefined) throw new Error('A write lost its reply, and may or may not have landed.', { cause: doubt });
+    if (own === undefined)
+      throw new Error('A write lost its reply, and may or may not have landed.', { cause: uncertainError });
     return own;
   });
 }
@@ -81,8 +89,11 @@ export function unlessStatus<T>(statuses: number[], reply: Promise<T>): Promise<
   });
 }
 
-/** A client's own error holds the request, with its access token, and Node would print all of it. */
-export function explained(error: unknown): unknown {
+/**
+ * Replaces a client's error with one of ours. The client's holds the request and its access
+ * token, which Node would print.
+ */
+export function withoutRequest(error: unknown): unknown {
   if (!(error instanceof Error) || error instanceof ServiceError) return error;
   if (/Could not load the default credentials|invalid_grant/.test(error.message)) {
     return new UserError(

@@ -1,5 +1,4 @@
-import type { Secrets } from '../ports/secrets.ts';
-import { splitSecret } from './container-names.ts';
+import { type Secrets, splitSecret } from '../ports/secrets.ts';
 import { UserError } from '../user-error.ts';
 import type { Clients } from './clients.ts';
 import type { Deployment } from './deployment.ts';

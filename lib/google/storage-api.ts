@@ -7,7 +7,7 @@ import type { FileMetadata, Storage } from '@google-cloud/storage';
 import pLimit from 'p-limit';
 import { ServiceError } from '../service-error.ts';
 import type { Clients } from './clients.ts';
-import { explained, withTimeout } from './retries.ts';
+import { withoutRequest, withTimeout } from './retries.ts';
 
 /** The most that one request carries of a streamed object. A multiple of 256 KiB, as resumable uploads need. */
 export const BLOCK_BYTES = 8 << 20;
@@ -108,7 +108,7 @@ function download(storage: Storage, uri: string, headers: Record<string, string>
 /** With `md5Hash`, the service refuses a body that was damaged on its way. */
 function multipart(resource: Omit<Upload, 'ifGenerationMatch'>, body: Uint8Array[]) {
   const md5 = body.reduce((hash, piece) => hash.update(piece), createHash('md5')).digest();
-  // A body can't hold its own hash.
+  // The boundary must not occur in the body, and a body cannot contain its own hash.
   const boundary = md5.toString('hex');
   const head = [
     `--${boundary}\r\nContent-Type: application/json; charset=UTF-8\r\n\r\n`,
@@ -131,7 +131,7 @@ async function uploadInBlocks(storage: Storage, bucket: string, upload: Upload, 
     validation: 'md5',
   });
   await pipeline(body, sink).catch((error: unknown) => {
-    throw explained(error);
+    throw withoutRequest(error);
   });
   return file.metadata;
 }

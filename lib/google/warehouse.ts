@@ -14,7 +14,7 @@ import { configurationOf, errorOf, noOpConfiguration, outcomeOf } from './bigque
 import { columnOf, hasColumnPolicy, valuesOf } from './bigquery-schema.ts';
 import type { Clients } from './clients.ts';
 import type { Deployment } from './deployment.ts';
-import { codeOf, isPassing, unlessStatus } from './retries.ts';
+import { codeOf, isTransient, unlessStatus } from './retries.ts';
 
 const LONGEST_POLL_MS = 30_000;
 const LONGEST_PAUSE_MS = 2000;
@@ -101,7 +101,7 @@ async function insertOrAdopt(
 
 /** BigQuery's definite no. */
 function isRefusal(error: unknown): error is ServiceError {
-  return [400, 403, 404, 413].includes(codeOf(error) as number) && !isPassing(error);
+  return [400, 403, 404, 413].includes(codeOf(error) as number) && !isTransient(error);
 }
 
 function refusalIn(error: unknown): WarehouseError {

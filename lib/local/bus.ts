@@ -16,11 +16,12 @@ export interface LocalBus extends Bus {
   stop(): void;
 }
 
-interface Lane {
+interface TopicQueue {
   topic: Topic;
-  queue: { delivery: Delivery; deliveries: number }[];
-  /** The first of `queue` that has not been taken. */
+  messages: { delivery: Delivery; deliveries: number }[];
+  /** The first of `messages` that has not been taken. */
   head: number;
+  /** How many more handlers may start. */
   free: number;
 }
 
@@ -29,37 +30,42 @@ export function createLocalBus(
   handle: (topic: Topic, delivery: Delivery) => Promise<void>,
   { concurrency = 16 }: LocalBusOptions = {},
 ): LocalBus {
-  const lanes = new Map<Topic, Lane>();
+  const queues = new Map<Topic, TopicQueue>();
   const onIdle: (() => void)[] = [];
   let failures: unknown[] = [];
   let workers = 0;
   let stopped = false;
 
-  function laneOf(topic: Topic): Lane {
-    let lane = lanes.get(topic);
-    if (!lane) {
-      lane = { topic, queue: [], head: 0, free: typeof concurrency === 'number' ? concurrency : concurrency(topic) };
-      lanes.set(topic, lane);
+  function queueOf(topic: Topic): TopicQueue {
+    let queue = queues.get(topic);
+    if (!queue) {
+      queue = {
+        topic,
+        messages: [],
+        head: 0,
+        free: typeof concurrency === 'number' ? concurrency : concurrency(topic),
+      };
+      queues.set(topic, queue);
     }
-    return lane;
+    return queue;
   }
 
-  async function work(lane: Lane): Promise<void> {
-    lane.free--;
+  async function work(queue: TopicQueue): Promise<void> {
+    queue.free--;
     workers++;
     for (;;) {
       // Handlers that never wait for I/O would otherwise keep timers and Ctrl-C from being heard.
       await new Promise(setImmediate);
-      const next = stopped ? undefined : take(lane);
+      const next = stopped ? undefined : take(queue);
       if (!next) break;
       try {
-        await handle(lane.topic, next.delivery);
+        await handle(queue.topic, next.delivery);
       } catch (error) {
-        if (++next.deliveries < MAX_DELIVERIES) lane.queue.push(next);
+        if (++next.deliveries < MAX_DELIVERIES) queue.messages.push(next);
         else failures.push(error);
       }
     }
-    lane.free++;
+    queue.free++;
     if (--workers === 0) for (const resolve of onIdle.splice(0)) resolve();
   }
 
@@ -67,9 +73,9 @@ export function createLocalBus(
     async publish(topic, { data, attributes }) {
       const delivery = { id: randomUUID(), publishedAt: Date.now(), data, attributes: { ...attributes } };
       if (stopped) return delivery.id;
-      const lane = laneOf(topic);
-      lane.queue.push({ delivery, deliveries: 0 });
-      if (lane.free > 0) void work(lane);
+      const queue = queueOf(topic);
+      queue.messages.push({ delivery, deliveries: 0 });
+      if (queue.free > 0) void work(queue);
       return delivery.id;
     },
     async idle() {
@@ -85,12 +91,12 @@ export function createLocalBus(
   };
 }
 
-// `shift` copies a long array each time.
-function take(lane: Lane): Lane['queue'][number] | undefined {
-  const next = lane.queue[lane.head];
-  if (next && ++lane.head * 2 >= lane.queue.length) {
-    lane.queue = lane.queue.slice(lane.head);
-    lane.head = 0;
+/** The next message. `Array.shift` would copy a long queue each time, so the queue is cut only when half is taken. */
+function take(queue: TopicQueue): TopicQueue['messages'][number] | undefined {
+  const next = queue.messages[queue.head];
+  if (next && ++queue.head * 2 >= queue.messages.length) {
+    queue.messages = queue.messages.slice(queue.head);
+    queue.head = 0;
   }
   return next;
 }

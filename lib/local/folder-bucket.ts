@@ -37,7 +37,7 @@ export function openFolderBucket({ folder, incoming, exclusively }: FolderBucket
       const outcome = exclusively(() => {
         const current = generationAt(path);
         if (ifGeneration !== undefined && ifGeneration !== current) return 'refused';
-        return current === '0' || clockHasLeft(current, draft) ? { result: change() } : 'too soon';
+        return current === '0' || hasClockAdvanced(current, draft) ? { result: change() } : 'too soon';
       });
       if (outcome !== 'too soon') return outcome === 'refused' ? undefined : outcome;
       await pause(1);
@@ -127,8 +127,11 @@ function infoOf(name: string, path: string): ObjectInfo | undefined {
   return stats && { name, generation: generationOf(stats), size: Number(stats.size), createdAt: Number(stats.ctimeMs) };
 }
 
-/** File systems' clocks tick every few milliseconds, and two writes in one tick would share a generation. */
-function clockHasLeft(generation: string, draft: string): boolean {
+/**
+ * Whether the file system's clock has moved on from `generation`, found by touching `draft`. That clock ticks only
+ * every few milliseconds, and two writes in one tick would share a generation.
+ */
+function hasClockAdvanced(generation: string, draft: string): boolean {
   const now = new Date();
   fs.utimesSync(draft, now, now);
   return generationAt(draft) !== generation;
@@ -178,7 +181,7 @@ async function* streamGeneration(
   const options = { start, end: end === undefined ? undefined : end - 1, highWaterMark: STREAM_BLOCK_BYTES };
   try {
     for await (const block of fs.createReadStream(path, options)) {
-      // A person's copy overwrites a file in place, under the reader's feet.
+      // A person may copy over the file, which changes it in place while it is read.
       checkPresent();
       yield block as Buffer;
     }

@@ -1,5 +1,4 @@
-import type { Secrets } from '../ports/secrets.ts';
-import { splitSecret } from '../google/container-names.ts';
+import { type Secrets, splitSecret } from '../ports/secrets.ts';
 import { UserError } from '../user-error.ts';
 
 /** The secret `partner-key`, in any version, is the variable `PARTNER_KEY`. */

@@ -1,4 +1,19 @@
-import type { RunInfo } from '../jobs/code/context.ts';
+/** What a step is told about its run. */
+export interface RunInfo {
+  /** Such as `2027-01-02`. */
+  id: string;
+  /** The period's first local day, `YYYY-MM-DD`. */
+  date: string;
+  /** The period is from `start` up to, and not including, `end`. */
+  start: Date;
+  end: Date;
+  due: Date;
+  pipeline: string;
+  job: string;
+  attempt: number;
+  /** The name in noroshi.yaml, or `local` on a laptop. */
+  environment: string;
+}
 
 /** The part of a step's context that is plain data, and which of its functions to call. */
 export interface Invocation {
@@ -25,12 +40,13 @@ export type ThreadResult =
   /** By `stop`, or because its time ran out. */
   | { kind: 'stopped' };
 
-export function leavesThread(result: ThreadResult): boolean {
+/** Whether the thread can take another invocation after this result. */
+export function isThreadReusable(result: ThreadResult): boolean {
   return result.kind === 'returned' || (result.kind === 'threw' && result.isReusable === true);
 }
 
 export interface Thread {
-  /** One at a time. Unless the result `leavesThread`, the thread has ended, and none of its code can still run. */
+  /** One at a time. Unless `isThreadReusable` holds for the result, the thread has ended, and none of its code can still run. */
   run(invocation: Invocation, host: Host, withinMs: number): Promise<ThreadResult>;
   stop(): Promise<void>;
 }

@@ -13,23 +13,23 @@ export interface Span {
 }
 
 /** Gives the period that holds an instant. Periods follow each other with no gap and no overlap. */
-export type Cutter = (instant: number) => Span;
+export type SpanFinder = (instant: number) => Span;
 
 /** Gives the [start, end) around a wall time. */
-type WallCutter = (wall: number) => [number, number];
+type WallSpanFinder = (wall: number) => [number, number];
 
 /** A week starts on the one weekday that its schedule names, and otherwise on Monday. */
 function firstWeekday(cron: Cron | undefined): number {
   return cron?.weekdays?.length === 1 ? cron.weekdays[0]! : 1;
 }
 
-/** On the wall clock. Months and `since_last` have no one length. */
+/** A period's length on the wall clock. Undefined for months and `since_last`, whose lengths vary. */
 export function lengthOf(period: Period): number | undefined {
   if (period.unit === 'minutes') return period.minutes * MINUTE;
   return { hour: HOUR, day: DAY, week: 7 * DAY, month: undefined, since_last: undefined }[period.unit];
 }
 
-export function wallCutter(period: Period, cron: Cron | undefined): WallCutter {
+export function wallSpanFinder(period: Period, cron: Cron | undefined): WallSpanFinder {
   const length = lengthOf(period);
   if (length === undefined) {
     return (wall) => {
@@ -46,49 +46,49 @@ export function wallCutter(period: Period, cron: Cron | undefined): WallCutter {
   };
 }
 
-export function cutterOf(zone: Zone, period: Period, cron: Cron | undefined): Cutter {
+export function spanFinderOf(zone: Zone, period: Period, cron: Cron | undefined): SpanFinder {
   if (period.unit === 'since_last') {
     if (!cron) throw new UserError('`period: since_last` runs from one firing to the next, so it needs a `schedule:`.');
     return betweenFirings(zone, cron);
   }
   const length = lengthOf(period);
   if (length !== undefined && length <= HOUR) return shortPeriods(zone, length, cron);
-  return longPeriods(zone, wallCutter(period, cron), cron);
+  return longPeriods(zone, wallSpanFinder(period, cron), cron);
 }
 
-/** A firing that a change of the clocks would push out of its period stays in it, so that the period has a run. */
-function within(start: number, end: number, instant: number): number {
+/** Clamps a firing to its period. A change of the clocks could push it out, and the period would have no run. */
+function clampToPeriod(start: number, end: number, instant: number): number {
   return Math.max(start, Math.min(instant, end - MINUTE));
 }
 
 /** Up to an hour, periods follow real time: a repeated hour has runs of its own, and a skipped one has none. */
-function shortPeriods(zone: Zone, length: number, cron: Cron | undefined): Cutter {
+function shortPeriods(zone: Zone, length: number, cron: Cron | undefined): SpanFinder {
   return (instant) => {
     const offset = zone.offsetAt(instant);
     const wall = floorTo(instant + offset, length);
     const start = zone.changeBetween(wall - offset, instant) ?? wall - offset;
     const end = zone.changeBetween(instant, wall - offset + length) ?? wall - offset + length;
     const match = cron && firstMatch(cron, wall, wall + length);
-    return { start, end, firing: match === undefined ? undefined : within(start, end, match - offset) };
+    return { start, end, firing: match === undefined ? undefined : clampToPeriod(start, end, match - offset) };
   };
 }
 
 /** Longer periods follow the wall clock: they stretch or shrink, and their schedule fires once all the same. */
-function longPeriods(zone: Zone, cut: WallCutter, cron: Cron | undefined): Cutter {
+function longPeriods(zone: Zone, findSpan: WallSpanFinder, cron: Cron | undefined): SpanFinder {
   return (instant) => {
-    let [from, until] = cut(wallAt(zone, instant));
+    let [from, until] = findSpan(wallAt(zone, instant));
     // Clocks that go back over a boundary do not reopen the period before it.
-    while (firstInstantFrom(zone, until) <= instant) [from, until] = cut(until);
+    while (firstInstantFrom(zone, until) <= instant) [from, until] = findSpan(until);
     const [start, end] = [firstInstantFrom(zone, from), firstInstantFrom(zone, until)];
     const match = cron && firstMatch(cron, from, until);
     if (match === undefined) return { start, end, firing: undefined };
     // A skipped 02:30 becomes 03:30.
     const firing = instantsAt(zone, match)[0] ?? match - zone.offsetAt(match - DAY);
-    return { start, end, firing: within(start, end, firing) };
+    return { start, end, firing: clampToPeriod(start, end, firing) };
   };
 }
 
-function betweenFirings(zone: Zone, cron: Cron): Cutter {
+function betweenFirings(zone: Zone, cron: Cron): SpanFinder {
   const firingsAt = (wall: number): number[] => {
     const instants = instantsAt(zone, wall);
     return cron.everyHour && instants.length > 0 ? instants : [firstInstantFrom(zone, wall)];

@@ -2,7 +2,7 @@ import { type Place, UserError } from '../user-error.ts';
 import type { Calendar, Period, RunSelector, RunTime } from './calendar.ts';
 import { type Cron, firstMatch, parseCron } from './cron.ts';
 import { DAY, HOUR, MINUTE } from './duration.ts';
-import { lengthOf, wallCutter } from './periods.ts';
+import { lengthOf, wallSpanFinder } from './periods.ts';
 import { dueBetween, nextDue, selectRuns } from './runs.ts';
 import { zoneNamed } from './zone.ts';
 
@@ -69,8 +69,8 @@ export function inferPeriod(schedule: string | undefined): Period {
 }
 
 function* wallPeriods(period: Period, cron: Cron, until: number): Iterable<[number, number]> {
-  const cut = wallCutter(period, cron);
-  for (let span = cut(SAMPLE_START); span[0] < until; span = cut(span[1])) yield span;
+  const findSpan = wallSpanFinder(period, cron);
+  for (let span = findSpan(SAMPLE_START); span[0] < until; span = findSpan(span[1])) yield span;
 }
 
 const clockOf = (wall: number): string => new Date(wall).toISOString().slice(11, 16);

@@ -3,7 +3,7 @@ import { boundedCache } from './bounded-cache.ts';
 import type { Calendar, RunTime } from './calendar.ts';
 import { parseCron } from './cron.ts';
 import { MINUTE } from './duration.ts';
-import { type Cutter, cutterOf, type Span } from './periods.ts';
+import { type SpanFinder, spanFinderOf, type Span } from './periods.ts';
 import { firstInstantFrom, formatInstant, parseWall, type Zone, zoneNamed } from './zone.ts';
 
 const REMEMBERED = 4096;
@@ -13,19 +13,19 @@ const RUN_ID = /^([12]\d{3}-\d\d)(?:-(\d\d)(?:[T ](\d\d):?(\d\d)?(?::00)?(Z|[+-]
 export class Timeline {
   readonly #calendar: Calendar;
   readonly #zone: Zone;
-  readonly #cut: Cutter;
-  /** Periods from a run's own to the one in which it is due. One that ends at a firing is due as the next starts. */
+  readonly #findSpan: SpanFinder;
+  /** How many periods after its own a run is due. A `since_last` period ends at a firing, so it is due one later. */
   readonly delay: number;
 
   constructor(calendar: Calendar) {
     this.#calendar = { ...calendar };
     this.#zone = zoneNamed(calendar.timezone);
     const cron = calendar.schedule === undefined ? undefined : parseCron(calendar.schedule);
-    this.#cut = cutterOf(this.#zone, calendar.period, cron);
+    this.#findSpan = spanFinderOf(this.#zone, calendar.period, cron);
     this.delay = calendar.lag + (calendar.period.unit === 'since_last' ? 1 : 0);
   }
 
-  readonly #spanAtMinute = boundedCache(REMEMBERED, (minute: number) => this.#cut(minute * MINUTE));
+  readonly #spanAtMinute = boundedCache(REMEMBERED, (minute: number) => this.#findSpan(minute * MINUTE));
 
   spanAt(instant: number): Span {
     return this.#spanAtMinute(Math.floor(instant / MINUTE));

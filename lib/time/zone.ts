@@ -4,7 +4,7 @@ import { DAY, MINUTE } from './duration.ts';
 // A "wall" time is what the zone's clocks show, counted in milliseconds as if it were UTC.
 
 export interface Zone {
-  /** Wall time less the instant. */
+  /** The offset from UTC in milliseconds: the wall time minus the instant. */
   offsetAt(instant: number): number;
   /** The instant in (after, until] at which the clocks change. The two are at most a few days apart. */
   changeBetween(after: number, until: number): number | undefined;

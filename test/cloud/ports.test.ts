@@ -1,6 +1,6 @@
 // The ports' contracts, on Google's clients.
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { deliveryOf } from '../../lib/google/delivery.ts';
+import { deliveryOf } from '../../lib/google/bus.ts';
 import type { Topic } from '../../lib/ports/bus.ts';
 import { busContract } from '../ports/bus.contract.ts';
 import { objectsContract } from '../ports/objects.contract.ts';

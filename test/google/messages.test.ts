@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
-import { deliveryOf } from '../../lib/google/delivery.ts';
+import { deliveryOf } from '../../lib/google/bus.ts';
 import { deploymentFromVariables, deploymentOf } from '../../lib/google/deployment.ts';
 import { logLine } from '../../lib/google/logging.ts';
 

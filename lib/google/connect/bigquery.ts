@@ -1,9 +1,8 @@
 import { BigQuery } from '@google-cloud/bigquery';
 import { PassThroughClient } from 'google-auth-library';
-import type { Deployment } from '../deployment.ts';
 
-export function connect({ project, endpoints }: Deployment): BigQuery {
+export function connect(project: string, endpoint: string | undefined): BigQuery {
   // An endpoint alone does not keep this client from sending the user's credentials.
-  const at = endpoints.bigquery && { apiEndpoint: `http://${endpoints.bigquery}`, authClient: new PassThroughClient() };
+  const at = endpoint && { apiEndpoint: `http://${endpoint}`, authClient: new PassThroughClient() };
   return new BigQuery({ projectId: project, autoRetry: false, ...at });
 }

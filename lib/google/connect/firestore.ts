@@ -1,5 +1,4 @@
 import firestore from '@google-cloud/firestore';
-import type { Deployment } from '../deployment.ts';
 import { grpcOptions } from './grpc.ts';
 
 export type FirestoreClient = Pick<
@@ -7,7 +6,7 @@ export type FirestoreClient = Pick<
   'batchGetDocuments' | 'batchWrite' | 'runQuery' | 'initialize' | 'close'
 >;
 
-/** The `v1` client is the RPCs themselves. The layer above it sets a timer before every read. */
-export function connect({ project, endpoints }: Deployment): FirestoreClient {
-  return new firestore.v1.FirestoreClient(grpcOptions(project, endpoints.firestore));
+/** The generated `v1` client sends each RPC at once, whereas the `Firestore` class sets a timer before every read. */
+export function connect(project: string, endpoint: string | undefined): FirestoreClient {
+  return new firestore.v1.FirestoreClient(grpcOptions(project, endpoint));
 }

@@ -1,7 +1,7 @@
 import gax, { type ClientOptions } from 'google-gax';
 
 export function grpcOptions(projectId: string, endpoint: string | undefined): ClientOptions {
-  // The older way of streaming retries by itself, after seconds, whatever a call's options say.
+  // Without `gaxServerStreamingRetries`, a failed stream is retried after seconds even when the call turns retries off.
   const options = { projectId, gaxServerStreamingRetries: true, 'grpc.enable_channelz': 0 };
   if (!endpoint) return options;
   const [servicePath, port] = endpoint.split(':');

@@ -1,8 +1,7 @@
 import { v1 } from '@google-cloud/pubsub';
-import type { Deployment } from '../deployment.ts';
 import { grpcOptions } from './grpc.ts';
 
-/** The `v1` client is the RPCs themselves. The layer above it batches by a timer. */
-export function connect({ project, endpoints }: Deployment): v1.PublisherClient {
-  return new v1.PublisherClient(grpcOptions(project, endpoints.pubsub));
+/** The generated `v1` client sends each RPC at once, whereas the `PubSub` class holds messages back to batch them. */
+export function connect(project: string, endpoint: string | undefined): v1.PublisherClient {
+  return new v1.PublisherClient(grpcOptions(project, endpoint));
 }

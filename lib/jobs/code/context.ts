@@ -1,20 +1,5 @@
+import type { RunInfo } from '../../ports/threads.ts';
 import type { Value } from '../../ports/warehouse.ts';
-
-export interface RunInfo {
-  /** Such as `2027-01-02`. */
-  id: string;
-  /** The period's first local day, `YYYY-MM-DD`. */
-  date: string;
-  /** The period is from `start` up to, and not including, `end`. */
-  start: Date;
-  end: Date;
-  due: Date;
-  pipeline: string;
-  job: string;
-  attempt: number;
-  /** The name in noroshi.yaml, or `local` on a laptop. */
-  environment: string;
-}
 
 /** A Date is a TIMESTAMP, and a Uint8Array is BYTES. */
 export type Parameter = null | boolean | number | bigint | string | Date | Uint8Array | readonly Parameter[];

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { leavesThread, type Invocation, type Thread, type ThreadResult } from '../../ports/threads.ts';
+import { isThreadReusable, type Invocation, type Thread, type ThreadResult } from '../../ports/threads.ts';
 import type { Verdict } from '../../engine/rules/finish.ts';
 import { digest } from '../../engine/rules/keys.ts';
 import { redactedLines, redactorOf, type Redact } from '../../secrets/redact.ts';
@@ -165,7 +165,7 @@ export class Shift {
     const thread = this.#idle.pop() ?? ports.threads.open(source);
     this.#threads.add(thread);
     const result = await thread.run(invocation, host, waitUntil - ports.clock.now());
-    if (leavesThread(result)) this.#idle.push(thread);
+    if (isThreadReusable(result)) this.#idle.push(thread);
     else this.#threads.delete(thread);
     // At the deadline the context refuses calls, which the code may throw for a moment before it is stopped.
     return result.kind === 'threw' && ports.clock.now() >= waitUntil ? { kind: 'stopped' } : result;

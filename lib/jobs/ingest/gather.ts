@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { failureOfFile } from './reading/convert.ts';
 import { queuedGroup, rejectsFolder, type ChunkRecord, type LedgerRecord } from './records.ts';
-import { REJECTS_HEADER } from './reading/rejects.ts';
+import { REJECTS_HEADER } from './reading/problems.ts';
 import type { Bytes } from './reading/text-stream.ts';
 import { ObjectGone } from '../../ports/objects.ts';
 import { FAN_OUT, list, readMany } from '../../engine/store.ts';

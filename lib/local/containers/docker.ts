@@ -1,14 +1,17 @@
 import { execFile, spawn } from 'node:child_process';
 import type { Launch } from '../../ports/containers.ts';
 import { UserError } from '../../user-error.ts';
-import { STOP_GRACE_SECONDS, type Engine, type Running } from './runtime.ts';
+import { STOP_GRACE_SECONDS, type Runtime, type Running } from './runtime.ts';
 
 const NO_DOCKER = 'docker is not installed; install it, or set NOROSHI_CONTAINERS=direct to run the command here';
 
 const nameOf = ({ id }: Launch): string => `noroshi-${id}`;
 
-/** A container outlives a killed process, and is kept until its end is recorded, so the next one learns how it went. */
-export function dockerEngine(variables: NodeJS.ProcessEnv): Engine {
+/**
+ * A container outlives a killed process, and is kept until its end is recorded, so the next
+ * process can learn how it ended.
+ */
+export function dockerRuntime(variables: NodeJS.ProcessEnv): Runtime {
   function docker(words: string[], secrets: Record<string, string> = {}): Promise<{ out?: string; problem: string }> {
     return new Promise((resolve) => {
       execFile('docker', words, { env: { ...variables, ...secrets } }, (error, stdout, stderr) => {
@@ -37,7 +40,7 @@ export function dockerEngine(variables: NodeJS.ProcessEnv): Engine {
       const settings = [...Object.entries(launch.env).map((pair) => pair.join('=')), ...Object.keys(secrets)];
       const options = [`--name=${name}`, '--init', ...settings.map((setting) => `--env=${setting}`)];
       if (program !== undefined) options.push(`--entrypoint=${program}`);
-      // In two steps, so that a pull that outlives this process starts nothing.
+      // In two steps, so that if this process dies while the image is pulled, no container starts afterwards.
       for (const words of [
         ['create', ...options, '--', launch.image, ...rest],
         ['start', name],

@@ -5,28 +5,29 @@ import type { Secrets } from '../../ports/secrets.ts';
 import { redactedLines, redactorOf } from '../../secrets/redact.ts';
 import { settlesWithin } from '../../settles-within.ts';
 import { UserError } from '../../user-error.ts';
-import { directEngine } from './direct.ts';
-import { dockerEngine } from './docker.ts';
-import type { Engine, Running } from './runtime.ts';
+import { directRuntime } from './direct.ts';
+import { dockerRuntime } from './docker.ts';
+import type { Runtime, Running } from './runtime.ts';
 
 const LINES_IN_ERROR = 5;
 const LONGEST_LINE_IN_ERROR = 300;
 
-interface Followed {
+interface Tracked {
   ended: Promise<ContainerState>;
   stop(): Promise<void>;
 }
 
 export function openRunner(secrets: Secrets, log: (entry: LogEntry) => void, variables: NodeJS.ProcessEnv): Containers {
-  const engine: Engine = variables.NOROSHI_CONTAINERS === 'direct' ? directEngine(variables) : dockerEngine(variables);
-  const known = new Map<string, Promise<Followed | undefined>>();
+  const runtime: Runtime =
+    variables.NOROSHI_CONTAINERS === 'direct' ? directRuntime(variables) : dockerRuntime(variables);
+  const known = new Map<string, Promise<Tracked | undefined>>();
 
   async function valuesOf(launch: Launch): Promise<Record<string, string>> {
     const named = Object.entries(launch.secrets).map(async ([name, secret]) => [name, await secrets.read(secret)]);
     return Object.fromEntries(await Promise.all(named)) as Record<string, string>;
   }
 
-  function follow(launch: Launch, running: Running, values: Record<string, string> | undefined): Followed {
+  function track(launch: Launch, running: Running, values: Record<string, string> | undefined): Tracked {
     const { pipeline, job } = launch;
     const last: string[] = [];
     const redact = redactorOf(Object.values(values ?? {}));
@@ -46,23 +47,26 @@ export function openRunner(secrets: Secrets, log: (entry: LogEntry) => void, var
     return { ended, stop: running.stop };
   }
 
-  /** One that a killed process left. Its output is shown only if we know what to hide in it. */
-  async function adopt(launch: Launch): Promise<Followed | undefined> {
+  /**
+   * Takes over a container that a killed process left. Its output is shown only if its
+   * secrets can be read, to hide them.
+   */
+  async function adopt(launch: Launch): Promise<Tracked | undefined> {
     const values = await valuesOf(launch).catch(() => undefined);
-    const running = await engine.adopt(launch);
-    return running && follow(launch, running, values);
+    const running = await runtime.adopt(launch);
+    return running && track(launch, running, values);
   }
 
-  async function find(launch: Launch): Promise<Followed | undefined> {
+  async function find(launch: Launch): Promise<Tracked | undefined> {
     if (!known.has(launch.id)) known.set(launch.id, adopt(launch));
     return known.get(launch.id);
   }
 
-  async function begin(launch: Launch): Promise<Followed> {
+  async function begin(launch: Launch): Promise<Tracked> {
     let values: Record<string, string> = {};
     try {
       values = await valuesOf(launch);
-      return follow(launch, await engine.start(launch, values), values);
+      return track(launch, await runtime.start(launch, values), values);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       const message = redactorOf(Object.values(values))(error.message);
@@ -71,9 +75,9 @@ export function openRunner(secrets: Secrets, log: (entry: LogEntry) => void, var
   }
 
   async function wait(launch: Launch, withinMs: number): Promise<ContainerState> {
-    const followed = await find(launch);
-    if (!followed) return { state: 'absent' };
-    return (await settlesWithin(followed.ended, withinMs)) ? followed.ended : { state: 'running' };
+    const tracked = await find(launch);
+    if (!tracked) return { state: 'absent' };
+    return (await settlesWithin(tracked.ended, withinMs)) ? tracked.ended : { state: 'running' };
   }
 
   return {
@@ -85,7 +89,7 @@ export function openRunner(secrets: Secrets, log: (entry: LogEntry) => void, var
     stop: async (launch) => (await find(launch))?.stop(),
     async forget(launch) {
       known.delete(launch.id);
-      await engine.remove(launch);
+      await runtime.remove(launch);
     },
   };
 }

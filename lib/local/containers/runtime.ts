@@ -6,15 +6,16 @@ export const STOP_GRACE_SECONDS = 10;
 
 export interface Running {
   output: Readable[];
-  /** Undefined if nobody can tell any more. */
+  /** The exit code, or undefined if the container is gone and its code with it. */
   exit: Promise<number | undefined>;
   stop: () => Promise<void>;
 }
 
 /** A way to run a container's command on this machine. */
-export interface Engine {
+export interface Runtime {
   /** Throws a `UserError` if it certainly did not start. `secrets` holds their values. */
   start(launch: Launch, secrets: Record<string, string>): Promise<Running>;
+  /** Finds a container that an earlier process started. */
   adopt(launch: Launch): Promise<Running | undefined>;
   remove(launch: Launch): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
-import { leavesThread, type Host, type Thread, type ThreadResult, type Threads } from '../../../ports/threads.ts';
+import { isThreadReusable, type Host, type Thread, type ThreadResult, type Threads } from '../../../ports/threads.ts';
 import { settlesWithin } from '../../../settles-within.ts';
 import type { Call, FromThread, ToThread } from './messages.ts';
 
@@ -8,7 +8,8 @@ import type { Call, FromThread, ToThread } from './messages.ts';
 export const nodeThreads: Threads = { open: openThread, settles: settlesWithin };
 
 function openThread(source: string): Thread {
-  // The `imports` of the nearest package.json, noroshi's or the deployed bundle's, say where step-thread.ts was built to.
+  // The `imports` of the nearest package.json, noroshi's or the deployed bundle's, say
+  // where step-thread.ts was built to.
   const worker = new Worker(createRequire(import.meta.url).resolve('#step-thread'), { workerData: source });
   const send = (message: ToThread): void => worker.postMessage(message);
   let current: { host: Host; resolve: (result: ThreadResult) => void } | undefined;
@@ -38,7 +39,7 @@ function openThread(source: string): Thread {
     if ('print' in message) current?.host.print(message.print);
     if ('call' in message && current && !endReason) void answer(current.host, message.call);
     if (!('result' in message)) return;
-    if (leavesThread(message.result)) current?.resolve(message.result);
+    if (isThreadReusable(message.result)) current?.resolve(message.result);
     else void endWith(message.result);
   });
 

@@ -108,7 +108,8 @@ async function run(invocation: Invocation): Promise<ThreadResult> {
   } catch (error) {
     if (!item || !isIdle()) throw error;
     hasEnded = true;
-    // A new thread costs thirty times what an item does, so the thread is reused if the failed item left nothing running.
+    // A new thread costs thirty times what an item does, so the thread is reused if the
+    // failed item left nothing running.
     await nextTurn();
     if (!isIdle()) throw error;
     return { ...resultOfError(error), isReusable: true };

@@ -2,9 +2,9 @@ import { isUtf8 } from 'node:buffer';
 import { DelimitedRows } from './delimited-rows.ts';
 import { JsonRows } from './json-rows.ts';
 import type { Layout } from './layout.ts';
-import { BadRow, describeReject, notInEncoding, type Reject } from './problems.ts';
+import { BadRow } from '../values/bad-row.ts';
+import { describeReject, notInEncoding, type Reject, rejectLine } from './problems.ts';
 import { RecordReader } from './record-reader.ts';
-import { rejectLine } from './rejects.ts';
 import type { RowSource } from './row-source.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 import type { Cursor } from './cuts.ts';
@@ -31,7 +31,7 @@ export interface Tally {
   unseen?: string[];
 }
 
-/** A tally is part of a record, and a transform can ask for any name. */
+/** A tally is stored in a record, whose size is limited, and a transform can read any number of names. */
 const MAX_UNSEEN = 100;
 
 /** Turns a chunk of a file into staged CSV. `tally` and `rejects` are complete once `blocks` has ended. */
@@ -44,7 +44,7 @@ export class Conversion {
   readonly #reader: RecordReader;
   readonly #source: RowSource;
   readonly #out: StagedCsv;
-  /** It has no NUL and no broken character, so its rows need not be searched for one. */
+  /** The chunk has no NUL and no broken character, so its rows need not be searched for one. */
   readonly #isClean: boolean;
   #row: number;
 

@@ -1,7 +1,7 @@
 import { counted } from '../../../counted.ts';
 import type { Layout } from './layout.ts';
 import { PlainFields } from './plain-fields.ts';
-import { BadRow } from './problems.ts';
+import { BadRow } from '../values/bad-row.ts';
 import type { RecordReader } from './record-reader.ts';
 import type { RowSource, Shape } from './row-source.ts';
 import type { ColumnType, IngestSpec } from '../../../compiler/ingest/spec.ts';
@@ -17,7 +17,7 @@ export class DelimitedRows implements RowSource {
   readonly #readers: ValueReader[];
   readonly #nulls: Set<string>;
   readonly #plain: PlainFields;
-  /** Up to the last field that has a name. */
+  /** How many fields a row needs: up to the last that has a name in the header. */
   readonly #width: number;
   readonly #firstHeaderBytes: number;
   readonly #others: [name: string, field: number][];
@@ -103,7 +103,7 @@ export class DelimitedRows implements RowSource {
   }
 }
 
-/** A quote gone wrong that spans lines may have swallowed good rows. */
+/** A misplaced quote whose field spans lines may have swallowed good rows, so that fails the whole file. */
 function flawOf(reader: RecordReader): BadRow {
   const value = reader.bytes.toString('utf8', reader.start, Math.min(reader.end, reader.start + 400));
   const spansLines = reader.nextLine > reader.line + 1;

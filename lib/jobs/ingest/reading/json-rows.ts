@@ -2,14 +2,14 @@ import { boundedCache } from '../../../time/bounded-cache.ts';
 import { looseName, type Layout } from './layout.ts';
 import { isText, MemberReader, type Member } from './member-reader.ts';
 import { PlainFields } from './plain-fields.ts';
-import { BadRow } from './problems.ts';
+import { BadRow } from '../values/bad-row.ts';
 import type { RecordReader } from './record-reader.ts';
 import type { RowSource, Shape } from './row-source.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 import type { StagedCsv } from './staged-csv.ts';
 import { valueReader, type ValueReader } from '../values/read.ts';
 
-/** Text that neither warehouse stores. */
+/** Refuses text that neither BigQuery nor DuckDB can store. */
 export function checkText(text: string): string {
   if (/[\0\p{Cs}]/u.test(text)) throw new BadRow('holds a NUL or half of a surrogate pair; remove it');
   return text;
@@ -20,8 +20,9 @@ const MAY_LOSE_DIGITS = /(?:^|[:,[])\s*-?[\d.]{16}|\d[eE][+-]?\d{3}/;
 const REMEMBERED_SHAPES = 1024;
 
 interface JsonShape extends Shape {
-  /** Where among the record's members each declared column is, or -1, and each of `others`. */
+  /** For each declared column, the index of its member in the record, or -1. */
   places: number[];
+  /** The same for each of `others`. */
   otherPlaces: number[];
 }
 
@@ -40,7 +41,7 @@ export class JsonRows implements RowSource {
     return this.#spec.columns.flatMap(({ name, header = name }, at) => (looseName(header) === loose ? [at] : []));
   });
   readonly #shapeOf = boundedCache(REMEMBERED_SHAPES, (_keys: string) => this.#findShape());
-  /** That of the keys which `shape` is for. */
+  /** The line reader's `version` when `shape` was worked out. */
   #version = 0;
 
   constructor(reader: RecordReader, { style }: Layout, spec: IngestSpec) {
@@ -100,7 +101,7 @@ export class JsonRows implements RowSource {
     return undefined;
   }
 
-  /** Unless it is missing or null. */
+  /** The column's member in this record, or undefined if it is missing or null. */
   #memberOf(column: number): Member | undefined {
     const place = this.shape.places[column]!;
     const member = place < 0 ? undefined : this.#line.members[place]!;
@@ -116,7 +117,10 @@ export class JsonRows implements RowSource {
     return member.kind === 'text' ? this.#sourceOf(member) : JSON.parse(this.#sourceOf(member));
   }
 
-  /** `1.0` is `1`, except as a STRING. */
+  /**
+   * A value that is not a string, as text. `1.0` becomes `1`, unless the column is a
+   * STRING or digits could be lost.
+   */
   #jsonOf(member: Member, isString: boolean): string {
     const source = this.#sourceOf(member);
     const isKept = (isString && member.kind === 'literal') || MAY_LOSE_DIGITS.test(source);

@@ -57,7 +57,7 @@ export function layoutOf(file: string, head: Buffer, spec: LayoutSettings): Layo
   const declared: Style = { decimal: spec.decimal ?? '.', dateOrder: spec.dateOrder };
   const format = spec.format ?? formatOf(file);
   if (format === 'jsonl') {
-    // A failed export leaves just this, and it would take the place of good rows.
+    // A failed export often leaves an empty file, and loading it would replace good rows with none.
     if (head.length === 0) throw new UserError('it is empty; a file with no rows needs one blank line', { file });
     return {
       format,
@@ -137,7 +137,7 @@ function byNames(tables: Row[][], columns: IngestColumn[]): Row | undefined {
   return best?.row;
 }
 
-/** With no names to go by: the first well-filled row of the width that most rows have. */
+/** The header when no row names a column: the first well-filled row of the width that most rows have. */
 function byShape(tables: Row[][]): Row | undefined {
   let best: { row: Row; score: number } | undefined;
   for (const rows of tables) {
@@ -163,7 +163,7 @@ function fieldsOf(file: string, { cells, line, bytes }: Row, spec: LayoutSetting
     if (other === undefined) return field;
     throw new UserError(`columns ${field + 1} and ${other + 1} are both called ${header}; rename one`, place);
   });
-  // A transform may make a column, and is held to that row by row.
+  // A transform may supply a column that the file lacks, so with a transform this is checked for each row instead.
   const missing = spec.columns.filter(({ optional }, at) => fields[at]! < 0 && !optional);
   const isUnread = spec.columns.length > 0 && fields.every((field) => field < 0);
   if (spec.transform !== undefined || (missing.length === 0 && !isUnread)) return fields;
@@ -181,7 +181,10 @@ function sampleRows(head: Buffer, syntax: Syntax, { offset }: Cursor): string[][
   return rows;
 }
 
-/** A value in the head that can be read only one way, such as `1,5` or `31/01/2027`, settles its like for the file. */
+/**
+ * Infers the decimal mark and the order of dates. A value in the sample that can be read only one way, such as `1,5` or
+ * `31/01/2027`, decides how the ambiguous values of the file are read.
+ */
 function styleOf(
   sample: string[][],
   { syntax, fields }: Pick<Layout, 'syntax' | 'fields'>,

@@ -1,11 +1,11 @@
-import { BadRow } from './problems.ts';
+import { BadRow } from '../values/bad-row.ts';
 import { isPlainDecimal } from '../values/plain.ts';
 
 const [TAB, SPACE, QUOTE, COMMA, MINUS, POINT, ZERO, COLON] = [9, 32, 34, 44, 45, 46, 48, 58];
 const [OPEN_LIST, BACKSLASH, CLOSE_LIST, OPEN, CLOSE] = [91, 92, 93, 123, 125];
 const [TRUE, FALSE, NULL] = [Buffer.from('true'), Buffer.from('false'), Buffer.from('null')];
 
-/** Past this many, searching them costs more than parsing a key. */
+/** With more remembered keys than this, searching them costs more than parsing a key. */
 const REMEMBERED_NAMES = 64;
 
 interface Name {
@@ -66,7 +66,7 @@ export class MemberReader {
     return this.#bytes.toString('utf8', start, end);
   }
 
-  /** Most lines have the keys of the line before. */
+  /** Most lines have the same keys as the line before, so that line's member is tried first. */
   #memberAt(index: number, at: number): Member {
     const known = this.members[index];
     if (known && this.#holds(known.written, at)) return known;
@@ -127,7 +127,7 @@ export class MemberReader {
     return true;
   }
 
-  /** Past a byte that must come next, and the spaces around it. */
+  /** Skips `byte`, which must come next, and the spaces around it. */
   #past(byte: number, from: number): number {
     const at = this.#pastSpaces(from);
     return this.#bytes[at] === byte ? this.#pastSpaces(at + 1) : this.#refuse();

@@ -5,7 +5,10 @@ import { NUMERIC_DIGITS } from '../values/numbers.ts';
 import * as plain from '../values/plain.ts';
 import type { Style } from '../values/read.ts';
 
-/** The quick ways from bytes [start, end) of a chunk to a column's value. They decline whatever is not plain. */
+/**
+ * Fast paths from bytes [start, end) of a chunk to a column's value. They take only plain values, which are already
+ * spelled as the warehouse wants them, and give undefined or false for the rest.
+ */
 export class PlainFields {
   readonly #bytes: Buffer;
   readonly #types: ColumnType[];
@@ -32,7 +35,7 @@ export class PlainFields {
     return bits < 128 ? this.#slice(start, end) : undefined;
   }
 
-  /** As a transform gets it. */
+  /** The value as a transform gets it. */
   value(column: number, start: number, end: number): unknown {
     if (this.#mayBeNull[(end - start) & 255] === 1) return undefined;
     const type = this.#types[column]!;
@@ -45,7 +48,10 @@ export class PlainFields {
     return type === 'NUMERIC' ? plain.withoutSpareZeros(this.#slice(start, end)) : undefined;
   }
 
-  /** Whether it staged them. `isEscaped` says that their quotes are already doubled. */
+  /**
+   * Writes the value to `out`, and returns whether it could. `isEscaped` says that their
+   * quotes are already doubled.
+   */
   stage(column: number, start: number, end: number, isEscaped: boolean, out: StagedCsv): boolean {
     if (this.#mayBeNull[(end - start) & 255] === 1) return false;
     const type = this.#types[column]!;
@@ -81,7 +87,7 @@ export class PlainFields {
     }
   }
 
-  /** Of a timestamp in whole seconds, local or in UTC. */
+  /** A timestamp in whole seconds, written in local time or in UTC, as ISO 8601 in UTC. */
   #utcText(start: number, end: number): string | undefined {
     const bytes = this.#bytes;
     const day = plain.plainTimeEnd(bytes, start, end) === start + 19 ? plain.plainDay(bytes, start) : 0;

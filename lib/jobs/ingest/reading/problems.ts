@@ -1,19 +1,5 @@
-import { StacklessError } from '../../../stackless-error.ts';
-
-/** A value or a row that cannot be loaded. */
-export class BadRow extends StacklessError {
-  column?: string;
-  value?: string;
-  /** It casts doubt on other rows too, so `max_bad_rows` does not excuse it. */
-  readonly failsFile: boolean;
-
-  constructor(problem: string, { failsFile = false, column, value }: Partial<BadRow> = {}) {
-    super(problem);
-    this.failsFile = failsFile;
-    this.column = column;
-    this.value = value;
-  }
-}
+// How a bad row is reported: in a message, and as a line of the rejects file.
+import { csvField } from './staged-csv.ts';
 
 export interface Reject {
   line: number;
@@ -39,4 +25,17 @@ export function describeReject(file: string, { line, row, column, value, problem
 
 export function notInEncoding(encoding: string, remedy = 'set encoding: to'): string {
   return `is not valid ${encoding}; ${remedy} the file's own, such as shift_jis, windows-1252 or utf-16le`;
+}
+
+/** The BOM makes Excel read it as UTF-8. */
+export const REJECTS_HEADER = '\ufefffile,line,row,column,value,problem,record\r\n';
+
+/** An apostrophe keeps a spreadsheet from running a cell as a formula. */
+function cell(text = ''): string {
+  const visible = text.replaceAll('\0', '\\0');
+  return text && csvField(/^\s*[=+\-@]|^[\t\r]/.test(visible) ? `'${visible}` : visible);
+}
+
+export function rejectLine(file: string, { line, row, column, value, problem }: Reject, record: string): string {
+  return `${[cell(file), line, row, cell(column), cell(value), cell(problem), cell(record)].join(',')}\r\n`;
 }

@@ -12,7 +12,7 @@ export interface OpenFile {
   cursor: Cursor;
 }
 
-/** Its stored bytes are its text, so they can be read from any offset. */
+/** Whether the file is stored as plain UTF-8, so that a chunk can be read straight from its offset in the object. */
 export const isInPlace = ({ encoding }: IngestSpec, { gzip }: Pick<OpenFile, 'gzip'>): boolean =>
   !gzip && encoding === 'utf-8';
 

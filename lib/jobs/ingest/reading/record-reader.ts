@@ -20,7 +20,7 @@ export class RecordReader {
   start = 0;
   end = 0;
   next: number;
-  /** Where the record begins, and where the one after it does. */
+  /** The line on which the record begins, and the line on which the next one does. */
   line = 0;
   nextLine: number;
   count = 0;
@@ -37,7 +37,7 @@ export class RecordReader {
   readonly #quote: number;
   readonly #isPadded: boolean;
   readonly #isWhole: boolean;
-  /** Inside the record's quotes. */
+  /** How many line breaks lie inside the record's quotes. */
   #breaks = 0;
   #nextQuote = -1;
   #nextCr = -1;

@@ -13,11 +13,11 @@ export interface RowSource {
   readonly shape: Shape;
   /** Call first, for each record. */
   open(): void;
-  /** As the file spells it. */
+  /** The column's value as the file spells it. */
   text(column: number): string | null;
-  /** As it is staged. */
+  /** The value as it is staged. */
   value(column: number): string | null;
-  /** As a transform gets it, if that can be had without reading its text; otherwise undefined. */
+  /** The value as a transform gets it, if a fast path can read it. Otherwise undefined. */
   quickValue(column: number): unknown;
   /** Writes `value`, by the quickest way. */
   stage(column: number, out: StagedCsv): void;

@@ -1,7 +1,10 @@
 const [SPACE, QUOTE, COMMA] = [32, 34, 44];
 const BLOCK_BYTES = 1024 * 1024;
 
-/** Text as a field of a staged chunk. Unquoted, an empty one would be NULL, and white space at its ends could be lost. */
+/**
+ * Text as a field of a staged chunk. Unquoted, an empty one would be NULL, and white
+ * space at its ends could be lost.
+ */
 export function csvField(text: string): string {
   return /^$|^\s|\s$|[",\n\r]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
@@ -9,7 +12,7 @@ export function csvField(text: string): string {
 /** Writes the CSV that a warehouse loads. Every field is followed by a comma until `endRow` ends the row. */
 export class StagedCsv {
   #bytes = Buffer.allocUnsafe(32 * 1024);
-  /** Set it back to take back what was written since. */
+  /** How many bytes are written. Setting it to an earlier value undoes the writes since then. */
   length = 0;
   readonly #beforeRow: Buffer;
   readonly #afterRow: Buffer;
@@ -46,7 +49,7 @@ export class StagedCsv {
     this.length = at + 1;
   }
 
-  /** Bytes that need no quotes. */
+  /** Writes a field whose bytes need no quotes. */
   copy(bytes: Buffer, start: number, end: number): void {
     const out = this.#room(end - start + 1);
     let at = this.length;
@@ -61,7 +64,10 @@ export class StagedCsv {
     this.copy(bytes, 0, bytes.length);
   }
 
-  /** A text field of the source that is not empty. `isEscaped` says that its quotes are already doubled. */
+  /**
+   * Writes a text field of the source, which must not be empty. `isEscaped` says that
+   * its quotes are already doubled.
+   */
   copyText(bytes: Buffer, start: number, end: number, isEscaped: boolean): void {
     const out = this.#room((end - start) * 2 + 3);
     let at = this.length;

@@ -24,7 +24,7 @@ export async function* skipping(bytes: Bytes, count: number): Bytes {
   }
 }
 
-/** Its name cannot tell: an upload may be compressed and keep the name `.csv`. */
+/** Goes by the content, since an upload may be compressed and keep the name `.csv`. */
 export const isGzip = (head: Uint8Array): boolean => head[0] === 0x1f && head[1] === 0x8b;
 
 /** A file's stored bytes as UTF-8. */

@@ -1,5 +1,5 @@
 import type { Layout } from './layout.ts';
-import { BadRow } from './problems.ts';
+import { BadRow } from '../values/bad-row.ts';
 import { RecordReader } from './record-reader.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 import type { Cut } from './cuts.ts';
@@ -8,7 +8,7 @@ import { valueReader, type ValueReader } from '../values/read.ts';
 const LABEL = /^(?:(?:grand )?totals?|sum|summe|gesamt|合計|総計|計):?$/i;
 /** A spreadsheet adds up values that it shows rounded. */
 const TOLERANCE = 1e-4;
-/** Adding up has to end within one call. */
+/** A larger file is not checked, because the sum must be done within one call of the function. */
 const MAX_BYTES = 1024 ** 3;
 
 type Cuts = AsyncIterable<Cut>;

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { checkText } from './json-rows.ts';
-import { BadRow, shownList } from './problems.ts';
+import { BadRow } from '../values/bad-row.ts';
+import { shownList } from './problems.ts';
 import type { RowSource, Shape } from './row-source.ts';
 import type { ColumnType, IngestSpec } from '../../../compiler/ingest/spec.ts';
 import type { StagedCsv } from './staged-csv.ts';
@@ -60,7 +61,10 @@ function spelled(type: ColumnType, value: unknown): string {
 /** What JavaScript and common libraries look for on any object. */
 const PROBES = new Set(['then', 'toJSON', 'length']);
 
-/** A prototype that tells of each name which a row is asked for and lacks. It costs a row's own fields nothing. */
+/**
+ * A prototype for rows, which reports each read of a field that the row lacks. Reads of
+ * its own fields never reach it.
+ */
 function watcher(onLack: (name: string) => unknown): object {
   const get = (target: object, name: string | symbol, row: unknown): unknown =>
     typeof name === 'symbol' || name in target || PROBES.has(name) ? Reflect.get(target, name, row) : onLack(name);
@@ -78,7 +82,7 @@ interface Form {
 
 /** Hands rows to a transform as typed values, and stages what it returns. */
 export class TransformedRows {
-  /** Names that some record lacked when the transform read them, or when they were left to it and it gave nothing. */
+  /** Names missing from some record: fields that the transform read, and columns that it did not supply either. */
   readonly lacked = new Set<string>();
   readonly #source: RowSource;
   readonly #spec: IngestSpec;
@@ -206,7 +210,7 @@ export class TransformedRows {
     }
   }
 
-  /** Then the file's own text is staged, with any digits that parsing it lost. */
+  /** For a value that the transform left unchanged, the file's own text is staged, so that no digits are lost. */
   #isSameJson(column: number, value: unknown): boolean {
     const text = value === this.#given[column] ? this.#source.value(column) : null;
     return text !== null && JSON.stringify(JSON.parse(text)) === JSON.stringify(value);

@@ -2,11 +2,11 @@
 import { boundedCache } from '../../../time/bounded-cache.ts';
 import { DAY, MINUTE } from '../../../time/duration.ts';
 import { formatInstant, zoneNamed } from '../../../time/zone.ts';
-import { BadRow } from '../reading/problems.ts';
+import { BadRow } from './bad-row.ts';
 import { readDate, type DateStyle } from './times.ts';
 
 export interface LocalDay {
-  /** As it follows a time. */
+  /** The zone's offset as it is written after a time, such as `+09:00` or `Z`. */
   offset: Buffer;
   offsetMinutes: number;
   /** The day before, the day itself and the day after, each with its `T`. */

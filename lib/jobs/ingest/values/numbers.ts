@@ -1,4 +1,4 @@
-import { BadRow } from '../reading/problems.ts';
+import { BadRow } from './bad-row.ts';
 
 export interface NumberStyle {
   decimal: '.' | ',';
@@ -14,7 +14,7 @@ const numberPattern = (group: string, decimal: string): RegExp =>
 const NUMBER = { '.': numberPattern(',', '.'), ',': numberPattern('.', ',') };
 const EITHER_WAY = /^[+\-−]?[1-9]\d{0,2}[.,]\d{3}$/;
 
-/** Accounts write -5 as (5) or 5-. */
+/** Accounting exports write -5 as (5) or 5-. */
 export const withLeadingSign = (text: string): string => text.replace(/^\(([^()]+)\)$|^([^-]+)-$/, '-$1$2');
 
 /** The decimal mark of a number that can be read only one way. */

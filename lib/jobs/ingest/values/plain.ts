@@ -1,5 +1,5 @@
 // Most values are already spelled as the warehouse wants them. These tests find that out from the bytes, so that such
-// a value is copied without ever being a string. Whatever fails one goes to the full readers, which have the last word.
+// a value is copied without ever being a string. A value that fails a test may still be valid, and goes to `read.ts`.
 import { NUMERIC_DIGITS } from './numbers.ts';
 import { isDay } from './times.ts';
 
@@ -23,7 +23,7 @@ export function isPlainInteger(bytes: Buffer, start: number, end: number): boole
   return end > first && end - first <= 18 && digitsEnd(bytes, first, end) === end;
 }
 
-/** Fit for both FLOAT64 and NUMERIC. */
+/** Whether it is a number that both FLOAT64 and NUMERIC take as written. */
 export function isPlainDecimal(bytes: Buffer, start: number, end: number, mostDecimals: number): boolean {
   const first = bytes[start] === MINUS ? start + 1 : start;
   const point = digitsEnd(bytes, first, end);
@@ -89,7 +89,7 @@ export function withoutSpareZeros(decimal: string): string | undefined {
   return decimal.endsWith('0') && decimal.includes('.') ? decimal.replace(/\.?0+$/, '') : decimal;
 }
 
-/** Of the plain time of day after a date at `start`. */
+/** The seconds since midnight of the plain time that follows the date at `start`. */
 export function secondOfDay(bytes: Buffer, start: number): number {
   return pair(bytes, start + 11) * 3600 + pair(bytes, start + 14) * 60 + pair(bytes, start + 17);
 }

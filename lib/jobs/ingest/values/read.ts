@@ -1,4 +1,4 @@
-import { BadRow } from '../reading/problems.ts';
+import { BadRow } from './bad-row.ts';
 import type { ColumnType } from '../../../compiler/ingest/spec.ts';
 import { everydayTimestamps } from './local-days.ts';
 import { readFloat, readInteger, readNumeric, withLeadingSign, type NumberStyle } from './numbers.ts';

@@ -1,6 +1,6 @@
 import { DAY, MINUTE } from '../../../time/duration.ts';
 import { instantsAt, zoneNamed } from '../../../time/zone.ts';
-import { BadRow } from '../reading/problems.ts';
+import { BadRow } from './bad-row.ts';
 import type { DateOrder } from '../../../compiler/ingest/spec.ts';
 
 export interface DateStyle {
