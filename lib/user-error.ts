@@ -1,6 +1,10 @@
 export interface Place {
   file: string;
   line?: number;
+  /** From 1, in characters. */
+  column?: number;
+  /** How many characters of the line are at fault. */
+  length?: number;
 }
 
 /** A mistake that the user can mend. It is shown without a stack trace, and a command exits with 2. */

@@ -1,7 +1,7 @@
 import { SqlError } from '../../lib/sql/error.ts';
 import { respell } from '../../lib/compiler/naming.ts';
 import type { QueryResult } from '../../lib/ports/warehouse.ts';
-import { scanScript } from '../../lib/sql/scanner/script.ts';
+import { readScript } from '../../lib/sql/effects/script.ts';
 import { refuseEscapes } from '../../lib/jobs/code/query.ts';
 import { HOUR, MINUTE } from '../../lib/time/duration.ts';
 import { withBackend } from './backend.ts';
@@ -11,7 +11,7 @@ import { readEnvironment } from '../project/environments.ts';
 export function queryEnvironment(written: string, env: string): Promise<QueryResult> {
   const { project, projects, datasets } = readEnvironment(env).settings;
   const place = { naming: { environment: { project, projects, datasets } }, jobs: [] };
-  refuseEscapes(scanScript(written), place);
+  refuseEscapes(readScript(written), place);
   const sql = respell(written, [place]);
 
   return withBackend({ env, state: '' }, async ({ ports: { warehouse, nonce } }) => {

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { lineAt } from '../../lib/sql/scanner/tokens.ts';
+import { lineAt } from '../../lib/sql/syntax/position.ts';
 import { UserError } from '../../lib/user-error.ts';
 
 /** A user's file, or undefined if there is none. */

@@ -1,6 +1,5 @@
 import type { Job, Manifest, SqlTemplate } from '../../lib/compiler/manifest.ts';
-import { scanScript } from '../../lib/sql/scanner/script.ts';
-import { enclosing } from '../../lib/sql/scanner/statements.ts';
+import { parseScript } from '../../lib/sql/syntax/parse.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { runAt, runOf } from '../../lib/time/runs.ts';
@@ -84,9 +83,8 @@ function namedJobs(names: Named[], manifest: Manifest): Set<string> {
 
 function onlyDefinesRoutines({ action }: Job): boolean {
   if (action.kind !== 'script') return false;
-  const { statements } = scanScript(action.sql.map((part) => (typeof part === 'string' ? part : 'NULL')).join(''));
-  const outermost = statements.filter(({ control, scope }) => !control && !enclosing(scope, 'procedure'));
-  return outermost.every(({ head }) => head.stores === 'routine');
+  const { statements } = parseScript(action.sql.map((part) => (typeof part === 'string' ? part : 'NULL')).join(''));
+  return statements.every((statement) => 'parameters' in statement && !statement.temporary);
 }
 
 /** The writers of the expected tables and all above them, short of the jobs whose tables are given. */

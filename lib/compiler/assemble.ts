@@ -1,4 +1,4 @@
-import { isWrite } from '../sql/scanner/targets.ts';
+import { isWrite } from '../sql/effects/effect.ts';
 import type { Context, Draft } from './drafting/draft.ts';
 import { hashOf } from './hash.ts';
 import { type JobNode, mayReplace, type Unit } from './linking/node.ts';

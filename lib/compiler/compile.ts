@@ -1,4 +1,3 @@
-import { MAX_INPUTS } from '../engine/rules/inputs.ts';
 import type { Calendar } from '../time/calendar.ts';
 import { type Place, UserError } from '../user-error.ts';
 import { assemble, bundleCode, type Parts } from './assemble.ts';
@@ -13,7 +12,7 @@ import { markPeriodTables } from './linking/period-tables.ts';
 import { noteUnknownReads } from './linking/unknown-reads.ts';
 import { checkWaitTimes } from './linking/wait-times.ts';
 import { Writers } from './linking/writers.ts';
-import type { Manifest } from './manifest.ts';
+import { type Manifest, MAX_INPUTS } from './manifest.ts';
 import { CompileError, Findings, type Note } from './problems.ts';
 import { type Drafted, type Environment, namesOf } from './projects.ts';
 import { calendarOf, type RunSettings, runSettingsOf } from './run-settings.ts';

@@ -1,5 +1,5 @@
 import { splitName } from '../sql/paths.ts';
-import { isWrite } from '../sql/scanner/targets.ts';
+import { isWrite } from '../sql/effects/effect.ts';
 import type { Draft } from './drafting/draft.ts';
 import type { Opaque } from './drafting/uses.ts';
 import type { Mapping } from './manifest.ts';

@@ -1,9 +1,12 @@
 import type { IngestSpec } from './ingest/spec.ts';
-import type { Effect } from '../sql/scanner/targets.ts';
+import type { Effect } from '../sql/effects/effect.ts';
 import type { Hole } from '../sql/template.ts';
 import type { Calendar, RunSelector } from '../time/calendar.ts';
 
 export const MANIFEST_FORMAT = 1;
+
+/** How many jobs and flags one job may wait for. What it saw of them must fit in one record. */
+export const MAX_INPUTS = 5000;
 
 /** A compiled pipeline: plain JSON, and all that the functions know of it. */
 export interface Manifest {

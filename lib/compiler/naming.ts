@@ -1,9 +1,8 @@
 import { joinName, splitName } from '../sql/paths.ts';
-import { scanScript } from '../sql/scanner/script.ts';
-import type { Named } from '../sql/scanner/targets.ts';
+import type { NameKind } from '../sql/effects/effect.ts';
 import type { Manifest, Mapping } from './manifest.ts';
 import { withPrefix } from './sorted-names.ts';
-import { namesIn, type Respeller, templateOf } from './sql-text.ts';
+import { renameAll, type Respeller } from './sql-text.ts';
 
 export function ownValue(record: Record<string, string> | undefined, key: string): string | undefined {
   return record && Object.hasOwn(record, key) ? record[key] : undefined;
@@ -17,7 +16,7 @@ export function inProject(name: string, project: string | undefined): string {
 }
 
 /** The full name that an environment gives to one in SQL. */
-export function realName(name: string, kind: Named['kind'], home: string | undefined, mapping: Mapping): string {
+export function realName(name: string, kind: NameKind, home: string | undefined, mapping: Mapping): string {
   const { project = home, dataset, rest } = splitName(name, kind === 'dataset' ? 'dataset' : 'object');
   if (dataset === undefined) return name;
   // What stands before INFORMATION_SCHEMA may be a project.
@@ -75,6 +74,5 @@ export function respell(sql: string, manifests: readonly Pick<Manifest, 'naming'
     );
     return meanings.size === 1 && !inUse.has(name) ? [...meanings][0]! : written;
   };
-  const text = { sql, edits: [], names: namesIn(scanScript(sql)), usesTime: false };
-  return (templateOf(text, environment ? environmentRespeller(home, environment) : onLaptop) as string[]).join('');
+  return renameAll(sql, environment ? environmentRespeller(home, environment) : onLaptop);
 }

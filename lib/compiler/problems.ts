@@ -1,3 +1,5 @@
+import type { Span } from '../sql/syntax/ast.ts';
+import { lineStarts, positionAt } from '../sql/syntax/position.ts';
 import { type Place, UserError } from '../user-error.ts';
 
 export const MAX_SHOWN = 50;
@@ -9,7 +11,8 @@ export class CompileError extends UserError {
   readonly lines: string[];
 
   constructor(problems: UserError[]) {
-    const distinct = [...new Map(problems.map((problem) => [problem.message, problem])).values()];
+    const keyed = problems.map((problem) => [`${problem.place?.column} ${problem.message}`, problem] as const);
+    const distinct = [...new Map(keyed).values()];
     const lines = distinct.slice(0, MAX_SHOWN).map(({ message }) => message);
     if (distinct.length > MAX_SHOWN) lines.push(`and ${distinct.length - MAX_SHOWN} more`);
     super(lines.join('\n'));
@@ -22,7 +25,7 @@ export class CompileError extends UserError {
 export class UnknownPipeline extends UserError {}
 
 /** Something that is allowed, but may not be what was meant. */
-export interface Note extends Place {
+export interface Note extends Pick<Place, 'file' | 'line'> {
   kind:
     | 'external'
     | 'near-miss'
@@ -34,8 +37,7 @@ export interface Note extends Place {
     | 'assumed'
     | 'renamed'
     | 'ignored'
-    | 'template'
-    | 'unclosed';
+    | 'template';
   pipeline?: string;
   /** For `external` and `near-miss`, the table that no job writes. */
   table?: string;
@@ -51,8 +53,8 @@ export class Findings {
     this.problems.push(new UserError(problem, place));
   }
 
-  note(kind: Note['kind'], message: string, place: Place, table?: string): void {
-    this.notes.push({ kind, message, ...place, ...(table !== undefined && { table }) });
+  note(kind: Note['kind'], message: string, { file, line }: Place, table?: string): void {
+    this.notes.push({ kind, message, file, line, ...(table !== undefined && { table }) });
   }
 
   /** Undefined if `step` found a mistake. */
@@ -78,4 +80,14 @@ export function placed<T>(place: () => Place, step: () => T): T {
   } catch (error) {
     throw error instanceof UserError && !error.place ? new UserError(error.message, place()) : error;
   }
+}
+
+/** Places the spans of a file's text. Its lines are counted only once one is asked for, which is seldom. */
+export function placesIn(file: string, text: string): (span: Span) => Place {
+  let starts: number[] | undefined;
+  return ({ start, end }) => {
+    const { line, column } = positionAt(text, start, (starts ??= lineStarts(text)));
+    const lineEnd = (starts[line] ?? text.length + 1) - 1;
+    return { file, line, column, length: Array.from(text.slice(start, Math.min(end, lineEnd))).length };
+  };
 }

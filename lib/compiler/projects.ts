@@ -1,5 +1,5 @@
 import { splitName } from '../sql/paths.ts';
-import { isWrite } from '../sql/scanner/targets.ts';
+import { isWrite } from '../sql/effects/effect.ts';
 import type { Context, Draft } from './drafting/draft.ts';
 import type { Use } from './drafting/uses.ts';
 import type { Mapping, Naming } from './manifest.ts';

@@ -1,52 +1,59 @@
-import { unquoted } from '../sql/paths.ts';
-import { literal } from '../sql/quote.ts';
-import type { Script } from '../sql/scanner/script.ts';
-import { isHole, TIME_PARAMETERS } from '../sql/template.ts';
-import { closerOf, contentsOf, scan, type Token } from '../sql/scanner/tokens.ts';
-import { type Place, UserError } from '../user-error.ts';
 import { didYouMean } from '../near-miss.ts';
-import type { Findings } from './problems.ts';
+import { readScript, type Script } from '../sql/effects/script.ts';
+import { literal } from '../sql/quote.ts';
+import type { GroupBy, Pipe, Select, Span } from '../sql/syntax/ast.ts';
+import { type Token, tokenize } from '../sql/syntax/tokens.ts';
+import { Walker } from '../sql/syntax/walker.ts';
+import { isHole, TIME_PARAMETERS } from '../sql/template.ts';
+import { type Place, UserError } from '../user-error.ts';
+import { CompileError, type Findings, MAX_SHOWN } from './problems.ts';
+import type { PlacedScript } from './sql-text.ts';
 
 export type VarValues = Record<string, string | number | boolean>;
 /** By lower-case name, since BigQuery's parameters ignore case. Each is one line of SQL, and uses no other. */
 export type Vars = ReadonlyMap<string, string>;
 
 /** BigQuery's limit on a query. */
-export const MAX_SQL_LENGTH = 1024 * 1024;
+const MAX_SQL_LENGTH = 1024 * 1024;
 
-export function parameterName({ text }: Token): string {
-  return text.slice(1).replaceAll('`', '').toLowerCase();
-}
+/** What may be a var. Most files have none, and so need no pass of their own over the tokens. */
+const MAY_BE_VAR = new RegExp(`@(?!(?:${TIME_PARAMETERS.join('|')})\\b)`, 'i');
 
-function unknownParameter(token: Token, known: Iterable<string>, place: Place): UserError {
+const isVar = ({ kind, text }: Token): boolean => kind === 'parameter' && !isHole(text.toLowerCase());
+
+function unknownParameter({ text }: Token, known: Iterable<string>, place: Place): UserError {
   const names = [...TIME_PARAMETERS, ...known].map((name) => `@${name}`);
   const advice =
-    didYouMean(token.text, names) ||
+    didYouMean(`@${text}`, names) ||
     ` Define it under \`vars:\` in pipeline.yaml, or use ${names.slice(0, 4).join(', ')}.`;
-  return new UserError(`Unknown parameter ${token.text}.${advice}`, place);
+  return new UserError(`Unknown parameter @${text}.${advice}`, place);
 }
 
-function onOneLine(token: Token): string {
-  if (token.kind !== 'string' || !token.text.includes('\n')) return token.text;
-  if (!/^b?r/i.test(token.text)) return token.text.replaceAll('\n', '\\n');
-  return (/^r?b/i.test(token.text) ? 'b' : '') + literal(contentsOf(token));
+function onOneLine(written: string, { kind, text }: Token): string {
+  if (!written.includes('\n')) return written;
+  if (kind === 'string' && /^r/i.test(written)) return literal(text);
+  if (kind === 'bytes') return `b'${Buffer.from(text, 'latin1').toString('hex').replace(/../g, '\\x$&')}'`;
+  return written.replaceAll('\n', '\\n');
+}
+
+function isOneBracket(tokens: Token[]): boolean {
+  let depth = 0;
+  const closer = tokens.findIndex(({ key }) => {
+    if (key === '(' || key === '[') depth++;
+    if (key === ')' || key === ']') depth--;
+    return depth === 0;
+  });
+  return closer > 0 && closer === tokens.length - 1;
 }
 
 /** A literal or a name, which may stand where brackets may not: after LIMIT or FROM, or in DATE_ADD. */
-function standsAlone(tokens: Token[]): boolean {
-  const typedLiteral =
-    tokens.length === 2 && tokens[0]!.kind === 'word' && tokens[0]!.key !== 'NOT' && tokens[1]!.kind === 'string';
-  const bracketed = ['(', '['].includes(tokens[0]!.key) && closerOf(tokens, 0) === tokens.length - 1;
-  const interval = tokens.length === 3 && tokens[0]!.key === 'INTERVAL';
-  const written = tokens.map(unquoted).join('');
-  const touching = tokens.every((token, at) => at === 0 || token.start === tokens[at - 1]!.end);
-  return (
-    tokens.length === 1 ||
-    typedLiteral ||
-    interval ||
-    bracketed ||
-    (touching && /^(?:[a-z][\w-]*\.\w+\.|\w+\.)\w+$/i.test(written))
-  );
+function standsAlone(tokens: Token[], sql: string): boolean {
+  const [first, second] = tokens as [Token, ...Token[]];
+  const isTypedLiteral =
+    tokens.length === 2 && first.kind === 'word' && first.key !== 'NOT' && second!.kind === 'string';
+  const isInterval = tokens.length === 3 && first.key === 'INTERVAL';
+  const isPath = /^(?:[a-z][\w-]*\.\w+\.|\w+\.)\w+$/i.test(sql.replaceAll('`', ''));
+  return tokens.length === 1 || isTypedLiteral || isInterval || isPath || isOneBracket(tokens);
 }
 
 function refuseMisreading(name: string, value: VarValues[string], place: () => Place): void {
@@ -72,7 +79,8 @@ export function resolveVars(values: VarValues, placeOf: (name: string) => Place,
     }
     const value = values[written.get(name)!]!;
     refuseMisreading(name, value, place);
-    const tokens = scan(typeof value === 'string' ? value : literal(value));
+    const text = typeof value === 'string' ? value : literal(value);
+    const tokens = tokenize(text).slice(0, -1);
     if (tokens.length === 0 || tokens.some(({ key }) => key === ';')) {
       throw new UserError(
         `\`${name}\` must be one SQL expression. Text needs quotes of its own, as in "'jp'".`,
@@ -82,14 +90,14 @@ export function resolveVars(values: VarValues, placeOf: (name: string) => Place,
     let sql = '';
     tokens.forEach((token, at) => {
       if (at > 0 && token.start > tokens[at - 1]!.end) sql += ' ';
-      const used = token.kind === 'parameter' ? parameterName(token) : undefined;
-      if (used === undefined || isHole(used)) sql += onOneLine(token);
+      const used = token.text.toLowerCase();
+      if (!isVar(token)) sql += onOneLine(text.slice(token.start, token.end), token);
       else if (written.has(used)) sql += resolve(used, [...users, name]);
       else throw unknownParameter(token, written.keys(), place());
       if (sql.length > MAX_SQL_LENGTH)
         throw new UserError(`\`${name}\` is longer than a query may be. Shorten it.`, place());
     });
-    resolved.set(name, standsAlone(tokens) ? sql : `(${sql})`);
+    resolved.set(name, standsAlone(tokens, tokens.some(isVar) ? '' : sql) ? sql : `(${sql})`);
     return resolved.get(name)!;
   };
   // A var with a mistake still gets a value, so that the files that use it are not blamed too.
@@ -97,33 +105,80 @@ export function resolveVars(values: VarValues, placeOf: (name: string) => Place,
   return resolved;
 }
 
-/** Whether the token is a whole item of a GROUP BY. */
-function isGroupingKey(tokens: Token[], at: number): boolean {
-  const next = tokens[at + 1];
-  if (!['BY', ','].includes(tokens[at - 1]?.key ?? '') || (next?.kind === 'symbol' && !',);'.includes(next.key)))
-    return false;
-  for (let depth = 0; --at > 0 && depth >= 0;) {
-    const { key } = tokens[at]!;
-    if (key === ')' || key === ']') depth++;
-    else if (key === '(' || key === '[') depth--;
-    else if (depth === 0 && ['BY', 'SELECT', ';', '|>'].includes(key)) return tokens[at - 1]!.key === 'GROUP';
-  }
-  return false;
+/** Where a var's value stands in the SQL, and where its name stood in the user's text. */
+interface Expansion extends Span {
+  written: Span;
 }
 
-/** Puts vars in place, and leaves the time parameters. */
-export function expandVars({ sql, tokens }: Script, vars: Vars, placeAt: (offset: number) => Place): string {
-  let expanded = '';
-  let copied = 0;
-  for (let at = 0; at < tokens.length; at++) {
-    const token = tokens[at]!;
-    if (token.kind !== 'parameter' || isHole(parameterName(token))) continue;
-    const value = vars.get(parameterName(token));
-    if (value === undefined) throw unknownParameter(token, vars.keys(), placeAt(token.start));
-    // There a bare number would be a column's position, and other literals are refused.
-    const text = /^(?:[\d'"]|(?:true|false)$)/i.test(value) && isGroupingKey(tokens, at) ? `COALESCE(${value})` : value;
-    expanded += sql.slice(copied, token.start) + (/\w/.test(sql.charAt(token.start - 1)) ? ' ' : '') + text;
-    copied = token.end;
+/** Finds the literals that are whole keys of a GROUP BY. */
+class LiteralKeys extends Walker {
+  readonly starts = new Set<number>();
+
+  private add(keys: GroupBy['keys'] = []): void {
+    for (const key of keys) if (key.kind === 'literal') this.starts.add(key.start);
   }
-  return expanded + sql.slice(copied);
+
+  override select(select: Select): void {
+    this.add(select.groupBy?.keys);
+    super.select(select);
+  }
+
+  override pipe(pipe: Pipe): void {
+    if (pipe.kind === 'aggregate') this.add(pipe.groupBy?.keys.map(({ value }) => value));
+    super.pipe(pipe);
+  }
+}
+
+function expand(written: string, uses: Token[], values: string[]): { script: Script; expansions: Expansion[] } {
+  const expansions: Expansion[] = [];
+  let sql = '';
+  let copied = 0;
+  for (const [index, { start, end }] of uses.entries()) {
+    sql += written.slice(copied, start) + (/\w/.test(written.charAt(start - 1)) ? ' ' : '');
+    expansions.push({ start: sql.length, end: sql.length + values[index]!.length, written: { start, end } });
+    sql += values[index]!;
+    copied = end;
+  }
+  return { script: readScript(sql + written.slice(copied)), expansions };
+}
+
+/** What lies within a var's value is placed at the var's name. */
+function spanAsWritten({ start, end }: Span, expansions: Expansion[]): Span {
+  const offsetOf = (offset: number, side: keyof Span): number => {
+    const last = expansions.findLast((one) => one.start < offset || (one.start === offset && side === 'start'));
+    if (!last) return offset;
+    return offset < last.end ? last.written[side] : last.written.end + offset - last.end;
+  };
+  return { start: offsetOf(start, 'start'), end: offsetOf(end, 'end') };
+}
+
+function refuseLength(length: number, { file }: Place): void {
+  if (length <= MAX_SQL_LENGTH) return;
+  const problem = `With its vars, this is longer than the ${MAX_SQL_LENGTH} characters that BigQuery takes.`;
+  throw new UserError(`${problem} Split it, or list it under \`exclude:\`.`, { file });
+}
+
+/** Parses SQL with its vars in place, and leaves the time parameters. `placeOf` takes a span of `written`. */
+export function withVars(written: string, vars: Vars, placeOf: PlacedScript['placeOf']): PlacedScript {
+  if (written.length > MAX_SQL_LENGTH) refuseLength(written.length, placeOf({ start: 0, end: 0 }));
+  const uses = MAY_BE_VAR.test(written) ? tokenize(written).filter(isVar) : [];
+  if (uses.length === 0) return { ...readScript(written), placeOf };
+  const unknown = uses.filter(({ text }) => !vars.has(text.toLowerCase())).slice(0, MAX_SHOWN);
+  if (unknown.length > 0)
+    throw new CompileError(unknown.map((use) => unknownParameter(use, vars.keys(), placeOf(use))));
+  const values = uses.map(({ text }) => vars.get(text.toLowerCase())!);
+  const growth = values.reduce((sum, value, index) => sum + value.length - uses[index]!.text.length - 1, 0);
+  refuseLength(written.length + growth, placeOf({ start: 0, end: 0 }));
+
+  let { script, expansions } = expand(written, uses, values);
+  // As a key of GROUP BY a bare number would be a column's position, and other literals are refused.
+  const keys = new LiteralKeys();
+  for (const { statement } of script.steps) keys.statement(statement);
+  if (expansions.some(({ start }) => keys.starts.has(start))) {
+    const wrapped = values.map((value, index) =>
+      keys.starts.has(expansions[index]!.start) ? `COALESCE(${value})` : value,
+    );
+    ({ script, expansions } = expand(written, uses, wrapped));
+  }
+  return { ...script, placeOf: (span) => placeOf(spanAsWritten(span, expansions)) };
 }

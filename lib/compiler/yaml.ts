@@ -1,6 +1,6 @@
 import { CORE_SCHEMA, EVENT_ID, getScalarValue, loadAll, mergeTag, parseEvents, YAMLException } from 'js-yaml';
 import type * as z from 'zod';
-import { lineAt } from '../sql/scanner/tokens.ts';
+import { lineAt } from '../sql/syntax/position.ts';
 import { type Place, UserError } from '../user-error.ts';
 import { validate } from './validation.ts';
 

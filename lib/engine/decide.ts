@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import type { Ports } from '../ports/index.ts';
 import { refOfFlag } from './rules/flags.ts';
-import { MAX_INPUTS } from './rules/inputs.ts';
+import { MAX_INPUTS } from '../compiler/manifest.ts';
 import { isDone, type JobRecord, type JobRef, type Obstacle } from './rules/job-record.ts';
 import { jobKey, slotsKey, turnKey } from './rules/keys.ts';
 import type { SlotsRecord } from './rules/records.ts';

@@ -1,9 +1,8 @@
 // Converts between the warehouse port's columns and values and BigQuery's schemas and rows.
 import type { TableField, TableRow } from '@google-cloud/bigquery';
 import type { Column, Value } from '../ports/warehouse.ts';
-import { isName } from '../sql/paths.ts';
 import { quoteName } from '../sql/quote.ts';
-import { scan } from '../sql/scanner/tokens.ts';
+import { RESERVED } from '../sql/syntax/tokens.ts';
 
 /** Schemas still use the names that types had before GoogleSQL. */
 const GOOGLESQL_NAMES: Record<string, string> = {
@@ -28,7 +27,7 @@ export function columnOf(field: TableField): Column {
 }
 
 function memberName(name: string): string {
-  return /^[a-z_]\w*$/i.test(name) && isName(scan(name)[0]) ? name : quoteName(name);
+  return /^[a-z_]\w*$/i.test(name) && !RESERVED.has(name.toUpperCase()) ? name : quoteName(name);
 }
 
 export function fieldOf({ name, type }: Column): TableField {

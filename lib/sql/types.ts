@@ -1,6 +1,6 @@
 import { refuse } from './error.ts';
-import { RESERVED } from './paths.ts';
 import { quoteName } from './quote.ts';
+import { RESERVED } from './syntax/tokens.ts';
 
 /**
  * How DuckDB holds each scalar. A TIMESTAMP is a plain UTC timestamp, JSON is its normalised text, and a BIGNUMERIC,

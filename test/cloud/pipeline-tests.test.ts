@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { tablesOf } from '../../lib/sql/scanner/script.ts';
+import { tablesOf } from '../../lib/sql/effects/script.ts';
 import { repositoryOn } from './rig/repository.ts';
 import { startServices } from './rig/services.ts';
 import { describeCloud, emulators } from './rig/suite.ts';

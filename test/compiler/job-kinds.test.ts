@@ -134,8 +134,6 @@ test("a wait in pipeline.yaml goes to the jobs that read its job's tables, and o
 test.each([
   ["SELECT 1\nFROM UNNEST(['a']) day WHERE day = '{{ ds }}'", [['template', 2]]],
   ['SELECT "${session_date}"', [['template', 1]]],
-  ["SELECT 1,\n'it\\'s", [['unclosed', 2]]],
-  ["SELECT ''', 1", [['unclosed', 1]]],
   [String.raw`SELECT '', r'\\', '''a''', '{{"a": 1}}', r'\d{2}$', """${'$'}{x}"""`, []],
 ])('notes what hides in the quotes of %j', (sql, expected) => {
   const { notes } = compileAll({ p: { 'd/a.sql': sql } });

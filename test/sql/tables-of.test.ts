@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { literal, quoteName, quoteString } from '../../lib/sql/quote.ts';
-import { tablesOf } from '../../lib/sql/scanner/script.ts';
-import { scan } from '../../lib/sql/scanner/tokens.ts';
+import { tablesOf } from '../../lib/sql/effects/script.ts';
+import { tokenize } from '../../lib/sql/syntax/tokens.ts';
 
 test.each([
   ['WITH orders AS (SELECT 1), b AS (FROM orders) SELECT * FROM b, s.items', 's.items', ''],
@@ -43,7 +43,7 @@ test('takes any sequence of tokens, and brackets of any depth', () => {
 
 test('any text is quoted as one token on one line', () => {
   const text = fc.string({ unit: fc.constantFrom("'", '`', '\\', '\n', '\r', '\0', '"', 'a', '語', ' ') });
-  const isOneToken = (quoted) => scan(`${quoted} x`).length === 2 && !/[\r\n]/.test(quoted);
+  const isOneToken = (quoted) => tokenize(`${quoted} x`).length === 3 && !/[\r\n]/.test(quoted);
   fc.assert(
     fc.property(text, (any) => isOneToken(quoteString(any)) && isOneToken(quoteName(any))),
     { seed: 1 },

@@ -1,4 +1,5 @@
-import type { Effect } from '../../sql/scanner/targets.ts';
+import type { Effect } from '../../sql/effects/effect.ts';
+import type { Scope } from '../../sql/effects/scopes.ts';
 import type { Calendar } from '../../time/calendar.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import type { Config } from '../config.ts';
@@ -7,7 +8,7 @@ import type { Action } from '../manifest.ts';
 import type { Findings } from '../problems.ts';
 import { type Header, type JobSettings, listOf } from '../schemas.ts';
 import type { PipelineSource } from '../source.ts';
-import type { Respeller } from '../sql-text.ts';
+import type { PlacedScript, Respeller } from '../sql-text.ts';
 import type { Vars } from '../vars.ts';
 import type { Locator } from '../yaml.ts';
 import type { ScriptUses, Use } from './uses.ts';
@@ -45,6 +46,10 @@ export interface Draft extends ScriptUses {
   origin: Origin;
   /** `broken` stands in for a job with a mistake, so that those that name it are not blamed too. */
   kind: 'select' | 'view' | 'script' | 'ingest' | 'code' | 'broken';
+  /** Its file's SQL, if it has any. */
+  script: PlacedScript | undefined;
+  /** The SQL of its checks, or of `reset`. */
+  settingScripts: PlacedScript[];
   usesTime: boolean;
   atomic: boolean;
   /** Running it again leaves what running it once would, where its settings decide that. */
@@ -70,6 +75,8 @@ export function draftOf(origin: Origin, kind: Draft['kind'], action: Draft['acti
     action,
     atomic,
     repeatable: origin.settings.idempotent,
+    script: undefined,
+    settingScripts: [],
     usesTime: false,
     serial: false,
     limits: DEFAULT_LIMITS,
@@ -82,7 +89,7 @@ export function draftOf(origin: Origin, kind: Draft['kind'], action: Draft['acti
   };
 }
 
-const WHOLE_JOB = { kind: 'script', opener: 0 } as const;
+const WHOLE_JOB: Scope = { kind: 'script', parent: undefined, statements: [], handled: false };
 
 export function plainUse(name: string, effect: Effect, place: () => Place): Use {
   return { name, kind: 'table', effect, scope: WHOLE_JOB, incidental: false, place };

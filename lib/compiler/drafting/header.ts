@@ -1,4 +1,4 @@
-import { lineAt } from '../../sql/scanner/tokens.ts';
+import { lineAt } from '../../sql/syntax/position.ts';
 import { UserError } from '../../user-error.ts';
 import { type Header, headerSchema } from '../schemas.ts';
 import { type Locator, locatorOf, readYaml } from '../yaml.ts';

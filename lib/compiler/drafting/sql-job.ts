@@ -1,11 +1,13 @@
-import type { ScannedStatement, Script } from '../../sql/scanner/script.ts';
-import { isWrite } from '../../sql/scanner/targets.ts';
-import { lineAt } from '../../sql/scanner/tokens.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
+import type { Script, Step } from '../../sql/effects/script.ts';
+import { tokenize } from '../../sql/syntax/tokens.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import type { Target, Write } from '../manifest.ts';
+import { placesIn } from '../problems.ts';
 import { LAYOUT_KEYS, listOf } from '../schemas.ts';
-import { type PlacedScript, prepare, type Respeller, type SqlText, templateOf, withVars } from '../sql-text.ts';
-import { MAX_SQL_LENGTH } from '../vars.ts';
+import { type PlacedScript, type Respeller, type SqlText, templateOf } from '../sql-text.ts';
+import { prepare } from '../time-edits.ts';
+import { withVars } from '../vars.ts';
 import { isAtomicAlready, transactionOf } from './atomic.ts';
 import {
   type Context,
@@ -18,8 +20,8 @@ import {
   plainUse,
   refuseKeys,
 } from './draft.ts';
-import { coarserColumn } from './grain.ts';
-import { noteCurrentDate, noteQuotedSlips, noteSwallowedErrors, refuseNonSql } from './slips.ts';
+import { noteCurrentDate, notePlaceholders, noteSwallowedErrors } from './notes.ts';
+import { coarserColumn } from './partition-column.ts';
 import { idOfTable, settingSql, targetOf } from './target.ts';
 import { replacedInStrings, usesOf } from './uses.ts';
 
@@ -39,7 +41,7 @@ function writeOf({ settings, placeOf }: FileOrigin): Write {
   return { mode: 'merge', key: listOf(key), ...(orderBy !== undefined && { orderBy }) };
 }
 
-function checkSelect(script: PlacedScript, query: ScannedStatement, origin: FileOrigin, { calendar }: Context): void {
+function checkSelect(script: PlacedScript, { statement }: Step, origin: FileOrigin, { calendar }: Context): void {
   const { write, partition_by: partition } = origin.settings;
   refuseKeys(
     origin,
@@ -52,21 +54,21 @@ function checkSelect(script: PlacedScript, query: ScannedStatement, origin: File
   if (write === 'view') {
     refuseKeys(origin, ['partition_by', 'cluster_by'], 'is for tables, and this is a view. Take the key out.');
     if (script.statements.length > 1) {
-      const place = script.placeAt(script.tokens[0]!.start);
+      const place = script.placeOf(script.statements[0]!);
       throw new UserError(
         "A view can't use temporary functions. Create them as lasting ones, in a file of their own.",
         place,
       );
     }
   }
-  if (write !== 'partition' || partition === undefined) return;
+  if (write !== 'partition' || partition === undefined || statement.kind !== 'query') return;
   const column = typeof partition === 'string' ? partition.replace(/^\w+\(\s*(\w+).*/, '$1') : partition.column;
-  const coarse = coarserColumn(script.tokens, query.from, query.to, column, calendar.period);
+  const coarse = coarserColumn(statement.query, column, calendar.period);
   if (coarse) {
-    const problem = `The partition column \`${column}\` holds a whole ${coarse.grain}, which is coarser than the pipeline's period, so runs' rows can't be told apart.`;
+    const problem = `The partition column \`${column}\` holds a whole ${coarse.unit}, which is coarser than the pipeline's period, so runs' rows can't be told apart.`;
     throw new UserError(
       `${problem} Partition by a finer column, such as \`@period_start AS period\`.`,
-      script.placeAt(coarse.token.start),
+      script.placeOf(coarse.at),
     );
   }
 }
@@ -74,7 +76,7 @@ function checkSelect(script: PlacedScript, query: ScannedStatement, origin: File
 function prepareFile(script: PlacedScript, origin: FileOrigin, context: Context): SqlText {
   const pinned = isPinned(origin, context);
   const text = prepare(script, { pinned, view: origin.settings.write === 'view' });
-  if (pinned && script.hasCurrentDate) noteCurrentDate(script, text.edits, context.findings);
+  if (pinned) noteCurrentDate(script, text.edits, context.findings);
   return text;
 }
 
@@ -95,9 +97,8 @@ function selectAction(
 }
 
 function selectDraft(script: PlacedScript, origin: FileOrigin, context: Context): Draft {
-  const { tokens, statements } = script;
   const { table } = origin;
-  const query = statements.at(-1)!;
+  const query = script.steps.at(-1)!;
   const place = placeOfKey(origin, 'table');
   origin.id = idOfTable(table, place);
   checkSelect(script, query, origin, context);
@@ -110,11 +111,16 @@ function selectDraft(script: PlacedScript, origin: FileOrigin, context: Context)
   const target = targetOf(table, origin.settings, draft, context);
   const effect = view ? 'define' : write.mode === 'table' ? 'replace' : 'change';
   draft.uses = draft.uses.concat(plainUse(table, effect, place));
-  draft.usesTime = text.usesTime;
+  draft.usesTime = text.edits.length > 0;
   // A partition is replaced, so its SELECT may build on the other partitions.
   if (write.mode === 'partition') draft.repeatable ??= true;
   draft.serial = write.mode === 'merge' && write.orderBy === undefined;
-  draft.action = selectAction(text, tokens[query.from]!.start, tokens[query.to - 1]!.end, write, target);
+  draft.action = selectAction(text, query.statement.start, query.statement.end, write, target);
+  // Nothing after the query is sent, so a second semicolon there does no harm.
+  draft.script = {
+    ...script,
+    errors: script.errors.filter(({ start }) => start <= query.statement.end || script.sql[start] !== ';'),
+  };
   return draft;
 }
 
@@ -132,59 +138,67 @@ function scriptAction(text: SqlText, reset: SqlText | undefined): Draft['action'
 
 function scriptDraft(script: PlacedScript, origin: FileOrigin, context: Context): Draft {
   const { settings } = origin;
-  const first =
-    script.statements.find(({ head }) => !head.temporary && head.kind !== 'query') ??
-    script.statements[1] ??
-    script.statements[0]!;
-  const { text: word, start } = script.tokens[first.from]!;
-  const why = `is for a file that holds one SELECT. This one is a script (see ${word} on line ${lineAt(script.sql, start)}), whose statements say what it writes.`;
-  refuseKeys(origin, SELECT_KEYS, `${why} Take the key out.`);
-  const draft: Draft = { ...draftOf(origin, 'script'), ...usesOf(script) };
+  const { steps } = script;
+  const { statement } = steps.find(({ temporary, kind }) => !temporary && kind !== 'query') ?? steps[1] ?? steps[0]!;
+  const [word] = /^\S*/.exec(script.sql.slice(statement.start, statement.start + 40))!;
+  const why = (): string =>
+    `is for a file that holds one SELECT. This one is a script (see ${word} on line ${script.placeOf(statement).line}), whose statements say what it writes.`;
+  if (SELECT_KEYS.some((key) => key in settings)) refuseKeys(origin, SELECT_KEYS, `${why()} Take the key out.`);
+  const draft: Draft = { ...draftOf(origin, 'script'), ...usesOf(script), script };
   const declared = declaredUses(origin);
   draft.uses.push(...declared, ...replacedInStrings(draft, declared));
   const text = prepareFile(script, origin, context);
+  draft.usesTime = text.edits.length > 0;
   const transaction = settings.atomic ? transactionOf(script) : undefined;
   if (transaction) text.edits.push(...transaction.edits);
-  const reset =
-    settings.reset === undefined ? undefined : settingSql(settings.reset, draft, context, placeOfKey(origin, 'reset'));
-  draft.usesTime = text.usesTime;
+  const reset = settings.reset === undefined ? undefined : settingSql(settings.reset, draft, context, ['reset']);
   if (reset) draft.repeatable = true;
   draft.atomic = reset === undefined && (transaction?.whole ?? isAtomicAlready(script));
   draft.action = scriptAction(text, reset);
 
   const { findings } = context;
   noteSwallowedErrors(script, findings);
-  const last = script.statements.at(-1)!;
+  const last = steps.at(-1)!;
   if (
-    last.head.kind === 'query' &&
+    last.kind === 'query' &&
+    last.statement === script.statements.at(-1) &&
+    script.errors.length === 0 &&
     draft.opaque.length === 0 &&
     !draft.uses.some((use) => isWrite(use) || use.effect === 'call')
   ) {
     const message = `This file is a script, so its SELECT is written nowhere. To keep the rows, put CREATE OR REPLACE TABLE ${origin.id} AS before the SELECT.`;
-    findings.note('no-writes', message, script.placeAt(script.tokens[last.from]!.start));
+    findings.note('no-writes', message, script.placeOf(last.statement));
   }
   return draft;
 }
 
-function isSelect({ statements }: Script): boolean {
-  const isTemporaryFunction = ({ head }: ScannedStatement): boolean =>
-    head.temporary === true && head.named[0]?.kind === 'routine';
-  const last = statements.at(-1)!;
-  return last.head.kind === 'query' && statements.every((one) => one === last || isTemporaryFunction(one));
+function isSelect({ steps }: Script): boolean {
+  const isTemporaryFunction = ({ temporary, statement }: Step): boolean =>
+    temporary && (statement.kind === 'opaque' || statement.kind.endsWith('function'));
+  return steps.at(-1)!.kind === 'query' && steps.slice(0, -1).every(isTemporaryFunction);
 }
 
-function linesOf(file: string): (line: number) => Place {
-  return (line) => ({ file, line });
+/** What is not SQL at all can't be placed among the jobs. */
+function refuseNonSql({ sql, steps, errors, placeOf }: PlacedScript): void {
+  if (steps.length === 0) {
+    const problem = 'This file holds no SQL. Write a statement, delete the file or list it under `exclude:`.';
+    throw new UserError(problem, placeOf({ start: 0, end: 0 }));
+  }
+  if (errors.length === 0) return;
+  const template = tokenize(sql).find(
+    ({ kind, start }) => kind === 'symbol' && /^(?:\{[{%#]|\$\{)/.test(sql.slice(start, start + 2)),
+  );
+  if (template) {
+    const problem =
+      'This is a template, and files are plain GoogleSQL. Name tables as they are, and use @run_date or `vars:` for values.';
+    throw new UserError(problem, placeOf(template));
+  }
 }
 
 export function sqlDraft(sql: string, file: string, origin: FileOrigin, context: Context): Draft {
-  const script = sql.length > MAX_SQL_LENGTH ? undefined : withVars(sql, context.vars, linesOf(file));
-  if (!script || script.sql.length > MAX_SQL_LENGTH) {
-    const problem = `With its vars, this is longer than the ${MAX_SQL_LENGTH} characters that BigQuery takes.`;
-    throw new UserError(`${problem} Split it, or list it under \`exclude:\`.`, { file });
-  }
+  const script = withVars(sql, context.vars, placesIn(file, sql));
   refuseNonSql(script);
-  noteQuotedSlips(script, context.findings);
+  notePlaceholders(script, context.findings);
   refuseKeys(origin, ['parallel'], 'is for TypeScript steps that fan out. Take the key out.');
   refuseKeys(origin, ['secrets'], 'is for TypeScript steps and containers. Take the key out.');
   return isSelect(script) ? selectDraft(script, origin, context) : scriptDraft(script, origin, context);

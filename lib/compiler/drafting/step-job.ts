@@ -1,4 +1,4 @@
-import { isWrite } from '../../sql/scanner/targets.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
 import { UserError } from '../../user-error.ts';
 import type { ContainerBlock, Header } from '../schemas.ts';
 import {

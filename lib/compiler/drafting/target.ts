@@ -2,7 +2,11 @@ import { splitName } from '../../sql/paths.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import type { Checks, Target } from '../manifest.ts';
 import { type Layout, listOf } from '../schemas.ts';
-import { prepare, type Respeller, type SqlText, templateOf, withVars } from '../sql-text.ts';
+import { placesIn } from '../problems.ts';
+import { textOf } from '../source.ts';
+import { type PlacedScript, type Respeller, type SqlText, templateOf } from '../sql-text.ts';
+import { prepare } from '../time-edits.ts';
+import { withVars } from '../vars.ts';
 import type { Locator } from '../yaml.ts';
 import { type Context, type Draft, isPinned } from './draft.ts';
 import { usesOf } from './uses.ts';
@@ -35,9 +39,30 @@ function partitionOf(
   );
 }
 
-/** SQL that stands in a setting, where every mistake gets the setting's line. */
-export function settingSql(sql: string, draft: Draft, context: Context, place: () => Place): SqlText {
-  const script = withVars(sql, context.vars, place);
+/** YAML may have folded or unescaped the SQL, so a line of it that is not found below its key is placed at the key. */
+function placesInSetting(sql: string, key: () => Place, readFile: () => string): PlacedScript['placeOf'] {
+  return (span) => {
+    const place = key();
+    const { line, column, length } = placesIn('', sql)(span);
+    const sought = sql.split('\n')[line! - 1]!;
+    const lines = readFile().split('\n');
+    const found = lines.findIndex((text, index) => index >= place.line! + line! - 2 && text.includes(sought));
+    if (found === -1 || found > place.line! + line!) return place;
+    const before = Array.from(lines[found]!.slice(0, lines[found]!.lastIndexOf(sought))).length;
+    return { file: place.file, line: found + 1, column: before + column!, length };
+  };
+}
+
+/** SQL that stands in the setting at `path`. */
+export function settingSql(sql: string, draft: Draft, context: Context, path: string[]): SqlText {
+  const { file, placeOf } = draft.origin;
+  const place = (): Place => placeOf(...path);
+  const script = withVars(
+    sql,
+    context.vars,
+    placesInSetting(sql, place, () => textOf(context.source, file) ?? ''),
+  );
+  draft.settingScripts.push(script);
   const { uses, opaque, strings } = usesOf(script);
   draft.uses.push(...uses.map((use) => ({ ...use, scope: undefined, incidental: true })));
   draft.opaque.push(...opaque);
@@ -45,7 +70,7 @@ export function settingSql(sql: string, draft: Draft, context: Context, place: (
   const last = script.statements.at(-1);
   if (!last) throw new UserError('This holds no SQL. Write some, or take the key out.', place());
   const text = prepare(script, { pinned: isPinned(draft.origin, context) });
-  return { ...text, sql: text.sql.slice(0, script.tokens[last.to - 1]!.end) };
+  return { ...text, sql: text.sql.slice(0, last.end) };
 }
 
 /** Names a check that has no name. */
@@ -73,7 +98,7 @@ function checksOf(
   const named = typeof sql === 'object' && !Array.isArray(sql);
   const queries = Object.entries(named ? sql : listOf(sql)).map(([key, query]) => ({
     name: named ? key : startOf(query),
-    text: settingSql(query, draft, context, () => placeOf('checks', 'sql', key)),
+    text: settingSql(query, draft, context, ['checks', 'sql', key]),
   }));
   const fixed = {
     notNull: listOf(notNull),

@@ -1,16 +1,16 @@
-import { type ScannedStatement, scanScript } from '../../sql/scanner/script.ts';
-import { enclosing, type Scope } from '../../sql/scanner/statements.ts';
-import { type Effect, isWrite, type Named } from '../../sql/scanner/targets.ts';
-import { contentsOf, type Token } from '../../sql/scanner/tokens.ts';
+import { type Effect, isWrite, type NameKind } from '../../sql/effects/effect.ts';
+import { readsOfOwnDay } from '../../sql/effects/periods.ts';
+import { type RowChange, rowChangesOf } from '../../sql/effects/row-changes.ts';
+import { enclosing, type Scope } from '../../sql/effects/scopes.ts';
+import { readScript, referencesOf, type Step } from '../../sql/effects/script.ts';
+import { tokenize } from '../../sql/syntax/tokens.ts';
 import type { Place } from '../../user-error.ts';
 import type { PlacedScript } from '../sql-text.ts';
-import { ownDayReads } from './own-day.ts';
-import { rowChanges } from './row-changes.ts';
 
 /** One thing that a job does to a table or a routine. */
 export interface Use {
   name: string;
-  kind: Named['kind'];
+  kind: NameKind;
   effect: Effect;
   /** Where in a script it happens. Undefined when it is not sure to happen at all. */
   scope: Scope | undefined;
@@ -30,7 +30,11 @@ export interface DraftDefinition {
 
 /** A statement that reaches something that no table name shows. */
 export interface Opaque {
-  what: 'dynamic SQL' | 'a call of an unknown procedure' | 'files or a whole dataset';
+  what:
+    | 'dynamic SQL'
+    | 'a statement that noroshi cannot read'
+    | 'a call of an unknown procedure'
+    | 'files or a whole dataset';
   place: () => Place;
 }
 
@@ -44,55 +48,59 @@ export interface ScriptUses {
   strings: { text: string; place: () => Place }[];
 }
 
-function reachesOutside(tokens: Token[], { from, head }: ScannedStatement): boolean {
-  return head.kind === 'export' || tokens[from]!.key === 'LOAD' || head.named[0]?.kind === 'dataset';
+function hiddenBy({ kind, statement, target }: Step): Opaque['what'] | undefined {
+  if (kind === 'dynamic') return 'dynamic SQL';
+  if (kind === 'unknown') return 'a statement that noroshi cannot read';
+  const reachesOutside = kind === 'export' || statement.kind === 'load data' || target?.kind === 'dataset';
+  return reachesOutside ? 'files or a whole dataset' : undefined;
+}
+
+function usesOfStep(
+  { references, scope, stores, kind: stepKind }: Step,
+  change: RowChange | undefined,
+  ownDayReads: ReadonlySet<number> | undefined,
+  placeOf: PlacedScript['placeOf'],
+): Use[] {
+  const inBranchOfProcedure = scope.kind !== 'procedure' && enclosing(scope, 'procedure') !== undefined;
+  return references.flatMap((reference): Use | Use[] => {
+    const { name, kind, effect, isSchemaOnly = false } = reference;
+    const use = {
+      name,
+      kind,
+      effect,
+      scope: isSchemaOnly || inBranchOfProcedure ? undefined : scope,
+      incidental: isSchemaOnly || stores !== undefined || ownDayReads?.has(reference.start) === true,
+      place: () => placeOf(reference),
+    };
+    if (stepKind === 'unknown' && effect === 'replace') return asReplacement(use);
+    if (!change || effect === 'read' || effect === 'replace') return use;
+    return { ...use, effect: change.feedsEarlier ? 'accumulate' : effect, overwrites: change.overwrites };
+  });
 }
 
 export function usesOf(script: PlacedScript): ScriptUses {
-  const { tokens, statements } = script;
+  const { steps, placeOf } = script;
   const found: ScriptUses = { uses: [], definitions: [], mentions: [], opaque: [], strings: [] };
-  const placeOf = lazyPlaces(script.placeAt);
-  const seesOwnDay = statements.some(({ head }) => head.kind === 'dml') ? ownDayReads(script) : undefined;
-  const changeOf = seesOwnDay && rowChanges(script);
-  for (const statement of statements) {
-    const { head, scope, references } = statement;
-    const change = changeOf?.(statement);
-    const procedure = enclosing(scope, 'procedure') && found.definitions.at(-1);
-    const uses = references.map((reference): Use => {
-      const { name, kind, effect, first } = reference;
-      const columnsOnly = tokens[first - 1]?.key === 'LIKE' && kind === 'table';
-      const incidental = columnsOnly || head.stores !== undefined || seesOwnDay?.(reference, statement) === true;
-      const sure = !columnsOnly && (!procedure || scope.kind === 'procedure');
-      const use = {
-        name,
-        kind,
-        effect,
-        scope: sure ? scope : undefined,
-        incidental,
-        place: placeOf(tokens[first]!.start),
-      };
-      if (!change || effect === 'read' || effect === 'replace') return use;
-      return { ...use, effect: change.shifts ? 'accumulate' : effect, overwrites: change.overwrites };
-    });
-    if (head.kind === 'dynamic' || reachesOutside(tokens, statement)) {
-      const what = head.kind === 'dynamic' ? 'dynamic SQL' : 'files or a whole dataset';
-      found.opaque.push({ what, place: placeOf(tokens[statement.from]!.start) });
-    }
+  const hasDml = steps.some(({ kind }) => kind === 'dml');
+  const ownDayReads = hasDml ? readsOfOwnDay(steps) : undefined;
+  const changes = hasDml ? rowChangesOf(script) : undefined;
+  for (const step of steps) {
+    const uses = usesOfStep(step, changes?.get(step), ownDayReads, placeOf);
+    const what = hiddenBy(step);
+    if (what) found.opaque.push({ what, place: () => placeOf(step.statement) });
+    const procedure = enclosing(step.scope, 'procedure') && found.definitions.at(-1);
+    for (const use of uses) (procedure ? found.mentions : found.uses).push(use);
     if (procedure) {
       procedure.uses.push(...uses);
-      procedure.dynamic ||= head.kind === 'dynamic';
-      found.mentions.push(...uses);
-      continue;
-    }
-    for (const use of uses) found.uses.push(use);
-    if (head.stores === 'view' || head.stores === 'routine') {
+      procedure.dynamic ||= step.kind === 'dynamic' || step.kind === 'unknown';
+    } else if (step.target && (step.stores === 'view' || step.stores === 'routine')) {
       const body = uses.filter((use) => !isWrite(use)).map((use) => ({ ...use, incidental: false }));
-      found.definitions.push({ name: head.named[0]!.name, kind: head.stores, uses: body, dynamic: false });
+      found.definitions.push({ name: step.target.name, kind: step.stores, uses: body, dynamic: false });
     }
   }
   if (found.opaque.some(({ what }) => what === 'dynamic SQL')) {
-    const strings = tokens.filter(({ kind }) => kind === 'string');
-    found.strings = strings.map((token) => ({ text: contentsOf(token), place: placeOf(token.start) }));
+    const strings = tokenize(script.sql).filter(({ kind }) => kind === 'string');
+    found.strings = strings.map((token) => ({ text: token.text, place: () => placeOf(token) }));
   }
   return found;
 }
@@ -110,15 +118,10 @@ export function replacedInStrings({ strings }: ScriptUses, declared: Use[]): Use
   if (declared.length === 0) return [];
   const unnamed = strings.some(({ text }) => REPLACES_UNNAMED.test(text));
   const replaced = strings
-    .flatMap(({ text }) => scanScript(text).statements.flatMap(({ references }) => references))
+    .flatMap(({ text }) => referencesOf(readScript(text)))
     .filter(({ effect }) => effect === 'replace');
   const isReplaced = ({ name }: Use): boolean =>
     (unnamed && !name.endsWith('*')) ||
     replaced.some((one) => `.${one.name}`.endsWith(`.${name}`) || name.endsWith(`.${one.name}`));
   return declared.filter((use) => isWrite(use) && isReplaced(use)).map(asReplacement);
-}
-
-/** Apart from its caller, so that the closures keep no tokens alive. */
-function lazyPlaces(placeAt: PlacedScript['placeAt']): (offset: number) => () => Place {
-  return (offset) => () => placeAt(offset);
 }

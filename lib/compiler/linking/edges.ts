@@ -1,4 +1,4 @@
-import { isWrite } from '../../sql/scanner/targets.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
 import type { Place } from '../../user-error.ts';
 import type { Config } from '../config.ts';
 import type { Use } from '../drafting/uses.ts';

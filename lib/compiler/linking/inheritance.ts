@@ -1,5 +1,5 @@
-import { surelyPrecedes } from '../../sql/scanner/statements.ts';
-import { isWrite } from '../../sql/scanner/targets.ts';
+import { surelyPrecedes } from '../../sql/effects/scopes.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
 import type { DraftDefinition, Use } from '../drafting/uses.ts';
 import type { JobNode } from './node.ts';
 

@@ -1,4 +1,4 @@
-import { isWrite } from '../../sql/scanner/targets.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
 import type { Use } from '../drafting/uses.ts';
 import { onlyDefines } from './inheritance.ts';
 import { fullId, type JobNode, mayReplace } from './node.ts';

@@ -1,4 +1,4 @@
-import { isWrite } from '../../sql/scanner/targets.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
 import { isWithinEdits } from '../../near-miss.ts';
 import type { Unit } from './node.ts';
 import type { Writers } from './writers.ts';

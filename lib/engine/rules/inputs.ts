@@ -18,9 +18,6 @@ export type Input = {
 
 export const FILES_INPUT = 'files';
 
-/** A receipt must fit in one record. */
-export const MAX_INPUTS = 5000;
-
 export interface JobInRun {
   manifest: Manifest;
   job: Job;

@@ -1,10 +1,14 @@
 import { mayWriteTo } from '../../compiler/containment.ts';
 import type { Action, Manifest } from '../../compiler/manifest.ts';
 import { respell } from '../../compiler/naming.ts';
-import { prepare, templateOf, withVars } from '../../compiler/sql-text.ts';
+import { templateOf } from '../../compiler/sql-text.ts';
+import { prepare } from '../../compiler/time-edits.ts';
+import { withVars } from '../../compiler/vars.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
+import { readScript, referencesOf, type Script } from '../../sql/effects/script.ts';
 import { splitName } from '../../sql/paths.ts';
 import { literal } from '../../sql/quote.ts';
-import { scanScript, type Script } from '../../sql/scanner/script.ts';
+import { lineAt } from '../../sql/syntax/position.ts';
 import { fillTemplate, isHole, timestampLiteral } from '../../sql/template.ts';
 import type { RunTime } from '../../time/calendar.ts';
 import { UserError } from '../../user-error.ts';
@@ -31,14 +35,14 @@ function sqlOf(value: unknown, name: string): string {
 }
 
 /** What `check --env` refuses in a file, for SQL that it never saw. */
-export function refuseEscapes({ statements }: Script, { naming }: Pick<Manifest, 'naming'>): void {
-  for (const { head, references } of statements) {
-    if (head.kind === 'dynamic') {
+export function refuseEscapes({ steps }: Script, { naming }: Pick<Manifest, 'naming'>): void {
+  for (const step of steps) {
+    if (step.kind === 'dynamic') {
       throw new UserError(
         "Dynamic SQL and @@dataset_ settings hide tables' names from the environment. Write the statement out, or build it in TypeScript.",
       );
     }
-    for (const { name, kind, effect } of references) {
+    for (const { name, kind, effect } of step.references) {
       const { project = naming?.home } = splitName(name, kind === 'dataset' ? 'dataset' : 'object');
       const environment = naming?.environment;
       if (effect === 'read' || project === undefined || !environment || mayWriteTo(project, environment)) continue;
@@ -61,12 +65,12 @@ export function prepareQuery(
     if (isHole(name.toLowerCase())) throw new UserError(`@${name} is set by each run. Use another name.`);
     vars.set(name.toLowerCase(), sqlOf(value, name));
   }
-  const placeAt = (line: number): { file: string } => ({ file: `line ${line} of its SQL` });
-  const script = withVars(written, vars, placeAt);
+  const script = withVars(written, vars, ({ start }) => ({ file: `line ${lineAt(written, start)} of its SQL` }));
   refuseEscapes(script, manifest);
   const template = templateOf(prepare(script, { pinned: action.pinned }), (name) => name);
   const sql = respell(fillTemplate(template, time), [manifest]);
-  const named = scanScript(sql).statements.flatMap(({ references }) => references);
-  const writes = named.filter(({ kind, effect }) => kind !== 'dataset' && effect !== 'read' && effect !== 'call');
+  const writes = referencesOf(readScript(sql)).filter(
+    (reference) => reference.kind !== 'dataset' && isWrite(reference),
+  );
   return { sql, writes: writes.map(({ name }) => name) };
 }

@@ -1,4 +1,4 @@
-import { scanScript, tablesOf } from '../../sql/scanner/script.ts';
+import { readScript, tablesOf } from '../../sql/effects/script.ts';
 
 /** The tables that `reset` changes and the script writes. Before its first run, they may not exist. */
 export function tablesToClear(reset: string, script: string): string[] {
@@ -8,9 +8,8 @@ export function tablesToClear(reset: string, script: string): string[] {
 
 /** `reset`, with a no-op for each DML statement on a table that is not there and so has nothing to clear. */
 export function withoutTables(reset: string, absent: string[]): string {
-  const { tokens, statements } = scanScript(reset);
-  return statements.reduceRight((sql, { from, to, head }) => {
-    const isMoot = head.kind === 'dml' && head.named.some(({ name }) => absent.includes(name));
-    return isMoot ? `${sql.slice(0, tokens[from]!.start)}SELECT 1${sql.slice(tokens[to - 1]!.end)}` : sql;
+  return readScript(reset).steps.reduceRight((sql, { kind, target, statement }) => {
+    const isNeedless = kind === 'dml' && absent.includes(target!.name);
+    return isNeedless ? `${sql.slice(0, statement.start)}SELECT 1${sql.slice(statement.end)}` : sql;
   }, reset);
 }

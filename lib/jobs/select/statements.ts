@@ -2,7 +2,7 @@ import type { Action } from '../../compiler/manifest.ts';
 import type { Column, TableInfo } from '../../ports/warehouse.ts';
 import { quoteTable } from '../../sql/quote.ts';
 import { fillTemplate } from '../../sql/template.ts';
-import { scan } from '../../sql/scanner/tokens.ts';
+import { tokenize } from '../../sql/syntax/tokens.ts';
 import type { RunTime } from '../../time/calendar.ts';
 import { columnNamed, replaceTableAs, replaceViewAs } from '../writing/layout.ts';
 
@@ -22,12 +22,12 @@ export function writesDirectly({ target, write, query }: Select, existing: Table
 
 /** Whether the query, or one inside it, has an ORDER BY. Those of windows and aggregates do not count. */
 function ordersRows(query: Select['query']): boolean {
-  const tokens = scan(query.filter((piece) => typeof piece === 'string').join(' '));
+  const tokens = tokenize(query.filter((piece) => typeof piece === 'string').join(' '));
   const inQuery = [true];
   return tokens.some(({ key }, at) => {
     if (key === '(') inQuery.push(['SELECT', 'WITH', 'FROM', '('].includes(tokens[at + 1]?.key ?? ''));
     if (key === ')') inQuery.pop();
-    return key === 'ORDER' && inQuery.at(-1);
+    return key === 'ORDER' && tokens[at + 1]?.key === 'BY' && inQuery.at(-1);
   });
 }
 

@@ -104,7 +104,7 @@ export interface Call extends Span {
   /** `name => value`, with the name in lower case. */
   named?: Option[];
   safe?: boolean;
-  /** Written with no parentheses, as CURRENT_DATE may be. A column of that name wins. */
+  /** Written with no parentheses, as CURRENT_DATE may be. It is the function even if a column has that name. */
   bare?: boolean;
   distinct?: boolean;
   nulls?: 'IGNORE' | 'RESPECT';
@@ -447,7 +447,7 @@ export type ObjectKind = TableKind | RoutineKind | 'VIEW' | 'MATERIALIZED VIEW' 
 /** A statement that the parser does not know, or one with a syntax error. Its tables are found by the words before them. */
 export interface Opaque {
   kind: 'opaque';
-  /** Its first keywords, such as `CREATE PROPERTY GRAPH`. Any query has `SELECT`. */
+  /** Its first keywords, such as `CREATE OR REPLACE PROPERTY GRAPH`. Any query has `SELECT`. */
   verb: string;
   /** Whether the script's errors hold one for it. */
   invalid: boolean;

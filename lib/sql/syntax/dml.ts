@@ -28,7 +28,10 @@ function parseWhere(c: Cursor, statement: string): Expr {
 }
 
 function parseAssignment(c: Cursor): Assignment {
-  const target = parseExpr(c, COMPARISON);
+  let target = parseExpr(c, COMPARISON);
+  // Here a column may be called current_date.
+  if (target.kind === 'call' && target.bare)
+    target = { kind: 'name', name: target.name, start: target.start, end: target.end };
   c.expect('=');
   return { target, value: parseValueOrDefault(c), start: target.start, end: c.end };
 }

@@ -1,3 +1,4 @@
+import { didYouMean } from '../../near-miss.ts';
 import type { Expr, Opaque, Path } from './ast.ts';
 import { type Cursor, ParseError, pathOf } from './cursor.ts';
 import { CLOCKS } from './expressions.ts';
@@ -12,7 +13,14 @@ const BEFORE_READ = wordSet('FROM JOIN USING TABLE MODEL LIKE COPY CLONE REFEREN
 /** In a statement that is no query, a dotted name after one of these is written. */
 const BEFORE_WRITE = wordSet('INSERT INTO UPDATE DELETE MERGE TRUNCATE OVERWRITE');
 const ENDS_FROM = wordSet('WHERE GROUP HAVING QUALIFY WINDOW ORDER LIMIT SELECT SET UNION INTERSECT EXCEPT |> WHEN ;');
-const CONTROL_WORDS = wordSet('DECLARE SET IF CASE WHILE FOR BEGIN LOOP REPEAT ASSERT RAISE CALL EXECUTE EXPORT GRAPH');
+/** After one of these a name is what DDL defines, unless it is an argument of a table function. */
+const BEFORE_DEFINED = wordSet('TABLE VIEW EXISTS FUNCTION PROCEDURE MODEL');
+/** These end the opening words of a statement, where its target is named. */
+const ENDS_OPENING = wordSet('AS SELECT SET USING WHERE ( ;');
+const WITHOUT_TARGET = wordSet(
+  'DECLARE SET IF CASE WHILE FOR BEGIN LOOP REPEAT ASSERT RAISE CALL EXECUTE EXPORT GRAPH',
+);
+const ENDS_VERB = wordSet('TABLE VIEW FUNCTION PROCEDURE MODEL SCHEMA GRAPH INDEX DATA');
 
 type Findings = Pick<Opaque, 'reads' | 'writes' | 'expressions'>;
 
@@ -51,51 +59,65 @@ function roleOf(c: Cursor, level: Level, awaitsTarget: boolean): 'reads' | 'writ
   const before = c.peek(-1).key;
   const earlier = c.at > 1 ? c.peek(-2).key : '';
   if (awaitsTarget || BEFORE_WRITE.has(before) || (before === 'FROM' && earlier === 'DELETE')) return 'writes';
+  if (BEFORE_DEFINED.has(before) && level.lead === '') return earlier === 'EXPORT' ? 'reads' : 'writes';
   if (before === 'FROM' && (level.lead === 'EXTRACT' || earlier === 'DISTINCT')) return undefined;
   return BEFORE_READ.has(before) || (level.listsTables && (before === ',' || before === '(')) ? 'reads' : undefined;
 }
 
-/** Reads up to the token at `to`. With `hasTarget`, the first dotted name outside brackets is what it writes. */
+/** Follows brackets and FROM clauses, and moves past the token. */
+function passToken(c: Cursor, levels: Level[]): void {
+  const level = levels.at(-1)!;
+  const lead = (c.at > 0 && c.peek(-1).key) || '(';
+  const { key } = c.next();
+  if (key === '(' || key === '[') levels.push({ lead, listsTables: /^(?:FROM|JOIN|TABLES)$/.test(lead) });
+  else if ((key === ')' || key === ']') && levels.length > 1) levels.pop();
+  else if (key === 'FROM') level.listsTables = level.lead !== 'EXTRACT' && lead !== 'DISTINCT';
+  else if (ENDS_FROM.has(key)) level.listsTables = false;
+}
+
+/** Reads up to the token at `to`. With `hasTarget`, the first dotted name of its opening words is what it writes. */
 function skim(c: Cursor, to: number, hasTarget: boolean): Findings {
   const found: Findings = { reads: [], writes: [], expressions: [] };
   const levels: Level[] = [{ lead: '', listsTables: false }];
   const aliases = new Set<string>();
-  const isTable = (path: Path): boolean => path.parts.length > 1 && !aliases.has(path.identifiers[0]!.toLowerCase());
+  // A definition keeps its defaults and options to evaluate later, so only the clocks of its query count.
+  let isStored = c.is('CREATE') || c.is('ALTER');
+  let awaitsTarget = hasTarget;
   while (c.at < to) {
     const { kind, key, text, start, end } = c.token;
-    const level = levels.at(-1)!;
-    if (CLOCKS.has(key) && c.peek(-1).key !== 'AS') {
+    if (ENDS_OPENING.has(key)) awaitsTarget = false;
+    if (key === 'SELECT' || key === 'FROM') isStored = false;
+    if (CLOCKS.has(key) && !isStored && c.at > 0 && c.peek(-1).key !== 'AS') {
       found.expressions.push(skimClock(c));
     } else if (c.at > 0 && c.startsPath()) {
-      const role = roleOf(c, level, hasTarget && levels.length === 1 && found.writes.length === 0);
+      const role = roleOf(c, levels.at(-1)!, awaitsTarget);
       const path = attempt(c, () => c.path());
-      if (!path) continue;
-      if (c.is('(') && role !== 'writes' && path.parts.length > 1) {
+      if (!path || path.parts.length === 1) continue;
+      awaitsTarget = false;
+      if (c.is('(') && role !== 'writes') {
         found.expressions.push({ kind: 'call', name: path.parts.join('.'), path, args: [], start, end: path.end });
-      } else if (role && isTable(path)) found[role].push(path);
-      const alias = c.is('AS') ? c.peek(1) : c.token;
-      if (role && path.parts.length > 1)
-        aliases.add((alias.isName ? alias.text : path.identifiers.at(-1)!).toLowerCase());
+      } else if (role && (role === 'writes' || !aliases.has(path.identifiers[0]!.toLowerCase()))) {
+        found[role].push(path);
+        const alias = c.is('AS') ? c.peek(1) : c.token;
+        if (alias.isName) aliases.add(alias.text.toLowerCase());
+      }
     } else {
-      const lead = c.at > 0 ? c.peek(-1).key : '';
       if (kind === 'parameter') found.expressions.push({ kind, name: text.toLowerCase(), start, end });
-      else if (key === '(' || key === '[') levels.push({ lead, listsTables: /^(?:FROM|JOIN|TABLES)$/.test(lead) });
-      else if ((key === ')' || key === ']') && levels.length > 1) levels.pop();
-      else if (key === 'FROM') level.listsTables = level.lead !== 'EXTRACT' && lead !== 'DISTINCT';
-      else if (ENDS_FROM.has(key)) level.listsTables = false;
-      c.next();
+      passToken(c, levels);
     }
   }
   return found;
 }
 
 function verbOf(c: Cursor): string {
-  if (QUERY_WORDS.has(c.token.key)) return 'SELECT';
-  const words = [c.token.key];
-  for (let i = 1; i < 6 && c.peek(i).kind === 'word' && c.peek(i).key !== 'IF'; i++) {
+  const { key } = c.token;
+  if (QUERY_WORDS.has(key) || (key !== 'DELETE' && didYouMean(key, ['SELECT', 'WITH', 'FROM']))) return 'SELECT';
+  const words = [key];
+  for (let i = 1; i < 7 && c.peek(i).kind === 'word' && c.peek(i).key !== 'IF'; i++) {
     const after = c.peek(i + 1);
-    if (after.kind !== 'word' && after.kind !== 'quoted') break;
-    if (c.peek(i).key !== 'OR' && c.peek(i).key !== 'REPLACE') words.push(c.peek(i).key);
+    const isComplete = ENDS_VERB.has(words.at(-1)!) && c.peek(i).key !== 'FUNCTION';
+    if (isComplete || (after.kind !== 'word' && after.kind !== 'quoted')) break;
+    words.push(c.peek(i).key);
   }
   return words.join(' ');
 }
@@ -104,7 +126,7 @@ function verbOf(c: Cursor): string {
 export function skimStatement(c: Cursor, from: number, to: number, invalid: boolean): Opaque {
   c.seek(from);
   const verb = verbOf(c);
-  const found = skim(c, to, verb !== 'SELECT' && !CONTROL_WORDS.has(c.token.key));
+  const found = skim(c, to, verb !== 'SELECT' && !WITHOUT_TARGET.has(c.token.key));
   c.seek(to);
   return { kind: 'opaque', verb, invalid, ...found };
 }

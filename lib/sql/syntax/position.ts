@@ -26,3 +26,6 @@ export function positionAt(text: string, offset: number, starts: readonly number
   const line = lineOf(starts, offset);
   return { line, column: Array.from(text.slice(starts[line - 1], offset)).length + 1 };
 }
+
+/** From 1. */
+export const lineAt = (text: string, offset: number): number => lineOf(lineStarts(text), offset);

@@ -25,7 +25,7 @@ type Parse = (c: Cursor, context: Context, label?: string) => Command | Control 
 const CLOSERS = wordSet('END ELSE ELSEIF WHEN UNTIL EXCEPTION');
 const LABELLED = wordSet('BEGIN LOOP WHILE REPEAT FOR');
 /** What shows that words which start no known statement are a statement all the same. */
-const OBJECT_WORDS = wordSet('TABLE VIEW SCHEMA MODEL FUNCTION PROCEDURE DATA INDEX');
+const OBJECT_WORDS = wordSet('TABLE VIEW SCHEMA MODEL FUNCTION PROCEDURE DATA INDEX INTO');
 
 const outermost = (): Context => ({ labels: [], inLoop: false, inHandler: false, isBroken: false });
 const endsStatement = (c: Cursor): boolean => c.atEnd || c.is(';');
@@ -114,8 +114,9 @@ function parseCondition(c: Cursor, context: Context, closer: string): Expr {
 function refuseNonStatement(c: Cursor): void {
   const { kind, key, isName } = c.token;
   const advice = kind === 'word' ? didYouMean(key, ['SELECT', 'WITH', ...STATEMENTS.keys()]) : '';
-  const namesObject = OBJECT_WORDS.has(c.peek(1).key) || c.peek(1).kind === 'quoted' || c.peek(2).key === '.';
-  const isPlausible = kind === 'word' && isName && !CLOSERS.has(key) && c.peek(1).isName && namesObject;
+  const namesObject =
+    OBJECT_WORDS.has(c.peek(1).key) || c.peek(1).kind === 'quoted' || (c.peek(1).isName && c.peek(2).key === '.');
+  const isPlausible = kind === 'word' && isName && !CLOSERS.has(key) && namesObject;
   if (key !== 'GRAPH' && (advice || !isPlausible)) c.unexpected('a statement', advice && `.${advice}`);
 }
 

@@ -1,0 +1,145 @@
+import type * as ast from '../syntax/ast.ts';
+import { tokenize } from '../syntax/tokens.ts';
+import { visiting } from '../syntax/walker.ts';
+import { surelyPrecedes } from './scopes.ts';
+import type { Script, Step } from './script.ts';
+
+/** Where the contents of one string stand: `at` in the dynamic SQL, and `start` in the script. */
+interface Fragment {
+  at: number;
+  start: number;
+  length: number;
+}
+
+/** As much of the SQL of an EXECUTE IMMEDIATE as strings show. A name stands in for whatever else goes into it. */
+export interface DynamicSql {
+  sql: string;
+  fragments: Fragment[];
+}
+
+const ESCAPED_BLANKS: Record<string, string> = { n: ' \n', r: ' \n', t: '  ' };
+const FORMAT_SPECIFIER = /%%|%[-+ #0']*[\d.]*[a-z]/gi;
+const STAND_IN = 'x';
+/** How many variables deep a value is followed, which bounds the stack. */
+const MAX_DEPTH = 200;
+
+interface Assignment {
+  step: Step;
+  value: ast.Expr;
+}
+
+/** Of each variable, in order. */
+function assignmentsIn({ steps }: Script): Map<string, Assignment[]> {
+  const assignments = new Map<string, Assignment[]>();
+  for (const step of steps) {
+    const { statement } = step;
+    if ((statement.kind !== 'declare' && statement.kind !== 'set') || !statement.value) continue;
+    for (const { name } of statement.names) {
+      const known = assignments.get(name.toLowerCase()) ?? [];
+      known.push({ step, value: statement.value });
+      assignments.set(name.toLowerCase(), known);
+    }
+  }
+  return assignments;
+}
+
+/** Writes out the text that an expression gives. */
+class SqlBuilder implements DynamicSql {
+  sql = '';
+  readonly fragments: Fragment[] = [];
+  private readonly source: string;
+  private readonly assignments: Map<string, Assignment[]>;
+  private readonly written = new Set<Assignment>();
+  private depth = 0;
+
+  constructor(source: string, assignments: Map<string, Assignment[]>) {
+    this.source = source;
+    this.assignments = assignments;
+  }
+
+  private addFragment(text: string, start: number): void {
+    this.fragments.push({ at: this.sql.length, start, length: text.length });
+    this.sql += text;
+  }
+
+  /** Each escape keeps its length, so that offsets hold. `fill` writes what a specifier of FORMAT stands for. */
+  private addString(literal: ast.Span, fill?: () => void): void {
+    for (const token of tokenize(this.source.slice(literal.start, literal.end)).slice(0, -1)) {
+      const written = this.source.slice(literal.start + token.start, literal.start + token.end);
+      const [opening, prefix, quote] = /^([a-z]*)('''(?=.)|"""(?=.)|.)/is.exec(written)!;
+      const contents = written.slice(opening.length, -quote!.length);
+      const text = prefix
+        ? contents
+        : contents.replace(/\\([^])/g, (_, char: string) => ESCAPED_BLANKS[char] ?? ` ${char}`);
+      const start = literal.start + token.start + opening.length;
+      let copied = 0;
+      for (const { 0: specifier, index } of fill ? text.matchAll(FORMAT_SPECIFIER) : []) {
+        if (specifier === '%%') continue;
+        this.addFragment(text.slice(copied, index), start + copied);
+        fill!();
+        copied = index + specifier.length;
+      }
+      this.addFragment(text.slice(copied), start + copied);
+    }
+  }
+
+  /** Writes each value that the variable may hold when `user` runs. The latest may be built from the earlier ones. */
+  private addVariable(name: string, user: Step): void {
+    const earlier = (this.assignments.get(name.toLowerCase()) ?? []).filter(
+      ({ step }) => step.statement.start < user.statement.start,
+    );
+    const lastSure = earlier.findLastIndex(({ step }) => surelyPrecedes(step.scope, user.scope));
+    let separator = '';
+    for (const assignment of earlier.slice(Math.max(0, lastSure)).reverse()) {
+      if (this.written.has(assignment)) continue;
+      this.written.add(assignment);
+      this.sql += separator;
+      this.add(assignment.value, assignment.step);
+      separator = ' ';
+    }
+  }
+
+  private addParts(expr: ast.Expr, step: Step): void {
+    if (expr.kind === 'literal') return expr.type === 'STRING' ? this.addString(expr) : undefined;
+    if (expr.kind === 'name') return this.addVariable(expr.name, step);
+    const operation = expr.kind === 'call' || expr.kind === 'operator' ? expr : undefined;
+    const name = operation?.name.toUpperCase();
+    if (name === '||' || name === 'CONCAT') return operation!.args.forEach((arg) => this.add(arg, step));
+    const [format, ...values] = operation?.args ?? [];
+    if (name === 'FORMAT' && format?.kind === 'literal' && format.type === 'STRING') {
+      return this.addString(format, () => this.add(values.shift(), step));
+    }
+    // How the rest puts its strings together is not known, so they follow one another.
+    visiting((inner) => {
+      if (inner.kind !== 'literal' && inner.kind !== 'name') return;
+      const { length } = this.sql;
+      this.addParts(inner, step);
+      if (this.sql.length > length) this.sql += ' ';
+    }).expr(expr);
+  }
+
+  add(expr: ast.Expr | undefined, step: Step): void {
+    const before = this.fragments.length;
+    this.depth++;
+    if (expr && (expr.kind !== 'name' || this.depth < MAX_DEPTH)) this.addParts(expr, step);
+    this.depth--;
+    if (this.fragments.length === before) this.sql += STAND_IN;
+  }
+}
+
+/** That of each of these steps that is an EXECUTE IMMEDIATE. */
+export function dynamicSqlOf(script: Script, steps: Step[]): DynamicSql[] {
+  const assignments = assignmentsIn(script);
+  return steps.flatMap((step) => {
+    if (step.statement.kind !== 'execute') return [];
+    const builder = new SqlBuilder(script.sql, assignments);
+    builder.add(step.statement.sql, step);
+    return builder;
+  });
+}
+
+/** Where [start, end) of the dynamic SQL starts in the script, if one string holds all of it. */
+export function offsetInScript({ fragments }: DynamicSql, start: number, end: number): number | undefined {
+  const fragment = fragments.find(({ at, length }) => at <= start && end <= at + length);
+  return fragment && fragment.start + start - fragment.at;
+}

@@ -1,0 +1,90 @@
+import type * as ast from '../syntax/ast.ts';
+import { parseScript } from '../syntax/parse.ts';
+import { isWrite, type Reference } from './effect.ts';
+import { ReadFinder } from './reads.ts';
+import { type Scope, scopesWithin } from './scopes.ts';
+import { type Action, actionOf } from './targets.ts';
+
+/** One statement, and what it does by itself. The statements inside a compound one are steps of their own. */
+export interface Step extends Pick<Action, 'kind' | 'stores'> {
+  statement: ast.Statement;
+  scope: Scope;
+  /** What it writes or calls, even if that is temporary. */
+  target: Reference | undefined;
+  /** It creates a temporary table or function. */
+  temporary: boolean;
+  /** What it reads, then what it writes. Temporary tables and functions are left out. */
+  references: Reference[];
+  parameters: ast.ExprOf<'parameter'>[];
+  currentDates: ast.Call[];
+}
+
+/** SQL, parsed, with what each of its statements does. */
+export interface Script extends ast.Script {
+  sql: string;
+  /** In the order of the text. */
+  steps: Step[];
+}
+
+const IN_SESSION = /(?:^|\.)_SESSION\./i;
+
+function temporaryKey({ kind, name }: Reference): string {
+  return `${kind} ${name.toLowerCase().replace(/^_session\./, '')}`;
+}
+
+/** `temporaries` holds those that earlier statements create, and gains this one's. */
+function stepOf(statement: ast.Statement, scope: Scope, temporaries: Set<string>): Step {
+  const { kind, named, temporary = false, stores } = actionOf(statement);
+  const finder = new ReadFinder();
+  finder.statement(statement);
+  const target = named[0]?.effect === 'read' ? undefined : named[0];
+  const all = finder.references;
+  for (const reference of named) if (reference.effect === 'read') all.push(reference);
+  for (const reference of named)
+    if (reference.effect !== 'read' && !(temporary && reference === target)) all.push(reference);
+  // A temporary table's own query may read a lasting one of the same name.
+  const references = all.filter(
+    (reference) =>
+      !IN_SESSION.test(reference.name) && !(temporaries.size > 0 && temporaries.has(temporaryKey(reference))),
+  );
+  if (temporary && target) temporaries.add(temporaryKey(target));
+  const { parameters, currentDates } = finder;
+  return { statement, scope, kind, stores, target, temporary, references, parameters, currentDates };
+}
+
+/** Takes any text, valid or not. */
+export function readScript(sql: string): Script {
+  const { statements, errors } = parseScript(sql);
+  const steps: Step[] = [];
+  const temporaries = new Set<string>();
+  const addSteps = (scope: Scope): void => {
+    for (const statement of scope.statements) {
+      steps.push(stepOf(statement, scope, temporaries));
+      for (const inner of scopesWithin(statement, scope)) addSteps(inner);
+    }
+  };
+  addSteps({ kind: 'script', parent: undefined, statements, handled: false });
+  return { sql, statements, errors, steps };
+}
+
+export function referencesOf({ steps }: Script): Reference[] {
+  return steps.length === 1 ? steps[0]!.references : steps.flatMap(({ references }) => references);
+}
+
+export interface Tables {
+  reads: string[];
+  writes: string[];
+}
+
+/**
+ * The tables and views that SQL reads and writes, as written, without backticks, CTEs or temporary tables.
+ * The target of a DML statement is a write only. SQL inside strings is not looked at.
+ */
+export function tablesOf(sql: string): Tables {
+  const reads = new Set<string>();
+  const writes = new Set<string>();
+  for (const reference of referencesOf(readScript(sql))) {
+    if (reference.kind === 'table') (isWrite(reference) ? writes : reads).add(reference.name);
+  }
+  return { reads: [...reads].sort(), writes: [...writes].sort() };
+}
