@@ -153,7 +153,7 @@ export function actionOf(statement: ast.Statement): Action {
     case 'opaque':
       return opaque(statement);
     case 'call': {
-      const isBuiltIn = statement.path.parts.length === 2 && statement.path.parts[0]!.toUpperCase() === 'BQ';
+      const isBuiltIn = statement.path.parts[0]!.toUpperCase() === 'BQ';
       return { kind: 'call', named: isBuiltIn ? [] : [referenceTo(statement.path, 'routine', 'call')] };
     }
     case 'execute':

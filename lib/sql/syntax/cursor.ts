@@ -175,16 +175,18 @@ export class Cursor {
     for (;;) {
       const { kind, key, text, start: at } = this.token;
       const isPart = kind === 'word' || kind === 'quoted' || kind === 'number';
+      // What touches a closing or an opening backtick is an alias.
+      const continues = identifier !== '' && at === this.end && kind !== 'quoted' && this.peek(-1).kind !== 'quoted';
       if (key === '.' && identifier) {
         identifiers.push(identifier);
         identifier = '';
-      } else if (kind === 'number' && (!identifier || at === this.end)) {
+      } else if (kind === 'number' && (!identifier || continues || text.startsWith('.'))) {
         // `shop-1.sales` and `logs.2027_01` have numbers with dots in them.
         const [before, after] = text.split('.');
         identifier += before!;
         if (after !== undefined) identifiers.push(identifier);
         identifier = after ?? identifier;
-      } else if (identifier ? at === this.end && (isPart || PATH_JOINTS.has(key)) : isPart || key === '*') {
+      } else if (identifier ? continues && (isPart || PATH_JOINTS.has(key)) : isPart || key === '*') {
         identifier += text;
       } else break;
       this.next();
