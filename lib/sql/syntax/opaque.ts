@@ -1,5 +1,5 @@
 import { didYouMean } from '../../near-miss.ts';
-import type { Expr, Opaque, Path } from './ast.ts';
+import type { Expr, Opaque } from './ast.ts';
 import { type Cursor, ParseError, pathOf } from './cursor.ts';
 import { CLOCKS } from './expressions.ts';
 import { wordSet } from './tokens.ts';

@@ -302,7 +302,11 @@ export const visiting = (visit: Visit): Walker => new ExprVisitor(visit);
 /** Whether `expr` or any expression within it passes `test`. */
 export function someExpr(expr: ast.Expr, test: (inner: ast.Expr) => boolean): boolean {
   let found = false;
-  visiting((inner) => ((found ||= test(inner)) ? 'skip' : undefined)).expr(expr);
+  const walker = visiting((inner) => {
+    found ||= test(inner);
+    return found ? 'skip' : undefined;
+  });
+  walker.expr(expr);
   return found;
 }
 
