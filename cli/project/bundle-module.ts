@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { basename, dirname, join, resolve } from 'node:path';
 import type * as Esbuild from 'esbuild';
 import { moduleName } from '../../lib/compiler/module-name.ts';
-import type { Bundle } from '../../lib/compiler/source.ts';
+import type { Bundle } from '../../lib/compiler/files.ts';
 import { UserError, type Place } from '../../lib/user-error.ts';
 
 /** Lets the CommonJS packages in a bundle load Node's own modules. */

@@ -1,7 +1,7 @@
 import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { hashOf } from '../../lib/compiler/hash.ts';
-import { CONFIG_FILE, type PipelineSource } from '../../lib/compiler/source.ts';
+import { CONFIG_FILE, type PipelineSource } from '../../lib/compiler/files.ts';
 import { UserError } from '../../lib/user-error.ts';
 
 const JOB_FILE = /\.(sql|job\.ts)$/i;

@@ -1,5 +1,5 @@
 import { isWrite } from '../sql/effects/effect.ts';
-import type { Context, Draft } from './drafting/draft.ts';
+import type { Context, Draft } from './jobs/parsed-job.ts';
 import { hashOf } from './hash.ts';
 import { type JobNode, mayReplace, type Unit } from './linking/node.ts';
 import { isRepeatable, needsPrevious, onlyAmends, selfRelianceOf } from './linking/repetition.ts';
@@ -7,7 +7,7 @@ import type { Writers } from './linking/writers.ts';
 import { type Job, type Manifest, MANIFEST_FORMAT, type Wait } from './manifest.ts';
 import type { Names } from './projects.ts';
 import type { RunSettings } from './run-settings.ts';
-import type { Bundle } from './source.ts';
+import type { Bundle } from './files.ts';
 
 function dedicatedName({ id, unit }: JobNode): string {
   const name = `${unit.name}-${id}`;

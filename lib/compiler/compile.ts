@@ -3,20 +3,20 @@ import { type Place, UserError } from '../user-error.ts';
 import { assemble, bundleCode, type Parts } from './assemble.ts';
 import { type Config, readConfig } from './config.ts';
 import { contain, containOpaque } from './containment.ts';
-import { draftsOf } from './drafting/drafts.ts';
+import { draftsOf } from './jobs/parse-jobs.ts';
 import { linkUnit } from './linking/edges.ts';
 import { inherit } from './linking/inheritance.ts';
 import { type JobNode, linkCatalogued, nodeOfDraft, type Unit, unitOfManifest } from './linking/node.ts';
 import { checkWriters, putInOrder } from './linking/order.ts';
 import { markPeriodTables } from './linking/period-tables.ts';
-import { noteUnknownReads } from './linking/unknown-reads.ts';
+import { noteUnknownReads } from './linking/external-reads.ts';
 import { checkWaitTimes } from './linking/wait-times.ts';
 import { Writers } from './linking/writers.ts';
 import { type Manifest, MAX_INPUTS } from './manifest.ts';
 import { CompileError, Findings, type Note } from './problems.ts';
 import { type Drafted, type Environment, namesOf } from './projects.ts';
 import { calendarOf, type RunSettings, runSettingsOf } from './run-settings.ts';
-import type { PipelineSource } from './source.ts';
+import type { PipelineSource } from './files.ts';
 import { resolveVars } from './vars.ts';
 
 export interface CompileOptions {

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { type Place, UserError } from '../user-error.ts';
 import { listOf, pipelineSchema, type PipelineSettings } from './schemas.ts';
-import { CONFIG_FILE, type PipelineSource, shownPath, textOf } from './source.ts';
+import { CONFIG_FILE, type PipelineSource, shownPath, textOf } from './files.ts';
 import { type Locator, readYaml } from './yaml.ts';
 
 export interface Config {

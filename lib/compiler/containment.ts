@@ -1,7 +1,7 @@
 import { splitName } from '../sql/paths.ts';
 import { isWrite } from '../sql/effects/effect.ts';
-import type { Draft } from './drafting/draft.ts';
-import type { Opaque } from './drafting/uses.ts';
+import type { Draft } from './jobs/parsed-job.ts';
+import type { Opaque } from './jobs/uses.ts';
 import type { Mapping } from './manifest.ts';
 import { ownValue } from './naming.ts';
 import type { Findings } from './problems.ts';

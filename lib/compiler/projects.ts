@@ -1,7 +1,7 @@
 import { splitName } from '../sql/paths.ts';
 import { isWrite } from '../sql/effects/effect.ts';
-import type { Context, Draft } from './drafting/draft.ts';
-import type { Use } from './drafting/uses.ts';
+import type { Context, Draft } from './jobs/parsed-job.ts';
+import type { Use } from './jobs/uses.ts';
 import type { Mapping, Naming } from './manifest.ts';
 import { environmentRespeller, inProject, laptopRespeller, realName } from './naming.ts';
 import { describePlace } from './problems.ts';

@@ -1,7 +1,7 @@
 import { isWrite } from '../../sql/effects/effect.ts';
 import type { Place } from '../../user-error.ts';
 import type { Config } from '../config.ts';
-import type { Use } from '../drafting/uses.ts';
+import type { Use } from '../jobs/uses.ts';
 import type { JobNode, Unit } from './node.ts';
 import { applyAfter, applyWait, type StatedWait, statedWaits } from './stated-waits.ts';
 import type { Writers } from './writers.ts';

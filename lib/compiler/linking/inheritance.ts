@@ -1,6 +1,6 @@
 import { surelyPrecedes } from '../../sql/effects/scopes.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { DraftDefinition, Use } from '../drafting/uses.ts';
+import type { DraftDefinition, Use } from '../jobs/uses.ts';
 import type { JobNode } from './node.ts';
 
 type Definitions = Map<string, DraftDefinition>;

@@ -1,7 +1,7 @@
 import type { Calendar, RunSelector } from '../../time/calendar.ts';
 import type { Place } from '../../user-error.ts';
-import { type Draft, plainUse } from '../drafting/draft.ts';
-import type { DraftDefinition, Opaque, Use } from '../drafting/uses.ts';
+import { type Draft, plainUse } from '../jobs/parsed-job.ts';
+import type { DraftDefinition, Opaque, Use } from '../jobs/uses.ts';
 import type { Manifest } from '../manifest.ts';
 import type { Findings } from '../problems.ts';
 import type { Respeller } from '../sql-text.ts';

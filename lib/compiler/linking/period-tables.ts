@@ -1,5 +1,5 @@
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { Use } from '../drafting/uses.ts';
+import type { Use } from '../jobs/uses.ts';
 import { onlyDefines } from './inheritance.ts';
 import { fullId, type JobNode, mayReplace } from './node.ts';
 import type { Writers } from './writers.ts';

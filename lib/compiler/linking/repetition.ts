@@ -1,6 +1,6 @@
 import { type Scope, surelyPrecedes } from '../../sql/effects/scopes.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { Use } from '../drafting/uses.ts';
+import type { Use } from '../jobs/uses.ts';
 import type { JobNode } from './node.ts';
 import type { Writers } from './writers.ts';
 

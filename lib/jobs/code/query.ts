@@ -2,7 +2,7 @@ import { mayWriteTo } from '../../compiler/containment.ts';
 import type { Action, Manifest } from '../../compiler/manifest.ts';
 import { respell } from '../../compiler/naming.ts';
 import { templateOf } from '../../compiler/sql-text.ts';
-import { prepare } from '../../compiler/time-edits.ts';
+import { prepare } from '../../compiler/pinning.ts';
 import { withVars } from '../../compiler/vars.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
 import { readScript, referencesOf, type Script } from '../../sql/effects/script.ts';

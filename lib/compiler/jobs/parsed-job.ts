@@ -7,7 +7,7 @@ import { DEFAULT_LIMITS, type JobLimits } from '../job-limits.ts';
 import type { Action } from '../manifest.ts';
 import type { Findings } from '../problems.ts';
 import { type Header, type JobSettings, listOf } from '../schemas.ts';
-import type { PipelineSource } from '../source.ts';
+import type { PipelineSource } from '../files.ts';
 import type { PlacedScript, Respeller } from '../sql-text.ts';
 import type { Vars } from '../vars.ts';
 import type { Locator } from '../yaml.ts';

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { compileIngest } from '../ingest/compile.ts';
 import type { IngestJobBlock } from '../schemas.ts';
-import { type Context, type Draft, draftOf, type Origin, plainUse } from './draft.ts';
+import { type Context, type Draft, draftOf, type Origin, plainUse } from './parsed-job.ts';
 import { targetOf } from './target.ts';
 
 export function ingestDraft(origin: Origin, table: string, block: IngestJobBlock, context: Context): Draft {

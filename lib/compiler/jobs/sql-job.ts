@@ -6,7 +6,7 @@ import type { Target, Write } from '../manifest.ts';
 import { placesIn } from '../problems.ts';
 import { LAYOUT_KEYS, listOf } from '../schemas.ts';
 import { type PlacedScript, type Respeller, type SqlText, templateOf } from '../sql-text.ts';
-import { prepare } from '../time-edits.ts';
+import { prepare } from '../pinning.ts';
 import { withVars } from '../vars.ts';
 import { isAtomicAlready, transactionOf } from './atomic.ts';
 import {
@@ -19,7 +19,7 @@ import {
   type Origin,
   plainUse,
   refuseKeys,
-} from './draft.ts';
+} from './parsed-job.ts';
 import { noteCurrentDate, notePlaceholders, noteSwallowedErrors } from './notes.ts';
 import { coarserColumn } from './partition-column.ts';
 import { idOfTable, settingSql, targetOf } from './target.ts';

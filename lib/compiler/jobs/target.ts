@@ -3,12 +3,12 @@ import { type Place, UserError } from '../../user-error.ts';
 import type { Checks, Target } from '../manifest.ts';
 import { type Layout, listOf } from '../schemas.ts';
 import { placesIn } from '../problems.ts';
-import { textOf } from '../source.ts';
+import { textOf } from '../files.ts';
 import { type PlacedScript, type Respeller, type SqlText, templateOf } from '../sql-text.ts';
-import { prepare } from '../time-edits.ts';
+import { prepare } from '../pinning.ts';
 import { withVars } from '../vars.ts';
 import type { Locator } from '../yaml.ts';
-import { type Context, type Draft, isPinned } from './draft.ts';
+import { type Context, type Draft, isPinned } from './parsed-job.ts';
 import { usesOf } from './uses.ts';
 
 const TABLE_NAME = /^[\p{L}\p{M}\p{N}\p{Pc}\p{Pd} ]{1,1024}$/u;

@@ -10,7 +10,7 @@ import {
   isPinned,
   type Origin,
   refuseKeys,
-} from './draft.ts';
+} from './parsed-job.ts';
 import { SELECT_KEYS } from './sql-job.ts';
 import { asReplacement } from './uses.ts';
 
