@@ -1,13 +1,13 @@
 import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { hashOf } from '../../lib/compiler/hash.ts';
-import { CONFIG_FILE, type PipelineSource } from '../../lib/compiler/files.ts';
+import { CONFIG_FILE, type PipelineFiles } from '../../lib/compiler/files.ts';
 import { UserError } from '../../lib/user-error.ts';
 
 const JOB_FILE = /\.(sql|job\.ts)$/i;
 const SKIPPED_FOLDERS = new Set(['tests', 'node_modules']);
 
-export type PipelineFolder = Pick<PipelineSource, 'name' | 'folder' | 'configured' | 'files'>;
+export type PipelineFolder = Pick<PipelineFiles, 'name' | 'folder' | 'configured' | 'files'>;
 
 /** The folder's name, in the characters that Google's resources take. */
 function nameOf(folder: string): string {

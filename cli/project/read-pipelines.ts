@@ -1,11 +1,11 @@
 import { join, sep } from 'node:path';
 import { compile, type Compiled, type CompileOptions } from '../../lib/compiler/compile.ts';
-import type { PipelineSource } from '../../lib/compiler/files.ts';
+import type { PipelineFiles } from '../../lib/compiler/files.ts';
 import { bundleModule } from './bundle-module.ts';
 import { findSiblings, type PipelineFolder, surveyPipelines } from './find-pipelines.ts';
 import { readText } from './read-text.ts';
 
-function sourceOf(pipeline: PipelineFolder): PipelineSource {
+function sourceOf(pipeline: PipelineFolder): PipelineFiles {
   const { folder } = pipeline;
   return {
     ...pipeline,

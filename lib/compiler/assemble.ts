@@ -1,7 +1,7 @@
 import { isWrite } from '../sql/effects/effect.ts';
-import type { Context, Draft } from './jobs/parsed-job.ts';
+import type { Context, ParsedJob } from './jobs/parsed-job.ts';
 import { hashOf } from './hash.ts';
-import { type JobNode, mayReplace, type Unit } from './linking/node.ts';
+import { type JobNode, mayReplace, type PipelineNode } from './linking/node.ts';
 import { isRepeatable, needsPrevious, onlyAmends, selfRelianceOf } from './linking/repetition.ts';
 import type { Writers } from './linking/writers.ts';
 import { type Job, type Manifest, MANIFEST_FORMAT, type Wait } from './manifest.ts';
@@ -9,23 +9,23 @@ import type { Names } from './projects.ts';
 import type { RunSettings } from './run-settings.ts';
 import type { Bundle } from './files.ts';
 
-function dedicatedName({ id, unit }: JobNode): string {
-  const name = `${unit.name}-${id}`;
+function dedicatedName({ id, pipeline }: JobNode): string {
+  const name = `${pipeline.name}-${id}`;
   return /^[\w.-]{1,200}$/.test(name) ? name : `${name.replace(/[^\w.-]+/g, '_').slice(0, 180)}-${hashOf(name, 8)}`;
 }
 
 function waitsOf(node: JobNode, previous: boolean): Wait[] {
   const waits: Wait[] = previous ? [{ kind: 'previous' }] : [];
-  for (const [{ id, unit }, { runs }] of node.waits)
-    waits.push({ kind: 'job', pipeline: unit.name, job: id, runs, calendar: unit.calendar });
+  for (const [{ id, pipeline }, { runs }] of node.waits)
+    waits.push({ kind: 'job', pipeline: pipeline.name, job: id, runs, calendar: pipeline.calendar });
   for (const uri of node.flags) waits.push({ kind: 'flag', uri });
   return waits;
 }
 
-type Bundles = Map<Draft, Bundle>;
+type Bundles = Map<ParsedJob, Bundle>;
 
 export interface Parts {
-  unit: Unit;
+  pipeline: PipelineNode;
   context: Context;
   names: Names;
   settings: RunSettings;
@@ -38,8 +38,8 @@ function idsOf(nodes: Iterable<JobNode>): string[] {
 }
 
 function jobOf(node: JobNode, { context, names, writers, bundles }: Parts): Job {
-  const draft = node.draft!;
-  const { file, settings } = draft.origin;
+  const parsed = node.parsed!;
+  const { file, settings } = parsed.origin;
   const reliance = selfRelianceOf(node, writers);
   const reads = new Set<string>();
   // Other calls may be of built-in functions, or of methods.
@@ -49,7 +49,7 @@ function jobOf(node: JobNode, { context, names, writers, bundles }: Parts): Job 
   }
   const writes = [...node.writes.keys()];
   const replaces = writes.some((table) => mayReplace(node, table));
-  const action = draft.action(names.respell, bundles.get(draft)?.name ?? '');
+  const action = parsed.action(names.rename, bundles.get(parsed)?.name ?? '');
   if ('target' in action && names.naming?.environment) action.target.table = writes[0]!;
   const job: Job = {
     id: node.id,
@@ -61,12 +61,12 @@ function jobOf(node: JobNode, { context, names, writers, bundles }: Parts): Job 
     waits: waitsOf(node, needsPrevious(node, reliance, writers)),
     level: node.level,
     repeatable: isRepeatable(node, reliance),
-    atomic: draft.atomic,
+    atomic: parsed.atomic,
     takesTurn:
-      draft.serial || node.seesRebuilding || replaces || node.periodInputs.length + node.periodTables.length > 0,
+      parsed.serial || node.seesRebuilding || replaces || node.periodInputs.length + node.periodTables.length > 0,
     holdsPeriod: node.periodTables.length > 0,
     periodInputs: idsOf(node.periodInputs),
-    ...draft.limits,
+    ...parsed.limits,
   };
   const dedicated = settings.dedicated ?? context.config.settings.dedicated;
   if (dedicated) job.dedicated = dedicated === true ? dedicatedName(node) : dedicated;
@@ -84,24 +84,24 @@ function jobOf(node: JobNode, { context, names, writers, bundles }: Parts): Job 
 }
 
 /** Mistakes go to the pipeline's findings. */
-export function bundleCode({ source, findings }: Context, drafts: Draft[]): Bundles {
+export function bundleCode({ source, findings }: Context, jobs: ParsedJob[]): Bundles {
   const bundles: Bundles = new Map();
-  for (const draft of drafts) {
-    const { code } = draft;
+  for (const parsed of jobs) {
+    const { code } = parsed;
     const bundle = code && findings.attempt(() => source.bundle(code.path, code.namedAt));
-    if (bundle) bundles.set(draft, bundle);
+    if (bundle) bundles.set(parsed, bundle);
   }
   return bundles;
 }
 
 /** Of a pipeline that has no mistakes. */
 export function assemble(parts: Parts): Manifest {
-  const { unit, names, settings, bundles } = parts;
-  const jobs = Array.from(unit.nodes.values(), (node) => jobOf(node, parts));
+  const { pipeline, names, settings, bundles } = parts;
+  const jobs = Array.from(pipeline.nodes.values(), (node) => jobOf(node, parts));
   jobs.sort((a, b) => a.level - b.level || (a.id < b.id ? -1 : 1));
   const content = {
-    pipeline: unit.name,
-    calendar: unit.calendar,
+    pipeline: pipeline.name,
+    calendar: pipeline.calendar,
     ...settings,
     ...(names.naming && { naming: names.naming }),
     jobs,

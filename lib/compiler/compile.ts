@@ -2,21 +2,21 @@ import type { Calendar } from '../time/calendar.ts';
 import { type Place, UserError } from '../user-error.ts';
 import { assemble, bundleCode, type Parts } from './assemble.ts';
 import { type Config, readConfig } from './config.ts';
-import { contain, containOpaque } from './containment.ts';
-import { draftsOf } from './jobs/parse-jobs.ts';
-import { linkUnit } from './linking/edges.ts';
+import { contain, containHidden } from './containment.ts';
+import { parseJobs } from './jobs/parse-jobs.ts';
+import { linkPipeline } from './linking/edges.ts';
 import { inherit } from './linking/inheritance.ts';
-import { type JobNode, linkCatalogued, nodeOfDraft, type Unit, unitOfManifest } from './linking/node.ts';
+import { type JobNode, linkCatalogued, nodeOfJob, type PipelineNode, pipelineOfManifest } from './linking/node.ts';
 import { checkWriters, putInOrder } from './linking/order.ts';
 import { markPeriodTables } from './linking/period-tables.ts';
-import { noteUnknownReads } from './linking/external-reads.ts';
+import { noteExternalReads } from './linking/external-reads.ts';
 import { checkWaitTimes } from './linking/wait-times.ts';
 import { Writers } from './linking/writers.ts';
 import { type Manifest, MAX_INPUTS } from './manifest.ts';
 import { CompileError, Findings, type Note } from './problems.ts';
-import { type Drafted, type Environment, namesOf } from './projects.ts';
+import { type ParsedPipeline, type Environment, namesOf } from './projects.ts';
 import { calendarOf, type RunSettings, runSettingsOf } from './run-settings.ts';
-import type { PipelineSource } from './files.ts';
+import type { PipelineFiles } from './files.ts';
 import { resolveVars } from './vars.ts';
 
 export interface CompileOptions {
@@ -42,14 +42,14 @@ export interface Compiled {
   notes: Note[];
 }
 
-interface Loaded extends Drafted {
-  unit: Unit;
+interface Loaded extends ParsedPipeline {
+  pipeline: PipelineNode;
   settings: RunSettings;
 }
 
 const PLAIN_CALENDAR: Calendar = { timezone: 'UTC', period: { unit: 'day' }, lag: 0 };
 
-function load(source: PipelineSource, selected: boolean, { dataset, environment }: CompileOptions): Loaded {
+function load(source: PipelineFiles, selected: boolean, { dataset, environment }: CompileOptions): Loaded {
   const findings = new Findings();
   const read = findings.attempt(() => readConfig(source));
   const config: Config = read ?? readConfig({ ...source, configured: false });
@@ -67,8 +67,8 @@ function load(source: PipelineSource, selected: boolean, { dataset, environment 
     findings,
   };
   // With no settings, every var would seem unknown and every excluded file a job, so those mistakes are dropped.
-  const drafts = draftsOf(read ? context : { ...context, findings: new Findings() });
-  const unit = {
+  const jobs = parseJobs(read ? context : { ...context, findings: new Findings() });
+  const pipeline = {
     name: source.name,
     calendar: context.calendar,
     selected,
@@ -76,11 +76,11 @@ function load(source: PipelineSource, selected: boolean, { dataset, environment 
     broken: !read || !calendar,
     nodes: new Map(),
   };
-  return { context, drafts, unit, settings: runSettingsOf(config, findings) };
+  return { context, jobs, pipeline, settings: runSettingsOf(config, findings) };
 }
 
 function checkJob(node: JobNode, environment: Environment | undefined): void {
-  const { findings } = node.unit;
+  const { findings } = node.pipeline;
   const inputs = node.upstream.size + node.waits.size + node.flags.length;
   if (inputs > MAX_INPUTS) {
     findings.refuse(
@@ -88,19 +88,19 @@ function checkJob(node: JobNode, environment: Environment | undefined): void {
       node.place(),
     );
   }
-  if (environment) containOpaque(node.draft!, node.opaque, environment, findings);
+  if (environment) containHidden(node.parsed!, node.hidden, environment, findings);
 }
 
 function link(loaded: Loaded[], catalogue: readonly Manifest[]): Writers {
-  const units = new Map(loaded.map(({ unit }) => [unit.name, unit]));
-  const deployed = catalogue.filter(({ pipeline }) => !units.has(pipeline));
-  for (const manifest of deployed) units.set(manifest.pipeline, unitOfManifest(manifest, new Findings()));
-  for (const manifest of deployed) linkCatalogued(manifest, units);
+  const pipelines = new Map(loaded.map(({ pipeline }) => [pipeline.name, pipeline]));
+  const deployed = catalogue.filter(({ pipeline }) => !pipelines.has(pipeline));
+  for (const manifest of deployed) pipelines.set(manifest.pipeline, pipelineOfManifest(manifest, new Findings()));
+  for (const manifest of deployed) linkCatalogued(manifest, pipelines);
   // By name, so that a revision does not depend on which pipeline was asked for.
-  const nodes = [...units.keys()].sort().flatMap((name) => [...units.get(name)!.nodes.values()]);
+  const nodes = [...pipelines.keys()].sort().flatMap((name) => [...pipelines.get(name)!.nodes.values()]);
   inherit(nodes);
   const writers = new Writers(nodes);
-  for (const { unit, context } of loaded) linkUnit(unit, context.config, units, writers);
+  for (const { pipeline, context } of loaded) linkPipeline(pipeline, context.config, pipelines, writers);
   const ordered = putInOrder(nodes);
   if (ordered) {
     checkWriters(writers);
@@ -111,18 +111,19 @@ function link(loaded: Loaded[], catalogue: readonly Manifest[]): Writers {
 }
 
 /** A sibling's mistakes count only when they leave in doubt what a chosen pipeline waits for. */
-function problemsOf(chosen: Unit[]): UserError[] {
-  const units = new Set(chosen);
-  for (const unit of chosen) {
-    for (const { waits } of unit.nodes.values()) {
-      for (const job of waits.keys()) if (job.unit.broken || job.draft?.kind === 'broken') units.add(job.unit);
+function problemsOf(chosen: PipelineNode[]): UserError[] {
+  const pipelines = new Set(chosen);
+  for (const pipeline of chosen) {
+    for (const { waits } of pipeline.nodes.values()) {
+      for (const job of waits.keys())
+        if (job.pipeline.broken || job.parsed?.kind === 'broken') pipelines.add(job.pipeline);
     }
   }
-  return [...units].flatMap(({ findings }) => findings.problems);
+  return [...pipelines].flatMap(({ findings }) => findings.problems);
 }
 
-function refuseTwins(sources: readonly PipelineSource[]): void {
-  const byName = new Map<string, PipelineSource>();
+function refuseTwins(sources: readonly PipelineFiles[]): void {
+  const byName = new Map<string, PipelineFiles>();
   for (const source of sources) {
     const twin = byName.get(source.name);
     if (twin)
@@ -137,7 +138,7 @@ function compiledPipeline(parts: Parts): CompiledPipeline {
   let manifest: Manifest | undefined;
   return {
     folder: parts.context.source.folder,
-    jobCount: parts.unit.nodes.size,
+    jobCount: parts.pipeline.nodes.size,
     get manifest() {
       return (manifest ??= assemble(parts));
     },
@@ -146,8 +147,8 @@ function compiledPipeline(parts: Parts): CompiledPipeline {
 
 /** Compiles `sources`, which may wait on each other and on `beside`. Throws a `CompileError` that lists every mistake. */
 export function compile(
-  sources: readonly PipelineSource[],
-  beside: readonly PipelineSource[] = [],
+  sources: readonly PipelineFiles[],
+  beside: readonly PipelineFiles[] = [],
   options: CompileOptions = {},
 ): Compiled {
   const { environment, catalogue = [], dataset } = options;
@@ -159,10 +160,10 @@ export function compile(
   );
   const loaded = [...sources, ...others.values()].map((source, index) => load(source, index < sources.length, options));
   const names = namesOf(loaded, environment);
-  loaded.forEach(({ unit, drafts, context }, index) => {
-    for (const draft of drafts) {
-      nodeOfDraft(draft, unit, names[index]!.identify);
-      if (environment) contain(draft, context.config.settings.project, environment, unit.findings);
+  loaded.forEach(({ pipeline, jobs, context }, index) => {
+    for (const parsed of jobs) {
+      nodeOfJob(parsed, pipeline, names[index]!.identify);
+      if (environment) contain(parsed, context.config.settings.project, environment, pipeline.findings);
     }
   });
   const writers = link(loaded, catalogue);
@@ -170,29 +171,29 @@ export function compile(
     ...one,
     names: names[index]!,
     writers,
-    bundles: bundleCode(one.context, one.drafts),
+    bundles: bundleCode(one.context, one.jobs),
   });
 
   const chosen = loaded.slice(0, sources.length).map(partsOf);
-  const units = chosen.map(({ unit }) => unit);
-  for (const { nodes } of units) for (const node of nodes.values()) checkJob(node, environment);
-  const problems = problemsOf(units);
+  const pipelines = chosen.map(({ pipeline }) => pipeline);
+  for (const { nodes } of pipelines) for (const node of nodes.values()) checkJob(node, environment);
+  const problems = problemsOf(pipelines);
   if (problems.length > 0) throw new CompileError(problems);
-  noteUnknownReads(units, writers);
+  noteExternalReads(pipelines, writers);
 
-  const isSound = ({ unit }: Loaded | Parts): boolean => unit.findings.problems.length === 0;
+  const isSound = ({ pipeline }: Loaded | Parts): boolean => pipeline.findings.problems.length === 0;
   const soundSibling = (one: Loaded, index: number): Parts[] =>
-    !one.unit.selected && isSound(one) ? [partsOf(one, index)].filter(isSound) : [];
-  const pipelines = chosen.map(compiledPipeline);
+    !one.pipeline.selected && isSound(one) ? [partsOf(one, index)].filter(isSound) : [];
+  const compiled = chosen.map(compiledPipeline);
   let siblings: Manifest[] | undefined;
   return {
-    pipelines,
+    pipelines: compiled,
     get manifests() {
-      return pipelines.map(({ manifest }) => manifest);
+      return compiled.map(({ manifest }) => manifest);
     },
     get siblings() {
       return (siblings ??= loaded.flatMap(soundSibling).map(assemble));
     },
-    notes: units.flatMap(({ name, findings }) => findings.notes.map((note) => ({ ...note, pipeline: name }))),
+    notes: pipelines.flatMap(({ name, findings }) => findings.notes.map((note) => ({ ...note, pipeline: name }))),
   };
 }

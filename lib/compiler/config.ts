@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { type Place, UserError } from '../user-error.ts';
 import { listOf, pipelineSchema, type PipelineSettings } from './schemas.ts';
-import { CONFIG_FILE, type PipelineSource, shownPath, textOf } from './files.ts';
+import { CONFIG_FILE, type PipelineFiles, shownPath, textOf } from './files.ts';
 import { type Locator, readYaml } from './yaml.ts';
 
 export interface Config {
@@ -19,7 +19,7 @@ interface Layer {
   placeOf: Locator;
 }
 
-function addLayers(source: PipelineSource, path: string, layers: Layer[], includers: string[], from: Place): void {
+function addLayers(source: PipelineFiles, path: string, layers: Layer[], includers: string[], from: Place): void {
   if (includers.includes(path)) {
     throw new UserError(
       `These files include each other: ${[...includers, path].join(' -> ')}. Take one \`include:\` out.`,
@@ -46,7 +46,7 @@ function addLayers(source: PipelineSource, path: string, layers: Layer[], includ
 
 const MERGED_BY_KEY = ['vars', 'labels', 'ingest', 'containers'] as const;
 
-export function readConfig(source: PipelineSource): Config {
+export function readConfig(source: PipelineFiles): Config {
   const layers: Layer[] = [];
   if (source.configured) addLayers(source, CONFIG_FILE, layers, [], { file: shownPath(source, CONFIG_FILE) });
   const all = layers.map(({ settings }) => settings);

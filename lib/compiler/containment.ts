@@ -1,7 +1,7 @@
 import { splitName } from '../sql/paths.ts';
 import { isWrite } from '../sql/effects/effect.ts';
-import type { Draft } from './jobs/parsed-job.ts';
-import type { Opaque } from './jobs/uses.ts';
+import type { ParsedJob } from './jobs/parsed-job.ts';
+import type { HiddenEffect } from './jobs/uses.ts';
 import type { Mapping } from './manifest.ts';
 import { ownValue } from './naming.ts';
 import type { Findings } from './problems.ts';
@@ -32,10 +32,10 @@ function escapingName(text: string, home: string | undefined, environment: Envir
   );
 }
 
-/** Refuses what could write outside the environment. `draft` still has its names as written. */
-export function contain(draft: Draft, home: string | undefined, environment: Environment, findings: Findings): void {
+/** Refuses what could write outside the environment. `job` still has its names as written. */
+export function contain(job: ParsedJob, home: string | undefined, environment: Environment, findings: Findings): void {
   const refused = new Set<string>();
-  for (const use of [...draft.uses, ...draft.mentions].filter(isWrite)) {
+  for (const use of [...job.uses, ...job.mentions].filter(isWrite)) {
     const { project = home } = splitName(use.name, use.kind === 'dataset' ? 'dataset' : 'object');
     if (project === undefined || mayWriteTo(project, environment) || refused.has(project)) continue;
     refused.add(project);
@@ -43,7 +43,7 @@ export function contain(draft: Draft, home: string | undefined, environment: Env
     const advice = `In noroshi.yaml add \`projects: {${project}: ${environment.project}}\`, or \`{${project}: ${project}}\` to really write there.`;
     findings.refuse(`${problem} ${advice}`, use.place());
   }
-  for (const { text, place } of draft.strings) {
+  for (const { text, place } of job.strings) {
     const name = escapingName(text, home, environment);
     if (name === undefined) continue;
     const problem = `This script has dynamic SQL, and ${environment.name} can't map the \`${name}\` that a string stands for, so it could write to the real one.`;
@@ -51,10 +51,15 @@ export function contain(draft: Draft, home: string | undefined, environment: Env
   }
 }
 
-/** Where an environment renames things, SQL that can't be seen must at least be vouched for. */
-export function containOpaque(draft: Draft, opaque: Opaque[], environment: Environment, findings: Findings): void {
-  const hidden = opaque.find(({ what }) => what !== 'files or a whole dataset');
-  if (!hidden || draft.origin.settings.writes !== undefined) return;
+/** Where an environment renames things, SQL that can't be seen must at least declare what it writes. */
+export function containHidden(
+  job: ParsedJob,
+  effects: HiddenEffect[],
+  environment: Environment,
+  findings: Findings,
+): void {
+  const hidden = effects.find(({ what }) => what !== 'files or a whole dataset');
+  if (!hidden || job.origin.settings.writes !== undefined) return;
   if (renamedIn(environment.projects).length + renamedIn(environment.datasets).length === 0) return;
   const problem = `This is ${hidden.what}, whose table names the environment ${environment.name} can't map.`;
   const advice =

@@ -10,7 +10,7 @@ export interface Bundle {
 }
 
 /** A pipeline's folder. Paths are relative to it, with `/`. */
-export interface PipelineSource {
+export interface PipelineFiles {
   name: string;
   /** As messages should show it. */
   folder: string;
@@ -23,12 +23,12 @@ export interface PipelineSource {
   bundle(path: string, namedAt?: Place): Bundle;
 }
 
-export function shownPath({ folder }: PipelineSource, path: string): string {
+export function shownPath({ folder }: PipelineFiles, path: string): string {
   return posix.join(folder, path);
 }
 
 /** With no BOM and with `\n` for every line end, so that a revision does not depend on them. */
-export function textOf(source: PipelineSource, path: string): string | undefined {
+export function textOf(source: PipelineFiles, path: string): string | undefined {
   const text = source.read(path)?.replace(/^\uFEFF/, '');
   return text?.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
 }

@@ -4,3 +4,8 @@ import { createHash } from 'node:crypto';
 export function hashOf(contents: string | Uint8Array, length: number): string {
   return createHash('sha256').update(contents).digest('hex').slice(0, length);
 }
+
+/** A built module is named by its contents, so a run's revision fixes its code too. */
+export function moduleName(code: string | Uint8Array): string {
+  return hashOf(code, 32);
+}

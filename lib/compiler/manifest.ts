@@ -146,7 +146,7 @@ export interface Job {
   periodTables?: string[];
   /** The views and routines that it creates, for the pipelines that use them. */
   defines?: Definition[];
-  /** Automatic retries after a passing error. */
+  /** Automatic retries after a transient error. */
   retries: number;
   timeoutMs: number;
   maxBytes?: number;

@@ -2,7 +2,7 @@ import { joinName, splitName } from '../sql/paths.ts';
 import type { NameKind } from '../sql/effects/effect.ts';
 import type { Manifest, Mapping } from './manifest.ts';
 import { withPrefix } from './sorted-names.ts';
-import { renameAll, type Respeller } from './sql-text.ts';
+import { renameAll, type Renamer } from './sql-text.ts';
 
 export function ownValue(record: Record<string, string> | undefined, key: string): string | undefined {
   return record && Object.hasOwn(record, key) ? record[key] : undefined;
@@ -34,7 +34,7 @@ export function realName(name: string, kind: NameKind, home: string | undefined,
 }
 
 /** Leaves alone a name that BigQuery would read rightly as it is. */
-export function environmentRespeller(home: string | undefined, mapping: Mapping): Respeller {
+export function environmentRenamer(home: string | undefined, mapping: Mapping): Renamer {
   return (name, kind) => {
     const real = realName(name, kind, home, mapping);
     return real === `${mapping.project}.${name}` ? name : real;
@@ -45,7 +45,7 @@ export function environmentRespeller(home: string | undefined, mapping: Mapping)
  * On a laptop `mart.t` and `acme.mart.t` are two tables. So each table that a job writes gets one spelling, and every
  * other name stays as written. `spellings` is by full name.
  */
-export function laptopRespeller(spellings: ReadonlyMap<string, string>): (home: string | undefined) => Respeller {
+export function laptopRenamer(spellings: ReadonlyMap<string, string>): (home: string | undefined) => Renamer {
   let sorted: string[] | undefined;
   return (home) => (name, kind) => {
     if (home === undefined || kind === 'dataset') return name;
@@ -65,8 +65,8 @@ export function respell(sql: string, manifests: readonly Pick<Manifest, 'naming'
   }
   const homes = new Set(manifests.flatMap(({ naming }) => naming?.home ?? []));
   const inUse = new Set(spellings.values());
-  const forHome = laptopRespeller(spellings);
-  const onLaptop: Respeller = (written, kind) => {
+  const forHome = laptopRenamer(spellings);
+  const onLaptop: Renamer = (written, kind) => {
     // What @@project_id gives on a laptop.
     const name = written.replace(/^local\.(?=[^.]+\.)/, '');
     const meanings = new Set(
@@ -74,5 +74,5 @@ export function respell(sql: string, manifests: readonly Pick<Manifest, 'naming'
     );
     return meanings.size === 1 && !inUse.has(name) ? [...meanings][0]! : written;
   };
-  return renameAll(sql, environment ? environmentRespeller(home, environment) : onLaptop);
+  return renameAll(sql, environment ? environmentRenamer(home, environment) : onLaptop);
 }

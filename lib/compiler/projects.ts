@@ -1,12 +1,12 @@
 import { splitName } from '../sql/paths.ts';
 import { isWrite } from '../sql/effects/effect.ts';
-import type { Context, Draft } from './jobs/parsed-job.ts';
+import type { Context, ParsedJob } from './jobs/parsed-job.ts';
 import type { Use } from './jobs/uses.ts';
 import type { Mapping, Naming } from './manifest.ts';
-import { environmentRespeller, inProject, laptopRespeller, realName } from './naming.ts';
+import { environmentRenamer, inProject, laptopRenamer, realName } from './naming.ts';
 import { describePlace } from './problems.ts';
 import { withPrefix } from './sorted-names.ts';
-import type { Respeller } from './sql-text.ts';
+import type { Renamer } from './sql-text.ts';
 import type { VarValues } from './vars.ts';
 
 export interface Environment extends Mapping {
@@ -15,39 +15,39 @@ export interface Environment extends Mapping {
   vars?: VarValues | undefined;
 }
 
-export interface Drafted {
+export interface ParsedPipeline {
   context: Context;
-  drafts: Draft[];
+  jobs: ParsedJob[];
 }
 
 /** How one pipeline's names are read. */
 export interface Names {
   naming: Naming | undefined;
   /** The one name by which all jobs know a table. */
-  identify: Respeller;
+  identify: Renamer;
   /** The name to send. */
-  respell: Respeller;
+  rename: Renamer;
 }
 
-function usesIn({ uses, mentions }: Draft): Use[] {
+function usesIn({ uses, mentions }: ParsedJob): Use[] {
   return mentions.length === 0 ? uses : [...uses, ...mentions];
 }
 
-interface Clue {
+interface Evidence {
   use: Use;
   /** Lower is better: the pipeline's own files, then its siblings', then a job that reads its own name. */
   rank: number;
 }
 
 /** The projects that each pipeline's `dataset.table` may stand for: those that SQL names the same tables by. */
-function cluesOf(pipelines: Drafted[]): Map<Drafted, Map<string, Clue>> {
-  const shortWriters = new Map<string, Drafted>();
+function evidenceOf(pipelines: ParsedPipeline[]): Map<ParsedPipeline, Map<string, Evidence>> {
+  const shortWriters = new Map<string, ParsedPipeline>();
   const longWrites = new Map<string, Use>();
   const created = new Set<string>();
-  const long: { use: Use; project: string; short: string; draft: Draft; pipeline: Drafted }[] = [];
+  const long: { use: Use; project: string; short: string; job: ParsedJob; pipeline: ParsedPipeline }[] = [];
   for (const pipeline of pipelines) {
-    for (const draft of pipeline.drafts) {
-      for (const use of usesIn(draft)) {
+    for (const job of pipeline.jobs) {
+      for (const use of usesIn(job)) {
         if (use.kind === 'dataset') continue;
         const parts = use.name.indexOf('.') === use.name.lastIndexOf('.') ? undefined : splitName(use.name);
         if (parts?.project === undefined) {
@@ -55,33 +55,33 @@ function cluesOf(pipelines: Drafted[]): Map<Drafted, Map<string, Clue>> {
           continue;
         }
         const short = `${parts.dataset}.${parts.rest}`;
-        long.push({ use, project: parts.project, short, draft, pipeline });
+        long.push({ use, project: parts.project, short, job, pipeline });
         if (!isWrite(use)) continue;
         longWrites.set(short, use);
         // A table that a job makes under its full name, or fills from its namesake, is not that namesake.
-        const makes = use.effect === 'create' || use.effect === 'replace' || draft.kind !== 'script';
-        if (makes || draft.uses.some(({ name }) => name === short)) created.add(use.name);
+        const makes = use.effect === 'create' || use.effect === 'replace' || job.kind !== 'script';
+        if (makes || job.uses.some(({ name }) => name === short)) created.add(use.name);
       }
     }
   }
-  const clues = new Map(pipelines.map((pipeline) => [pipeline, new Map<string, Clue>()]));
-  const add = (pipeline: Drafted, project: string, clue: Clue): void => {
+  const clues = new Map(pipelines.map((pipeline) => [pipeline, new Map<string, Evidence>()]));
+  const add = (pipeline: ParsedPipeline, project: string, clue: Evidence): void => {
     if (clue.rank < (clues.get(pipeline)!.get(project)?.rank ?? Infinity)) clues.get(pipeline)!.set(project, clue);
   };
   const sorted = long.some(({ short }) => short.endsWith('*')) ? [...shortWriters.keys()].sort() : [];
-  for (const { use, project, short, draft, pipeline } of long) {
+  for (const { use, project, short, job, pipeline } of long) {
     const writer = shortWriters.get(short.endsWith('*') ? (withPrefix(sorted, short.slice(0, -1))[0] ?? '') : short);
     if (!writer || created.has(use.name)) continue;
-    const own = draft.uses.find((other) => other.name === short && isWrite(other));
+    const own = job.uses.find((other) => other.name === short && isWrite(other));
     // `mart/t.sql` that selects from `other.mart.t` is a copy, unless it keeps its earlier rows.
     if (!own) add(writer, project, { use, rank: writer === pipeline ? 0 : 1 });
-    else if (draft.kind === 'select' && own.effect === 'change') add(writer, project, { use, rank: 2 });
+    else if (job.kind === 'select' && own.effect === 'change') add(writer, project, { use, rank: 2 });
   }
   for (const pipeline of longWrites.size > 0 ? pipelines : []) {
-    for (const draft of pipeline.drafts) {
-      for (const { name } of usesIn(draft)) {
+    for (const job of pipeline.jobs) {
+      for (const { name } of usesIn(job)) {
         const use = shortWriters.has(name) ? undefined : longWrites.get(name);
-        if (use && !draft.uses.includes(use)) add(pipeline, splitName(use.name).project!, { use, rank: 1 });
+        if (use && !job.uses.includes(use)) add(pipeline, splitName(use.name).project!, { use, rank: 1 });
       }
     }
   }
@@ -89,8 +89,8 @@ function cluesOf(pipelines: Drafted[]): Map<Drafted, Map<string, Clue>> {
 }
 
 function inferHome(
-  { context }: Drafted,
-  clues: Map<string, Clue>,
+  { context }: ParsedPipeline,
+  clues: Map<string, Evidence>,
   environment: Environment | undefined,
 ): string | undefined {
   const best = Math.min(...[...clues.values()].map(({ rank }) => rank));
@@ -114,15 +114,15 @@ function inferHome(
   return project;
 }
 
-function laptopNames(pipelines: Drafted[], stated: (string | undefined)[]): Names[] {
+function laptopNames(pipelines: ParsedPipeline[], stated: (string | undefined)[]): Names[] {
   const distinct = new Set(stated.filter((home) => home !== undefined));
   const [sole] = distinct.size === 1 ? distinct : [];
   const homes = stated.map((home) => home ?? sole);
   const spellings = new Map<string, string>();
   const owners = new Map<string, string>();
   const shared = new Set<string>();
-  pipelines.forEach(({ drafts }, index) => {
-    for (const use of distinct.size === 0 ? [] : drafts.flatMap(usesIn).filter(isWrite)) {
+  pipelines.forEach(({ jobs }, index) => {
+    for (const use of distinct.size === 0 ? [] : jobs.flatMap(usesIn).filter(isWrite)) {
       const full = inProject(use.name, homes[index]);
       if (use.name.length < (spellings.get(full)?.length ?? Infinity)) spellings.set(full, use.name);
       if ((owners.get(use.name) ?? full) !== full) shared.add(use.name);
@@ -131,21 +131,21 @@ function laptopNames(pipelines: Drafted[], stated: (string | undefined)[]): Name
   });
   // Two projects' tables of one name can't both go without their project.
   for (const [full, spelling] of spellings) if (shared.has(spelling)) spellings.set(full, full);
-  const forHome = laptopRespeller(spellings);
+  const forHome = laptopRenamer(spellings);
   return homes.map((home, index) => {
     const known = forHome(home);
-    const respell: Respeller = (name, kind) => {
+    const rename: Renamer = (name, kind) => {
       const spelling = known(name, kind);
       const full = distinct.size > 1 && spelling === name ? inProject(name, home) : undefined;
       return full !== undefined && (owners.get(name) ?? full) !== full ? full : spelling;
     };
-    return { naming: stated[index] === undefined ? undefined : { home }, identify: respell, respell };
+    return { naming: stated[index] === undefined ? undefined : { home }, identify: rename, rename };
   });
 }
 
 /** Decides, for each pipeline, which project `dataset.table` is in, and so which names are the same table. */
-export function namesOf(pipelines: Drafted[], environment: Environment | undefined): Names[] {
-  const clues = cluesOf(pipelines);
+export function namesOf(pipelines: ParsedPipeline[], environment: Environment | undefined): Names[] {
+  const clues = evidenceOf(pipelines);
   const homes = pipelines.map(
     (pipeline) => pipeline.context.config.settings.project ?? inferHome(pipeline, clues.get(pipeline)!, environment),
   );
@@ -155,7 +155,7 @@ export function namesOf(pipelines: Drafted[], environment: Environment | undefin
   // A guess never moves an environment's tables: only `project:` does.
   return pipelines.map(({ context }) => {
     const home = context.config.settings.project;
-    const identify: Respeller = (name, kind) => realName(name, kind, home, mapping);
-    return { naming: { home, environment: mapping }, identify, respell: environmentRespeller(home, mapping) };
+    const identify: Renamer = (name, kind) => realName(name, kind, home, mapping);
+    return { naming: { home, environment: mapping }, identify, rename: environmentRenamer(home, mapping) };
   });
 }

@@ -33,7 +33,7 @@ const checksSchema = z.strictObject({
 
 /** Of any job. In pipeline.yaml they are the defaults of all its jobs. */
 const limits = {
-  retries: count.max(20).optional().describe('Automatic retries after a passing error. Default: 3.'),
+  retries: count.max(20).optional().describe('Automatic retries after a transient error. Default: 3.'),
   timeout: duration.optional().describe('Such as 30m. Default: 6h.'),
   max_bytes: z
     .union([z.string(), z.int().min(1)])

@@ -24,11 +24,11 @@ export interface PlacedScript extends Script {
 }
 
 /** Gives the name to send for one that is written. */
-export type Respeller = (name: string, kind: NameKind) => string;
+export type Renamer = (name: string, kind: NameKind) => string;
 
-function renaming(sql: string, reference: Reference, respell: Respeller): Edit | undefined {
+function renaming(sql: string, reference: Reference, rename: Renamer): Edit | undefined {
   const { name, kind, start, end } = reference;
-  const wanted = reference.isLastPartOnly ? name : respell(name, kind);
+  const wanted = reference.isLastPartOnly ? name : rename(name, kind);
   if (wanted === name) return undefined;
   const written = sql.slice(start, end);
   const path = kind === 'dataset' ? quoteTable(wanted) : rewritePath(written, wanted);
@@ -37,11 +37,11 @@ function renaming(sql: string, reference: Reference, respell: Respeller): Edit |
 }
 
 /** The text in [from, to), with every line where it was. */
-export function templateOf(text: SqlText, respell: Respeller, from = 0, to = text.sql.length): SqlTemplate {
+export function templateOf(text: SqlText, rename: Renamer, from = 0, to = text.sql.length): SqlTemplate {
   const { sql } = text;
   const edits = text.edits.slice();
   for (const reference of text.names) {
-    const edit = renaming(sql, reference, respell);
+    const edit = renaming(sql, reference, rename);
     if (edit) edits.push(edit);
   }
   if (edits.length > 1) edits.sort((a, b) => a.start - b.start || a.end - b.end);
@@ -65,7 +65,7 @@ export function templateOf(text: SqlText, respell: Respeller, from = 0, to = tex
   return template;
 }
 
-/** `sql`, with each table and routine under the name that `respell` gives. */
-export function renameAll(sql: string, respell: Respeller, script: Script = readScript(sql)): string {
-  return (templateOf({ sql, edits: [], names: referencesOf(script) }, respell) as string[]).join('');
+/** `sql`, with each table and routine under the name that `rename` gives. */
+export function renameAll(sql: string, rename: Renamer, script: Script = readScript(sql)): string {
+  return (templateOf({ sql, edits: [], names: referencesOf(script) }, rename) as string[]).join('');
 }

@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { planDeploy, takeSteps } from '../../cli/deploy/release.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import { moduleName } from '../../lib/compiler/module-name.ts';
+import { moduleName } from '../../lib/compiler/hash.ts';
 import { readModule } from '../../lib/engine/modules.ts';
 import { prune } from '../../lib/engine/operations/prune.ts';
 import {

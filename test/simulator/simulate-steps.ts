@@ -2,7 +2,7 @@ import { readRunStatus } from '../../lib/engine/run-status.ts';
 import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { compile } from '../../lib/compiler/compile.ts';
-import { moduleName } from '../../lib/compiler/module-name.ts';
+import { moduleName } from '../../lib/compiler/hash.ts';
 import { needsPerson } from '../../lib/engine/rules/job-record.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { UserError } from '../../lib/user-error.ts';

@@ -1,16 +1,16 @@
 import { posix } from 'node:path';
 import { compileIngest } from '../ingest/compile.ts';
 import type { IngestJobBlock } from '../schemas.ts';
-import { type Context, type Draft, draftOf, type Origin, plainUse } from './parsed-job.ts';
+import { type Context, type ParsedJob, newJob, type Origin, plainUse } from './parsed-job.ts';
 import { targetOf } from './target.ts';
 
-export function ingestDraft(origin: Origin, table: string, block: IngestJobBlock, context: Context): Draft {
-  const draft = draftOf(origin, 'ingest');
+export function ingestJob(origin: Origin, table: string, block: IngestJobBlock, context: Context): ParsedJob {
+  const job = newJob(origin, 'ingest');
   const { spec, columnDescriptions } = compileIngest(block, {
     calendar: context.calendar,
     placeOf: origin.placeOf,
     moduleOf(path, namedAt) {
-      draft.code = { path: posix.join(posix.dirname(origin.file), path), namedAt };
+      job.code = { path: posix.join(posix.dirname(origin.file), path), namedAt };
       return path;
     },
   });
@@ -18,15 +18,15 @@ export function ingestDraft(origin: Origin, table: string, block: IngestJobBlock
   const target = targetOf(
     table,
     { ...block, column_descriptions: Object.keys(described).length > 0 ? described : undefined },
-    draft,
+    job,
     context,
   );
-  draft.uses.push(plainUse(table, 'change', origin.placeOf));
-  draft.serial = spec.write === 'table';
-  draft.action = (respell, module) => ({
+  job.uses.push(plainUse(table, 'change', origin.placeOf));
+  job.serial = spec.write === 'table';
+  job.action = (rename, module) => ({
     kind: 'ingest',
-    target: target(respell),
+    target: target(rename),
     spec: spec.transform ? { ...spec, transform: module } : spec,
   });
-  return draft;
+  return job;
 }

@@ -5,11 +5,11 @@ import { DEFAULT_LIMITS, limitsOf } from '../job-limits.ts';
 import { describePlace } from '../problems.ts';
 import { type JobSettings, listOf } from '../schemas.ts';
 import { shownPath, textOf } from '../files.ts';
-import { type Context, type Draft, draftOf, type FileOrigin, type Origin, plainUse } from './parsed-job.ts';
+import { type Context, type ParsedJob, newJob, type FileOrigin, type Origin, plainUse } from './parsed-job.ts';
 import { type FileHeader, headerReader, noHeader } from './header.ts';
-import { ingestDraft } from './ingest-job.ts';
-import { sqlDraft } from './sql-job.ts';
-import { codeDraft, containerDraft } from './step-job.ts';
+import { ingestJob } from './ingest-job.ts';
+import { parseSqlJob } from './sql-job.ts';
+import { codeJob, containerJob } from './step-job.ts';
 import { idOfTable } from './target.ts';
 
 const CODE_FILE = /\.job\.ts$/i;
@@ -47,10 +47,10 @@ function fileOrigin(path: string, { settings, placeOf }: FileHeader, defaultData
   return { id: table, table, file: path, settings, placeOf };
 }
 
-function brokenDraft(origin: Origin): Draft {
-  const draft = draftOf({ ...origin, settings: {} }, 'broken');
-  draft.uses.push(plainUse(origin.id, 'ensure', origin.placeOf));
-  return draft;
+function brokenJob(origin: Origin): ParsedJob {
+  const job = newJob({ ...origin, settings: {} }, 'broken');
+  job.uses.push(plainUse(origin.id, 'ensure', origin.placeOf));
+  return job;
 }
 
 /** As in .gitignore, a glob with no slash before its end matches at any depth, and a folder takes its files with it. */
@@ -63,62 +63,62 @@ function excluding(written: string[]): (path: string) => boolean {
   return globs.length > 0 ? picomatch(globs) : () => false;
 }
 
-function fileDrafts(context: Context): Draft[] {
+function fileJobs(context: Context): ParsedJob[] {
   const { source, config, findings } = context;
   const isExcluded = excluding(listOf(config.settings.exclude));
   const readHeader = headerReader();
   const datasets = new Map<string, string>();
   const prefix = shownPath(source, '_').slice(0, -1);
-  const drafts: Draft[] = [];
+  const jobs: ParsedJob[] = [];
   for (const path of source.files.toSorted()) {
     if (isExcluded(path)) continue;
     const file = prefix + path;
     const dataset = (): string => context.dataset ?? folderDataset(path, context, datasets);
-    const draft = findings.attempt(() => {
+    const job = findings.attempt(() => {
       const text = textOf(source, path);
       if (text === undefined)
         throw new UserError('This file is gone, or is a link to nothing. Delete or mend it.', { file });
       const origin = fileOrigin(path, readHeader(text, file), dataset);
-      return CODE_FILE.test(path) ? codeDraft(text, origin, context) : sqlDraft(text, file, origin, context);
+      return CODE_FILE.test(path) ? codeJob(text, origin, context) : parseSqlJob(text, file, origin, context);
     });
-    const made = draft ?? findings.attempt(() => brokenDraft(fileOrigin(path, noHeader(file), dataset)));
-    if (made) drafts.push(made);
+    const made = job ?? findings.attempt(() => brokenJob(fileOrigin(path, noHeader(file), dataset)));
+    if (made) jobs.push(made);
   }
-  return drafts;
+  return jobs;
 }
 
-function blockDrafts<B extends JobSettings>(
+function blockJobs<B extends JobSettings>(
   section: 'ingest' | 'containers',
   blocks: Record<string, B> | undefined,
   context: Context,
-  build: (origin: Origin, name: string, block: B, context: Context) => Draft,
-): Draft[] {
+  build: (origin: Origin, name: string, block: B, context: Context) => ParsedJob,
+): ParsedJob[] {
   const { config, findings } = context;
   return Object.entries(blocks ?? {}).flatMap(([name, block]) => {
     const placeOf: Origin['placeOf'] = (...path) => config.placeOf(section, name, ...path);
     const id = findings.attempt(() => idOfTable(name, placeOf));
     if (id === undefined) return [];
     const origin = { id, file: config.pathOf(section, name), settings: block, placeOf };
-    return findings.attempt(() => build(origin, name, block, context)) ?? brokenDraft(origin);
+    return findings.attempt(() => build(origin, name, block, context)) ?? brokenJob(origin);
   });
 }
 
 /** A pipeline's jobs, each with an id of its own. */
-export function draftsOf(context: Context): Draft[] {
+export function parseJobs(context: Context): ParsedJob[] {
   const { config, findings, source } = context;
   const all = [
-    ...blockDrafts('ingest', config.settings.ingest, context, ingestDraft),
-    ...blockDrafts('containers', config.settings.containers, context, containerDraft),
-    ...fileDrafts(context),
+    ...blockJobs('ingest', config.settings.ingest, context, ingestJob),
+    ...blockJobs('containers', config.settings.containers, context, containerJob),
+    ...fileJobs(context),
   ];
   const defaults = findings.attempt(() => limitsOf(config.settings, config.placeOf)) ?? DEFAULT_LIMITS;
-  const byId = new Map<string, Draft>();
-  for (const draft of all) {
-    const { id, settings, placeOf } = draft.origin;
-    draft.limits = findings.attempt(() => limitsOf(settings, placeOf, defaults)) ?? defaults;
+  const byId = new Map<string, ParsedJob>();
+  for (const job of all) {
+    const { id, settings, placeOf } = job.origin;
+    job.limits = findings.attempt(() => limitsOf(settings, placeOf, defaults)) ?? defaults;
     const twin = byId.get(id);
-    if (!twin || twin.kind === 'broken') byId.set(id, draft);
-    else if (draft.kind !== 'broken') {
+    if (!twin || twin.kind === 'broken') byId.set(id, job);
+    else if (job.kind !== 'broken') {
       const problem = `Two jobs have the id ${id}: this one and ${describePlace(twin.origin.placeOf('table'))}.`;
       findings.refuse(`${problem} Rename one, or give it another \`table:\` or \`dataset:\`.`, placeOf('table'));
     }

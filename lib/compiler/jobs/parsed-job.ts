@@ -7,15 +7,15 @@ import { DEFAULT_LIMITS, type JobLimits } from '../job-limits.ts';
 import type { Action } from '../manifest.ts';
 import type { Findings } from '../problems.ts';
 import { type Header, type JobSettings, listOf } from '../schemas.ts';
-import type { PipelineSource } from '../files.ts';
-import type { PlacedScript, Respeller } from '../sql-text.ts';
+import type { PipelineFiles } from '../files.ts';
+import type { PlacedScript, Renamer } from '../sql-text.ts';
 import type { Vars } from '../vars.ts';
 import type { Locator } from '../yaml.ts';
 import type { ScriptUses, Use } from './uses.ts';
 
 /** What the jobs of one pipeline share. */
 export interface Context {
-  source: PipelineSource;
+  source: PipelineFiles;
   config: Config;
   calendar: Calendar;
   vars: Vars;
@@ -42,7 +42,7 @@ export interface FileOrigin extends Origin {
 }
 
 /** A job as its own text describes it, before the other jobs are known. */
-export interface Draft extends ScriptUses {
+export interface ParsedJob extends ScriptUses {
   origin: Origin;
   /** `broken` stands in for a job with a mistake, so that those that name it are not blamed too. */
   kind: 'select' | 'view' | 'script' | 'ingest' | 'code' | 'broken';
@@ -60,14 +60,14 @@ export interface Draft extends ScriptUses {
   /** The TypeScript that it runs. It is bundled only if the pipeline is wanted, which a sibling seldom is. */
   code: { path: string; namedAt?: Place } | undefined;
   /** `module` is the name that its code has once bundled. */
-  action(respell: Respeller, module: string): Action;
+  action(rename: Renamer, module: string): Action;
 }
 
 function noAction(): Action {
   throw new Error('A job with a mistake has no action');
 }
 
-export function draftOf(origin: Origin, kind: Draft['kind'], action: Draft['action'] = noAction): Draft {
+export function newJob(origin: Origin, kind: ParsedJob['kind'], action: ParsedJob['action'] = noAction): ParsedJob {
   const atomic = kind !== 'code';
   return {
     origin,
@@ -84,7 +84,7 @@ export function draftOf(origin: Origin, kind: Draft['kind'], action: Draft['acti
     uses: [],
     definitions: [],
     mentions: [],
-    opaque: [],
+    hidden: [],
     strings: [],
   };
 }

@@ -5,15 +5,15 @@ import { type Place, UserError } from '../../user-error.ts';
 import type { Target, Write } from '../manifest.ts';
 import { placesIn } from '../problems.ts';
 import { LAYOUT_KEYS, listOf } from '../schemas.ts';
-import { type PlacedScript, type Respeller, type SqlText, templateOf } from '../sql-text.ts';
+import { type PlacedScript, type Renamer, type SqlText, templateOf } from '../sql-text.ts';
 import { prepare } from '../pinning.ts';
 import { withVars } from '../vars.ts';
 import { isAtomicAlready, transactionOf } from './atomic.ts';
 import {
   type Context,
   declaredUses,
-  type Draft,
-  draftOf,
+  type ParsedJob,
+  newJob,
   type FileOrigin,
   isPinned,
   type Origin,
@@ -85,18 +85,18 @@ function selectAction(
   cut: number,
   end: number,
   write: Write,
-  target: (respell: Respeller) => Target,
-): Draft['action'] {
-  return (respell) => ({
+  target: (rename: Renamer) => Target,
+): ParsedJob['action'] {
+  return (rename) => ({
     kind: 'select',
-    preamble: cut === 0 ? [] : templateOf(text, respell, 0, cut),
-    query: templateOf(text, respell, cut, end),
-    target: target(respell),
+    preamble: cut === 0 ? [] : templateOf(text, rename, 0, cut),
+    query: templateOf(text, rename, cut, end),
+    target: target(rename),
     write,
   });
 }
 
-function selectDraft(script: PlacedScript, origin: FileOrigin, context: Context): Draft {
+function selectJob(script: PlacedScript, origin: FileOrigin, context: Context): ParsedJob {
   const { table } = origin;
   const query = script.steps.at(-1)!;
   const place = placeOfKey(origin, 'table');
@@ -104,39 +104,39 @@ function selectDraft(script: PlacedScript, origin: FileOrigin, context: Context)
   checkSelect(script, query, origin, context);
   const write = writeOf(origin);
   const view = write.mode === 'view';
-  const draft = draftOf(origin, view ? 'view' : 'select');
+  const job = newJob(origin, view ? 'view' : 'select');
   const text = prepareFile(script, origin, context);
-  draft.uses = usesOf(script).uses.concat(declaredUses(origin));
-  if (view) draft.definitions.push({ name: table, kind: 'view', uses: draft.uses.slice(), dynamic: false });
-  const target = targetOf(table, origin.settings, draft, context);
+  job.uses = usesOf(script).uses.concat(declaredUses(origin));
+  if (view) job.definitions.push({ name: table, kind: 'view', uses: job.uses.slice(), dynamic: false });
+  const target = targetOf(table, origin.settings, job, context);
   const effect = view ? 'define' : write.mode === 'table' ? 'replace' : 'change';
-  draft.uses = draft.uses.concat(plainUse(table, effect, place));
-  draft.usesTime = text.edits.length > 0;
+  job.uses = job.uses.concat(plainUse(table, effect, place));
+  job.usesTime = text.edits.length > 0;
   // A partition is replaced, so its SELECT may build on the other partitions.
-  if (write.mode === 'partition') draft.repeatable ??= true;
-  draft.serial = write.mode === 'merge' && write.orderBy === undefined;
-  draft.action = selectAction(text, query.statement.start, query.statement.end, write, target);
+  if (write.mode === 'partition') job.repeatable ??= true;
+  job.serial = write.mode === 'merge' && write.orderBy === undefined;
+  job.action = selectAction(text, query.statement.start, query.statement.end, write, target);
   // Nothing after the query is sent, so a second semicolon there does no harm.
-  draft.script = {
+  job.script = {
     ...script,
     errors: script.errors.filter(({ start }) => start <= query.statement.end || script.sql[start] !== ';'),
   };
-  return draft;
+  return job;
 }
 
 function placeOfKey({ placeOf }: Origin, key: string): () => Place {
   return () => placeOf(key);
 }
 
-function scriptAction(text: SqlText, reset: SqlText | undefined): Draft['action'] {
-  return (respell) => ({
+function scriptAction(text: SqlText, reset: SqlText | undefined): ParsedJob['action'] {
+  return (rename) => ({
     kind: 'script',
-    sql: templateOf(text, respell),
-    ...(reset && { reset: templateOf(reset, respell) }),
+    sql: templateOf(text, rename),
+    ...(reset && { reset: templateOf(reset, rename) }),
   });
 }
 
-function scriptDraft(script: PlacedScript, origin: FileOrigin, context: Context): Draft {
+function scriptJob(script: PlacedScript, origin: FileOrigin, context: Context): ParsedJob {
   const { settings } = origin;
   const { steps } = script;
   const { statement } = steps.find(({ temporary, kind }) => !temporary && kind !== 'query') ?? steps[1] ?? steps[0]!;
@@ -144,17 +144,17 @@ function scriptDraft(script: PlacedScript, origin: FileOrigin, context: Context)
   const why = (): string =>
     `is for a file that holds one SELECT. This one is a script (see ${word} on line ${script.placeOf(statement).line}), whose statements say what it writes.`;
   if (SELECT_KEYS.some((key) => key in settings)) refuseKeys(origin, SELECT_KEYS, `${why()} Take the key out.`);
-  const draft: Draft = { ...draftOf(origin, 'script'), ...usesOf(script), script };
+  const job: ParsedJob = { ...newJob(origin, 'script'), ...usesOf(script), script };
   const declared = declaredUses(origin);
-  draft.uses.push(...declared, ...replacedInStrings(draft, declared));
+  job.uses.push(...declared, ...replacedInStrings(job, declared));
   const text = prepareFile(script, origin, context);
-  draft.usesTime = text.edits.length > 0;
+  job.usesTime = text.edits.length > 0;
   const transaction = settings.atomic ? transactionOf(script) : undefined;
   if (transaction) text.edits.push(...transaction.edits);
-  const reset = settings.reset === undefined ? undefined : settingSql(settings.reset, draft, context, ['reset']);
-  if (reset) draft.repeatable = true;
-  draft.atomic = reset === undefined && (transaction?.whole ?? isAtomicAlready(script));
-  draft.action = scriptAction(text, reset);
+  const reset = settings.reset === undefined ? undefined : settingSql(settings.reset, job, context, ['reset']);
+  if (reset) job.repeatable = true;
+  job.atomic = reset === undefined && (transaction?.whole ?? isAtomicAlready(script));
+  job.action = scriptAction(text, reset);
 
   const { findings } = context;
   noteSwallowedErrors(script, findings);
@@ -163,13 +163,13 @@ function scriptDraft(script: PlacedScript, origin: FileOrigin, context: Context)
     last.kind === 'query' &&
     last.statement === script.statements.at(-1) &&
     script.errors.length === 0 &&
-    draft.opaque.length === 0 &&
-    !draft.uses.some((use) => isWrite(use) || use.effect === 'call')
+    job.hidden.length === 0 &&
+    !job.uses.some((use) => isWrite(use) || use.effect === 'call')
   ) {
     const message = `This file is a script, so its SELECT is written nowhere. To keep the rows, put CREATE OR REPLACE TABLE ${origin.id} AS before the SELECT.`;
     findings.note('no-writes', message, script.placeOf(last.statement));
   }
-  return draft;
+  return job;
 }
 
 function isSelect({ steps }: Script): boolean {
@@ -195,11 +195,11 @@ function refuseNonSql({ sql, steps, errors, placeOf }: PlacedScript): void {
   }
 }
 
-export function sqlDraft(sql: string, file: string, origin: FileOrigin, context: Context): Draft {
+export function parseSqlJob(sql: string, file: string, origin: FileOrigin, context: Context): ParsedJob {
   const script = withVars(sql, context.vars, placesIn(file, sql));
   refuseNonSql(script);
   notePlaceholders(script, context.findings);
   refuseKeys(origin, ['parallel'], 'is for TypeScript steps that fan out. Take the key out.');
   refuseKeys(origin, ['secrets'], 'is for TypeScript steps and containers. Take the key out.');
-  return isSelect(script) ? selectDraft(script, origin, context) : scriptDraft(script, origin, context);
+  return isSelect(script) ? selectJob(script, origin, context) : scriptJob(script, origin, context);
 }

@@ -4,8 +4,8 @@ import type { ContainerBlock, Header } from '../schemas.ts';
 import {
   type Context,
   declaredUses,
-  type Draft,
-  draftOf,
+  type ParsedJob,
+  newJob,
   type FileOrigin,
   isPinned,
   type Origin,
@@ -24,7 +24,12 @@ const MAY_OVERWRITE =
 const onlyAddsRows = (text: string): boolean => INSERTS.test(text) && !MAY_OVERWRITE.test(text);
 
 /** With nothing to show otherwise, a step is taken to replace its tables with the period's rows. */
-function stepDraft(origin: Origin, stated: Header['write'], { findings }: Context, action: Draft['action']): Draft {
+function stepJob(
+  origin: Origin,
+  stated: Header['write'],
+  { findings }: Context,
+  action: ParsedJob['action'],
+): ParsedJob {
   const write = stated ?? 'table';
   const { idempotent = false } = origin.settings;
   if (write !== 'table' && write !== 'partition') {
@@ -41,14 +46,14 @@ function stepDraft(origin: Origin, stated: Header['write'], { findings }: Contex
     findings.note('assumed', `${message} ${advice}`, replaced[0].place());
   }
   return {
-    ...draftOf(origin, 'code', action),
+    ...newJob(origin, 'code', action),
     uses: [...declared, ...replaced.map(asReplacement)],
     repeatable: idempotent,
     usesTime: replaced.length > 0,
   };
 }
 
-export function codeDraft(text: string, origin: FileOrigin, context: Context): Draft {
+export function codeJob(text: string, origin: FileOrigin, context: Context): ParsedJob {
   refuseKeys(
     origin,
     [...SELECT_KEYS.filter((key) => key !== 'write'), 'reset', 'atomic'],
@@ -59,7 +64,7 @@ export function codeDraft(text: string, origin: FileOrigin, context: Context): D
     secrets = {},
     parallel = DEFAULT_PARALLEL,
   } = origin.settings;
-  const draft = stepDraft(origin, write, context, (_, module) => ({
+  const job = stepJob(origin, write, context, (_, module) => ({
     kind: 'code',
     module,
     secrets,
@@ -67,17 +72,17 @@ export function codeDraft(text: string, origin: FileOrigin, context: Context): D
     pinned: isPinned(origin, context),
     parallel,
   }));
-  return { ...draft, code: { path: origin.file } };
+  return { ...job, code: { path: origin.file } };
 }
 
-export function containerDraft(
+export function containerJob(
   origin: Origin,
   _name: string,
   { image, write, command = [], env = {}, secrets = {} }: ContainerBlock,
   context: Context,
-): Draft {
+): ParsedJob {
   const texts = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
-  return stepDraft(origin, write, context, () => ({
+  return stepJob(origin, write, context, () => ({
     kind: 'container',
     image,
     command: command.map(String),

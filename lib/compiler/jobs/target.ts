@@ -4,11 +4,11 @@ import type { Checks, Target } from '../manifest.ts';
 import { type Layout, listOf } from '../schemas.ts';
 import { placesIn } from '../problems.ts';
 import { textOf } from '../files.ts';
-import { type PlacedScript, type Respeller, type SqlText, templateOf } from '../sql-text.ts';
+import { type PlacedScript, type Renamer, type SqlText, templateOf } from '../sql-text.ts';
 import { prepare } from '../pinning.ts';
 import { withVars } from '../vars.ts';
 import type { Locator } from '../yaml.ts';
-import { type Context, type Draft, isPinned } from './parsed-job.ts';
+import { type Context, type ParsedJob, isPinned } from './parsed-job.ts';
 import { usesOf } from './uses.ts';
 
 const TABLE_NAME = /^[\p{L}\p{M}\p{N}\p{Pc}\p{Pd} ]{1,1024}$/u;
@@ -54,22 +54,22 @@ function placesInSetting(sql: string, key: () => Place, readFile: () => string):
 }
 
 /** SQL that stands in the setting at `path`. */
-export function settingSql(sql: string, draft: Draft, context: Context, path: string[]): SqlText {
-  const { file, placeOf } = draft.origin;
+export function settingSql(sql: string, job: ParsedJob, context: Context, path: string[]): SqlText {
+  const { file, placeOf } = job.origin;
   const place = (): Place => placeOf(...path);
   const script = withVars(
     sql,
     context.vars,
     placesInSetting(sql, place, () => textOf(context.source, file) ?? ''),
   );
-  draft.settingScripts.push(script);
-  const { uses, opaque, strings } = usesOf(script);
-  draft.uses.push(...uses.map((use) => ({ ...use, scope: undefined, incidental: true })));
-  draft.opaque.push(...opaque);
-  draft.strings.push(...strings);
+  job.settingScripts.push(script);
+  const { uses, hidden, strings } = usesOf(script);
+  job.uses.push(...uses.map((use) => ({ ...use, scope: undefined, incidental: true })));
+  job.hidden.push(...hidden);
+  job.strings.push(...strings);
   const last = script.statements.at(-1);
   if (!last) throw new UserError('This holds no SQL. Write some, or take the key out.', place());
-  const text = prepare(script, { pinned: isPinned(draft.origin, context) });
+  const text = prepare(script, { pinned: isPinned(job.origin, context) });
   return { ...text, sql: text.sql.slice(0, last.end) };
 }
 
@@ -83,10 +83,10 @@ function startOf(query: string): string {
 
 function checksOf(
   checks: NonNullable<Layout['checks']>,
-  draft: Draft,
+  job: ParsedJob,
   context: Context,
-): (respell: Respeller) => Checks | undefined {
-  const { placeOf } = draft.origin;
+): (rename: Renamer) => Checks | undefined {
+  const { placeOf } = job.origin;
   const { not_null: notNull, unique, accepted_values: accepted = {}, row_count: rows, sql = [] } = checks;
   const rowCount = typeof rows === 'number' ? { min: rows, max: rows } : rows;
   if (rowCount && (rowCount.min ?? 0) > (rowCount.max ?? Infinity)) {
@@ -98,7 +98,7 @@ function checksOf(
   const named = typeof sql === 'object' && !Array.isArray(sql);
   const queries = Object.entries(named ? sql : listOf(sql)).map(([key, query]) => ({
     name: named ? key : startOf(query),
-    text: settingSql(query, draft, context, ['checks', 'sql', key]),
+    text: settingSql(query, job, context, ['checks', 'sql', key]),
   }));
   const fixed = {
     notNull: listOf(notNull),
@@ -111,27 +111,22 @@ function checksOf(
     !fixed.rowCount
   )
     return () => undefined;
-  return (respell) => ({ ...fixed, sql: queries.map(({ name, text }) => ({ name, sql: templateOf(text, respell) })) });
+  return (rename) => ({ ...fixed, sql: queries.map(({ name, text }) => ({ name, sql: templateOf(text, rename) })) });
 }
 
-/** Adds what the checks read to the draft. */
-export function targetOf(
-  table: string,
-  layout: Layout,
-  draft: Draft,
-  context: Context,
-): (respell: Respeller) => Target {
+/** Adds what the checks read to the job. */
+export function targetOf(table: string, layout: Layout, job: ParsedJob, context: Context): (rename: Renamer) => Target {
   const partitionBy =
-    layout.partition_by === undefined ? undefined : partitionOf(layout.partition_by, draft.origin.placeOf);
-  const checks = layout.checks && checksOf(layout.checks, draft, context);
-  if (checks) draft.uses = draft.uses.filter(({ name }) => name.toLowerCase() !== 'this');
-  return (respell) => {
-    const target: Target = { table: respell(table, 'table') };
+    layout.partition_by === undefined ? undefined : partitionOf(layout.partition_by, job.origin.placeOf);
+  const checks = layout.checks && checksOf(layout.checks, job, context);
+  if (checks) job.uses = job.uses.filter(({ name }) => name.toLowerCase() !== 'this');
+  return (rename) => {
+    const target: Target = { table: rename(table, 'table') };
     if (partitionBy) target.partitionBy = partitionBy;
     if (layout.cluster_by !== undefined) target.clusterBy = listOf(layout.cluster_by);
     if (layout.description !== undefined) target.description = layout.description;
     if (layout.column_descriptions) target.columnDescriptions = layout.column_descriptions;
-    const made = checks?.(respell);
+    const made = checks?.(rename);
     if (made) target.checks = made;
     return target;
   };

@@ -21,7 +21,7 @@ export interface Use {
   place: () => Place;
 }
 
-export interface DraftDefinition {
+export interface Definition {
   name: string;
   kind: 'view' | 'routine';
   uses: Use[];
@@ -29,7 +29,7 @@ export interface DraftDefinition {
 }
 
 /** A statement that reaches something that no table name shows. */
-export interface Opaque {
+export interface HiddenEffect {
   what:
     | 'dynamic SQL'
     | 'a statement that noroshi cannot read'
@@ -40,15 +40,15 @@ export interface Opaque {
 
 export interface ScriptUses {
   uses: Use[];
-  definitions: DraftDefinition[];
+  definitions: Definition[];
   /** What the bodies of its procedures name, which BigQuery looks up when it creates them. */
   mentions: Use[];
-  opaque: Opaque[];
+  hidden: HiddenEffect[];
   /** The strings of a script that has dynamic SQL. */
   strings: { text: string; place: () => Place }[];
 }
 
-function hiddenBy({ kind, statement, target }: Step): Opaque['what'] | undefined {
+function hiddenBy({ kind, statement, target }: Step): HiddenEffect['what'] | undefined {
   if (kind === 'dynamic') return 'dynamic SQL';
   if (kind === 'unknown') return 'a statement that noroshi cannot read';
   const reachesOutside = kind === 'export' || statement.kind === 'load data' || target?.kind === 'dataset';
@@ -80,14 +80,14 @@ function usesOfStep(
 
 export function usesOf(script: PlacedScript): ScriptUses {
   const { steps, placeOf } = script;
-  const found: ScriptUses = { uses: [], definitions: [], mentions: [], opaque: [], strings: [] };
+  const found: ScriptUses = { uses: [], definitions: [], mentions: [], hidden: [], strings: [] };
   const hasDml = steps.some(({ kind }) => kind === 'dml');
   const ownDayReads = hasDml ? readsOfOwnDay(steps) : undefined;
   const changes = hasDml ? rowChangesOf(script) : undefined;
   for (const step of steps) {
     const uses = usesOfStep(step, changes?.get(step), ownDayReads, placeOf);
     const what = hiddenBy(step);
-    if (what) found.opaque.push({ what, place: () => placeOf(step.statement) });
+    if (what) found.hidden.push({ what, place: () => placeOf(step.statement) });
     const procedure = enclosing(step.scope, 'procedure') && found.definitions.at(-1);
     for (const use of uses) (procedure ? found.mentions : found.uses).push(use);
     if (procedure) {
@@ -98,7 +98,7 @@ export function usesOf(script: PlacedScript): ScriptUses {
       found.definitions.push({ name: step.target.name, kind: step.stores, uses: body, dynamic: false });
     }
   }
-  if (found.opaque.some(({ what }) => what === 'dynamic SQL')) {
+  if (found.hidden.some(({ what }) => what === 'dynamic SQL')) {
     const strings = tokenize(script.sql).filter(({ kind }) => kind === 'string');
     found.strings = strings.map((token) => ({ text: token.text, place: () => placeOf(token) }));
   }

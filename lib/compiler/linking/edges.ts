@@ -2,7 +2,7 @@ import { isWrite } from '../../sql/effects/effect.ts';
 import type { Place } from '../../user-error.ts';
 import type { Config } from '../config.ts';
 import type { Use } from '../jobs/uses.ts';
-import type { JobNode, Unit } from './node.ts';
+import type { JobNode, PipelineNode } from './node.ts';
 import { applyAfter, applyWait, type StatedWait, statedWaits } from './stated-waits.ts';
 import type { Writers } from './writers.ts';
 
@@ -21,7 +21,7 @@ function linkRead(node: JobNode, use: Use, direct: boolean, writers: Writers, pr
   for (const table of writers.tablesFor(use.name)) {
     for (const writer of writers.seenBy(node, table)) {
       if (writer === node || node.detached.includes(writer)) continue;
-      if (writer.unit !== node.unit) {
+      if (writer.pipeline !== node.pipeline) {
         if (!node.waits.has(writer)) node.waits.set(writer, { runs: 'overlap', place: use.place });
       } else if (node.writes.has(table)) {
         // Of two jobs that both read and write a table, only `after:` can say which is first.
@@ -53,8 +53,8 @@ function applyPipelineWait(
     for (const node of nodes) if (node.upstream.size === 0) applyWait(node, wait);
     return;
   }
-  if (wait.job.unit === nodes[0]?.unit) {
-    wait.job.unit.findings.refuse(
+  if (wait.job.pipeline === nodes[0]?.pipeline) {
+    wait.job.pipeline.findings.refuse(
       "In pipeline.yaml a wait names another pipeline's job. Move this one to the header of the job that waits.",
       wait.place(),
     );
@@ -66,20 +66,25 @@ function applyPipelineWait(
 }
 
 /** Gives a pipeline's jobs their edges and waits. */
-export function linkUnit(unit: Unit, config: Config, units: Map<string, Unit>, writers: Writers): void {
-  const nodes = [...unit.nodes.values()];
+export function linkPipeline(
+  pipeline: PipelineNode,
+  config: Config,
+  pipelines: Map<string, PipelineNode>,
+  writers: Writers,
+): void {
+  const nodes = [...pipeline.nodes.values()];
   const preferences: Preference[] = [];
   const stated = new Map<JobNode, StatedWait[]>();
   for (const node of nodes) {
-    const { settings, placeOf } = node.draft!.origin;
-    if (settings.after !== undefined) applyAfter(node, units);
-    if (settings.wait) stated.set(node, statedWaits(settings.wait, placeOf, unit, units));
+    const { settings, placeOf } = node.parsed!.origin;
+    if (settings.after !== undefined) applyAfter(node, pipelines);
+    if (settings.wait) stated.set(node, statedWaits(settings.wait, placeOf, pipeline, pipelines));
     for (const wait of stated.get(node) ?? []) applyWait(node, wait);
     for (const use of node.uses) if (!isWrite(use)) linkRead(node, use, true, writers, preferences);
     for (const use of node.indirect) linkRead(node, use, false, writers, preferences);
     for (const { name, place } of node.mentions) {
       for (const writer of writers.of(name))
-        if (writer.unit === unit && writer !== node) preferences.push({ node, writer, place });
+        if (writer.pipeline === pipeline && writer !== node) preferences.push({ node, writer, place });
     }
   }
   for (const { node, writer, place } of preferences) {
@@ -88,6 +93,7 @@ export function linkUnit(unit: Unit, config: Config, units: Map<string, Unit>, w
   const isStated = (node: JobNode, job: JobNode): boolean =>
     stated.get(node)?.some((wait) => 'job' in wait && wait.job === job) ?? false;
   for (const { settings, placeOf } of config.layers) {
-    for (const wait of statedWaits(settings.wait, placeOf, unit, units)) applyPipelineWait(nodes, wait, isStated);
+    for (const wait of statedWaits(settings.wait, placeOf, pipeline, pipelines))
+      applyPipelineWait(nodes, wait, isStated);
   }
 }

@@ -1,9 +1,9 @@
 import { isWrite } from '../../sql/effects/effect.ts';
 import { isWithinEdits } from '../../near-miss.ts';
-import type { Unit } from './node.ts';
+import type { PipelineNode } from './node.ts';
 import type { Writers } from './writers.ts';
 
-/** Finds the table that a name is one slip away from. Names with other digits, such as `_v1` and `_v2`, are no slips. */
+/** Finds the table that a name is one typo away from. Names with other digits, such as `_v1` and `_v2`, are no typos. */
 function tableFinder(tables: Iterable<string>): (name: string) => string | undefined {
   const plain = (name: string): string =>
     name.slice(name.lastIndexOf('.', name.lastIndexOf('.') - 1) + 1).toLowerCase();
@@ -28,7 +28,11 @@ function tableFinder(tables: Iterable<string>): (name: string) => string | undef
   };
 }
 
-function noteReadsOf({ nodes, findings }: Unit, writers: Writers, similar: (name: string) => string | undefined): void {
+function noteReadsOf(
+  { nodes, findings }: PipelineNode,
+  writers: Writers,
+  similar: (name: string) => string | undefined,
+): void {
   const noted = new Set<string>();
   for (const node of nodes.values()) {
     for (const use of node.uses) {
@@ -41,8 +45,8 @@ function noteReadsOf({ nodes, findings }: Unit, writers: Writers, similar: (name
         findings.note('external', `No job writes ${name}, so nothing waits for it.`, use.place(), name);
       else findings.note('near-miss', `No job writes ${name}. Did you mean ${meant}?`, use.place(), name);
     }
-    const hidden = node.opaque.find(({ what }) => what === 'dynamic SQL');
-    const { reads, writes } = node.draft!.origin.settings;
+    const hidden = node.hidden.find(({ what }) => what === 'dynamic SQL');
+    const { reads, writes } = node.parsed!.origin.settings;
     if (hidden && reads === undefined && writes === undefined) {
       const message = "What dynamic SQL reads and writes can't be seen. List it under `reads:` and `writes:`.";
       findings.note('dynamic', message, hidden.place());
@@ -51,8 +55,8 @@ function noteReadsOf({ nodes, findings }: Unit, writers: Writers, similar: (name
 }
 
 /** Lists the reads that wait for nothing: of tables that no job writes, and those that dynamic SQL hides. */
-export function noteUnknownReads(units: Unit[], writers: Writers): void {
+export function noteExternalReads(pipelines: PipelineNode[], writers: Writers): void {
   let finder: ReturnType<typeof tableFinder> | undefined;
-  for (const unit of units)
-    noteReadsOf(unit, writers, (name) => (finder ??= tableFinder(writers.byTable.keys()))(name));
+  for (const pipeline of pipelines)
+    noteReadsOf(pipeline, writers, (name) => (finder ??= tableFinder(writers.byTable.keys()))(name));
 }

@@ -1,23 +1,23 @@
 import { surelyPrecedes } from '../../sql/effects/scopes.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { DraftDefinition, Use } from '../jobs/uses.ts';
+import type { Definition, Use } from '../jobs/uses.ts';
 import type { JobNode } from './node.ts';
 
-type Definitions = Map<string, DraftDefinition>;
+type Definitions = Map<string, Definition>;
 
 /** A caller does what its routines do, at the place of the call. A routine counts once in each scope, so recursion ends. */
 function inheritRoutines(node: JobNode, definitions: Definitions): void {
   const uses: Use[] = [];
-  const entered = new Map<DraftDefinition, Set<Use['scope']>>();
+  const entered = new Map<Definition, Set<Use['scope']>>();
   const pending = node.uses.toReversed();
   for (let use = pending.pop(); use; use = pending.pop()) {
     uses.push(use);
     const routine = isWrite(use) ? undefined : definitions.get(use.name);
     if (!routine && use.effect === 'call')
-      node.opaque.push({ what: 'a call of an unknown procedure', place: use.place });
+      node.hidden.push({ what: 'a call of an unknown procedure', place: use.place });
     if (routine?.kind !== 'routine' || entered.get(routine)?.has(use.scope)) continue;
     entered.set(routine, (entered.get(routine) ?? new Set<Use['scope']>()).add(use.scope));
-    if (routine.dynamic) node.opaque.push({ what: 'dynamic SQL', place: use.place });
+    if (routine.dynamic) node.hidden.push({ what: 'dynamic SQL', place: use.place });
     const { scope, incidental, place } = use;
     for (const inner of routine.uses.toReversed()) {
       pending.push({ ...inner, scope: inner.scope && scope, incidental: incidental || inner.incidental, place });
@@ -28,7 +28,7 @@ function inheritRoutines(node: JobNode, definitions: Definitions): void {
 
 /** Reading a view is reading its inputs. A view's own job reads no rows, so nothing is passed on to it. */
 function passOnViews(node: JobNode, definitions: Definitions): void {
-  const entered = new Set<DraftDefinition>();
+  const entered = new Set<Definition>();
   for (const { name, effect, incidental, place } of node.uses) {
     const view = effect === 'read' ? definitions.get(name) : undefined;
     if (view?.kind !== 'view' || entered.has(view)) continue;
@@ -46,10 +46,10 @@ function passOnViews(node: JobNode, definitions: Definitions): void {
 }
 
 /** It only creates views and routines. */
-export function onlyDefines({ draft, uses }: JobNode): boolean {
-  if (draft?.kind !== 'script') return draft?.kind === 'view';
+export function onlyDefines({ parsed, uses }: JobNode): boolean {
+  if (parsed?.kind !== 'script') return parsed?.kind === 'view';
   return (
-    draft.definitions.length > 0 &&
+    parsed.definitions.length > 0 &&
     uses.every((use) => (isWrite(use) ? use.effect === 'define' || use.effect === 'ensure' : use.incidental))
   );
 }
@@ -64,7 +64,7 @@ export function inherit(nodes: JobNode[]): void {
   const definitions: Definitions = new Map();
   for (const node of nodes) for (const definition of node.definitions) definitions.set(definition.name, definition);
   for (const node of nodes) {
-    if (!node.draft) continue;
+    if (!node.parsed) continue;
     if (node.uses.some(({ kind }) => kind === 'routine') && !onlyDefines(node)) inheritRoutines(node, definitions);
     if (definitions.size > 0 && !onlyDefines(node)) passOnViews(node, definitions);
     for (const use of node.uses) if (isWrite(use)) addWrite(node, use);

@@ -1,13 +1,13 @@
 import type { Calendar, RunSelector } from '../../time/calendar.ts';
 import type { Place } from '../../user-error.ts';
-import { type Draft, plainUse } from '../jobs/parsed-job.ts';
-import type { DraftDefinition, Opaque, Use } from '../jobs/uses.ts';
+import { type ParsedJob, plainUse } from '../jobs/parsed-job.ts';
+import type { Definition, HiddenEffect, Use } from '../jobs/uses.ts';
 import type { Manifest } from '../manifest.ts';
 import type { Findings } from '../problems.ts';
-import type { Respeller } from '../sql-text.ts';
+import type { Renamer } from '../sql-text.ts';
 
 /** A pipeline in the graph: compiled from files, or known from a catalogue. */
-export interface Unit {
+export interface PipelineNode {
   name: string;
   calendar: Calendar;
   /** It was asked for. The others are only there to be waited on. */
@@ -28,17 +28,17 @@ interface JobWait {
 /** A job among all the others. Its names are those by which all jobs know a table. */
 export interface JobNode {
   id: string;
-  unit: Unit;
+  pipeline: PipelineNode;
   /** Absent for a job of the catalogue. */
-  draft: Draft | undefined;
+  parsed: ParsedJob | undefined;
   place: () => Place;
   /** Its own and those of the routines that it calls, in order. */
   uses: Use[];
   /** What it reads through views. */
   indirect: Use[];
   mentions: Use[];
-  definitions: DraftDefinition[];
-  opaque: Opaque[];
+  definitions: Definition[];
+  hidden: HiddenEffect[];
   /** Each with what becomes of the table's earlier rows. */
   writes: Map<string, Replacement>;
   /** Each with the place that causes the edge. */
@@ -56,17 +56,17 @@ export interface JobNode {
   seesRebuilding: boolean;
 }
 
-function newNode(id: string, unit: Unit, draft: Draft | undefined, place: () => Place): JobNode {
+function newNode(id: string, pipeline: PipelineNode, parsed: ParsedJob | undefined, place: () => Place): JobNode {
   const node: JobNode = {
     id,
-    unit,
-    draft,
+    pipeline,
+    parsed,
     place,
     uses: [],
     indirect: [],
     mentions: [],
     definitions: [],
-    opaque: [],
+    hidden: [],
     writes: new Map(),
     upstream: new Map(),
     waits: new Map(),
@@ -78,11 +78,11 @@ function newNode(id: string, unit: Unit, draft: Draft | undefined, place: () => 
     periodInputs: [],
     seesRebuilding: false,
   };
-  unit.nodes.set(id, node);
+  pipeline.nodes.set(id, node);
   return node;
 }
 
-export function nodeOfDraft(draft: Draft, unit: Unit, identify: Respeller): JobNode {
+export function nodeOfJob(parsed: ParsedJob, pipeline: PipelineNode, identify: Renamer): JobNode {
   const identified = (uses: Use[]): Use[] =>
     uses
       .filter(({ kind }) => kind !== 'dataset')
@@ -90,13 +90,13 @@ export function nodeOfDraft(draft: Draft, unit: Unit, identify: Respeller): JobN
         const name = identify(use.name, use.kind);
         return name === use.name ? use : { ...use, name };
       });
-  const node = newNode(draft.origin.id, unit, draft, draft.origin.placeOf);
-  node.uses = identified(draft.uses);
-  node.opaque = draft.opaque.slice();
+  const node = newNode(parsed.origin.id, pipeline, parsed, parsed.origin.placeOf);
+  node.uses = identified(parsed.uses);
+  node.hidden = parsed.hidden.slice();
   // Only the bodies of procedures mention anything.
-  if (draft.definitions.length === 0) return node;
-  node.mentions = identified(draft.mentions);
-  node.definitions = draft.definitions.map((one) => ({
+  if (parsed.definitions.length === 0) return node;
+  node.mentions = identified(parsed.mentions);
+  node.definitions = parsed.definitions.map((one) => ({
     ...one,
     name: identify(one.name, 'table'),
     uses: identified(one.uses),
@@ -105,11 +105,21 @@ export function nodeOfDraft(draft: Draft, unit: Unit, identify: Respeller): JobN
 }
 
 /** Its jobs' edges are added by `linkCatalogued`, once every pipeline is known. */
-export function unitOfManifest({ pipeline, calendar, jobs }: Manifest, findings: Findings): Unit {
-  const unit: Unit = { name: pipeline, calendar, selected: false, findings, broken: false, nodes: new Map() };
+export function pipelineOfManifest(
+  { pipeline: pipelineName, calendar, jobs }: Manifest,
+  findings: Findings,
+): PipelineNode {
+  const pipeline: PipelineNode = {
+    name: pipelineName,
+    calendar,
+    selected: false,
+    findings,
+    broken: false,
+    nodes: new Map(),
+  };
   for (const job of jobs) {
-    const place = (): Place => ({ file: `${job.file} of the deployed pipeline ${pipeline}` });
-    const node = newNode(job.id, unit, undefined, place);
+    const place = (): Place => ({ file: `${job.file} of the deployed pipeline ${pipelineName}` });
+    const node = newNode(job.id, pipeline, undefined, place);
     node.writes = new Map(job.writes.map((table) => [table, 'keeps']));
     node.periodTables = job.periodTables ?? [];
     node.definitions = (job.defines ?? []).map(({ name, kind, uses, dynamic = false }) => ({
@@ -119,23 +129,23 @@ export function unitOfManifest({ pipeline, calendar, jobs }: Manifest, findings:
       uses: uses.map((use) => ({ ...plainUse(use.name, use.effect, place), scope: undefined })),
     }));
   }
-  return unit;
+  return pipeline;
 }
 
-export function linkCatalogued({ pipeline, jobs }: Manifest, units: Map<string, Unit>): void {
-  const { nodes } = units.get(pipeline)!;
+export function linkCatalogued({ pipeline, jobs }: Manifest, pipelines: Map<string, PipelineNode>): void {
+  const { nodes } = pipelines.get(pipeline)!;
   for (const job of jobs) {
     const node = nodes.get(job.id)!;
     for (const id of job.upstream) node.upstream.set(nodes.get(id)!, node.place);
     for (const wait of job.waits) {
-      const other = wait.kind === 'job' && units.get(wait.pipeline)?.nodes.get(wait.job);
+      const other = wait.kind === 'job' && pipelines.get(wait.pipeline)?.nodes.get(wait.job);
       if (other) node.waits.set(other, { runs: wait.runs, place: node.place });
     }
   }
 }
 
-export function fullId({ unit, id }: JobNode): string {
-  return `${unit.name}/${id}`;
+export function fullId({ pipeline, id }: JobNode): string {
+  return `${pipeline.name}/${id}`;
 }
 
 export function mayReplace({ writes }: JobNode, table: string): boolean {

@@ -20,10 +20,10 @@ function parentsOf({ upstream, waits }: JobNode): JobNode[] {
 function refuseCycle(found: JobNode[]): void {
   const first = Math.max(
     0,
-    found.findIndex(({ unit }) => unit.selected),
+    found.findIndex(({ pipeline }) => pipeline.selected),
   );
   const cycle = [...found.slice(first), ...found.slice(0, first)];
-  const across = cycle.some(({ unit }) => unit !== cycle[0]!.unit);
+  const across = cycle.some(({ pipeline }) => pipeline !== cycle[0]!.pipeline);
   const nameOf = (node: JobNode): string => (across ? fullId(node) : node.id);
   const steps = cycle.slice(0, MAX_STEPS_SHOWN).map((node, index) => {
     const next = cycle[(index + 1) % cycle.length]!;
@@ -40,7 +40,7 @@ function refuseCycle(found: JobNode[]): void {
     "  Take one of these out. If it means the last run's rows, say so in its header: `wait: [{job: " +
       `${nameOf(steps[0]!.next)}, runs: -1}]\`.`,
   ];
-  cycle[0]!.unit.findings.refuse(lines.join('\n'), steps[0]!.place);
+  cycle[0]!.pipeline.findings.refuse(lines.join('\n'), steps[0]!.place);
 }
 
 /** Sets positions and levels, and gives the jobs in an order in which they can run. Undefined if there is a cycle. */
@@ -70,7 +70,7 @@ export function putInOrder(nodes: JobNode[]): JobNode[] | undefined {
     }
   }
   // A cycle among pipelines that were not asked for is theirs to report.
-  if ([...reported].some(({ unit }) => unit.selected)) return undefined;
+  if ([...reported].some(({ pipeline }) => pipeline.selected)) return undefined;
   for (const node of ordered)
     for (const parent of node.upstream.keys()) node.level = Math.max(node.level, parent.level + 1);
   return ordered;
@@ -89,15 +89,15 @@ function follows(later: JobNode, earlier: JobNode): boolean {
 }
 
 function refuseUnordered(table: string, earlier: JobNode, later: JobNode): void {
-  const [ours, theirs] = later.unit.selected || !earlier.unit.selected ? [later, earlier] : [earlier, later];
+  const [ours, theirs] = later.pipeline.selected || !earlier.pipeline.selected ? [later, earlier] : [earlier, later];
   const placeIn = (node: JobNode): ReturnType<JobNode['place']> =>
     (node.uses.findLast(({ name }) => name === table) ?? node).place();
-  const problem = `${ours.id} and ${ours.unit === theirs.unit ? theirs.id : fullId(theirs)} (${describePlace(placeIn(theirs))}) both write ${table}, in no set order.`;
-  const { findings } = ours.unit;
-  if (ours.unit === theirs.unit)
+  const problem = `${ours.id} and ${ours.pipeline === theirs.pipeline ? theirs.id : fullId(theirs)} (${describePlace(placeIn(theirs))}) both write ${table}, in no set order.`;
+  const { findings } = ours.pipeline;
+  if (ours.pipeline === theirs.pipeline)
     findings.refuse(`${problem} Add \`after: [${theirs.id}]\` to this header, or the reverse.`, placeIn(ours));
   // A folder beside this one may be a copy that is never deployed.
-  else if (theirs.draft && !theirs.unit.selected) findings.note('ignored', problem, placeIn(ours));
+  else if (theirs.parsed && !theirs.pipeline.selected) findings.note('ignored', problem, placeIn(ours));
   else
     findings.refuse(
       `${problem} Add \`wait: [{job: ${fullId(theirs)}}]\` to this header, with \`runs: none\` if any order will do.`,
@@ -109,8 +109,8 @@ export function checkWriters({ byTable }: Writers): void {
   for (const [table, writers] of byTable) {
     if (writers.length === 1) continue;
     writers.sort((a, b) => a.position - b.position);
-    const sound = writers.filter(({ draft }) => draft?.kind !== 'broken');
-    const lastIn = new Map<JobNode['unit'], JobNode>();
+    const sound = writers.filter(({ parsed }) => parsed?.kind !== 'broken');
+    const lastIn = new Map<JobNode['pipeline'], JobNode>();
     for (const later of sound) {
       for (const earlier of lastIn.values()) {
         const stated =
@@ -120,7 +120,7 @@ export function checkWriters({ byTable }: Writers): void {
           earlier.waits.has(later);
         if (!stated && !follows(later, earlier)) refuseUnordered(table, earlier, later);
       }
-      lastIn.set(later.unit, later);
+      lastIn.set(later.pipeline, later);
     }
   }
 }

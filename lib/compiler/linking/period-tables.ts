@@ -24,43 +24,43 @@ function forEachInput(
 }
 
 /** Between a TRUNCATE and its INSERT, or between two writers, a table is not fit for another run to read. */
-function markRebuilding(drafted: JobNode[], writers: Writers): void {
+function markRebuilding(own: JobNode[], writers: Writers): void {
   const inSteps = new Set<string>();
-  for (const node of drafted) {
+  for (const node of own) {
     for (const table of node.writes.keys())
-      if ((!node.draft!.atomic || writers.of(table).length > 1) && mayReplace(node, table)) inSteps.add(table);
+      if ((!node.parsed!.atomic || writers.of(table).length > 1) && mayReplace(node, table)) inSteps.add(table);
   }
   if (inSteps.size === 0) return;
-  for (const node of drafted)
+  for (const node of own)
     forEachInput(
       node,
       writers,
-      (writer, table) => (node.seesRebuilding ||= writer.unit === node.unit && inSteps.has(table)),
+      (writer, table) => (node.seesRebuilding ||= writer.pipeline === node.pipeline && inSteps.has(table)),
     );
 }
 
 /** Finds the tables that are replaced whole and hold one period's rows, and who depends on them. */
 export function markPeriodTables(ordered: JobNode[], writers: Writers): void {
   const held = new Set(ordered.flatMap(({ periodTables }) => periodTables));
-  const drafted = ordered.filter(({ draft }) => draft);
-  markRebuilding(drafted, writers);
-  for (const node of drafted) {
-    let dependent = node.draft!.usesTime;
+  const own = ordered.filter(({ parsed }) => parsed);
+  markRebuilding(own, writers);
+  for (const node of own) {
+    let dependent = node.parsed!.usesTime;
     if (!dependent && held.size > 0) forEachInput(node, writers, (_, table) => (dependent ||= held.has(table)));
     if (!dependent) continue;
     for (const table of node.writes.keys()) {
       const isReplaced = (writer: JobNode): boolean =>
-        writer.unit === node.unit && writer.position <= node.position && mayReplace(writer, table);
+        writer.pipeline === node.pipeline && writer.position <= node.position && mayReplace(writer, table);
       if (writers.of(table).some(isReplaced)) held.add(table);
     }
   }
   if (held.size === 0) return;
-  for (const node of drafted) node.periodTables = [...node.writes.keys()].filter((table) => held.has(table));
-  for (const node of drafted) {
+  for (const node of own) node.periodTables = [...node.writes.keys()].filter((table) => held.has(table));
+  for (const node of own) {
     const inputs = new Set<JobNode>();
     forEachInput(node, writers, (writer, table, use) => {
       if (!held.has(table)) return;
-      if (writer.unit !== node.unit) refuseSiblingPeriod(node, writer, table, use);
+      if (writer.pipeline !== node.pipeline) refuseSiblingPeriod(node, writer, table, use);
       else if (writer.position < node.position) {
         inputs.add(writer);
         if (!node.upstream.has(writer)) node.upstream.set(writer, use.place);
@@ -72,7 +72,7 @@ export function markPeriodTables(ordered: JobNode[], writers: Writers): void {
 
 function refuseSiblingPeriod(node: JobNode, writer: JobNode, table: string, use: Use): void {
   const problem = `${table} holds one period's rows, and each run of ${fullId(writer)} replaces it whole, so this job could read another period's.`;
-  node.unit.findings.refuse(
+  node.pipeline.findings.refuse(
     `${problem} Give that job \`write: partition\`, or move this one into its pipeline.`,
     use.place(),
   );

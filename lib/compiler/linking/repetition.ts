@@ -45,10 +45,12 @@ export function needsPrevious(node: JobNode, { readsBack, overwritten }: SelfRel
       .of(table)
       .some(
         (writer) =>
-          writer.unit === node.unit && writer.position < node.position && writer.writes.get(table) === 'replaces',
+          writer.pipeline === node.pipeline &&
+          writer.position < node.position &&
+          writer.writes.get(table) === 'replaces',
       );
   if (node.detached.includes(node)) return false;
-  const followsPeriod = node.draft!.usesTime || node.periodInputs.length > 0;
+  const followsPeriod = node.parsed!.usesTime || node.periodInputs.length > 0;
   return (
     readsBack.some(({ name, incidental }) => !incidental && !remade(name)) ||
     (followsPeriod && !overwritten.every(remade))
@@ -56,19 +58,19 @@ export function needsPrevious(node: JobNode, { readsBack, overwritten }: SelfRel
 }
 
 export function isRepeatable(node: JobNode, { readsBack, accumulates }: SelfReliance): boolean {
-  const { kind, repeatable } = node.draft!;
+  const { kind, repeatable } = node.parsed!;
   if (repeatable !== undefined) return repeatable;
   if (kind !== 'script') return readsBack.every(({ incidental }) => incidental);
   const changed = new Set(node.uses.filter((use) => isWrite(use) && use.effect !== 'ensure').map(({ name }) => name));
   const feedsItself = readsBack.some(
     ({ name, incidental, scope }) => changed.has(name) && (!incidental || scope !== undefined),
   );
-  return !accumulates && !feedsItself && node.opaque.every(({ what }) => what === 'files or a whole dataset');
+  return !accumulates && !feedsItself && node.hidden.every(({ what }) => what === 'files or a whole dataset');
 }
 
 /** All that it does is undone when an earlier job makes its table anew. With a second table, only part would be. */
-export function onlyAmends({ draft, opaque, writes, periodInputs }: JobNode): boolean {
-  if (draft!.repeatable !== undefined || draft!.kind !== 'script' || opaque.length > 0 || writes.size !== 1)
+export function onlyAmends({ parsed, hidden, writes, periodInputs }: JobNode): boolean {
+  if (parsed!.repeatable !== undefined || parsed!.kind !== 'script' || hidden.length > 0 || writes.size !== 1)
     return false;
   const [table] = writes.keys();
   return periodInputs.some((input) => input.writes.get(table!) === 'replaces');

@@ -4,7 +4,7 @@ import { didYouMean } from '../../near-miss.ts';
 import { MAX_SHOWN, UnknownPipeline } from '../problems.ts';
 import { type JobSettings, listOf } from '../schemas.ts';
 import type { Locator } from '../yaml.ts';
-import { fullId, type JobNode, type Unit } from './node.ts';
+import { fullId, type JobNode, type PipelineNode } from './node.ts';
 
 export type StatedWait = { flag: string } | { job: JobNode; runs: RunSelector | 'none'; place: () => Place };
 
@@ -31,36 +31,36 @@ function checkFlag(uri: string, place: () => Place): void {
     throw new UserError(`A flag's name can't hold ${unknown[0]}. Use {date}, {date:YYYYMMDD} or {run}.`, place());
 }
 
-function hintFor(name: string, id: string, units: Map<string, Unit>): string {
-  const all = [...units.values()].flatMap(({ nodes }) => [...nodes.values()]);
+function hintFor(name: string, id: string, pipelines: Map<string, PipelineNode>): string {
+  const all = [...pipelines.values()].flatMap(({ nodes }) => [...nodes.values()]);
   const namesake = all.find((node) => node.id === id);
   return namesake ? ` Did you mean \`${fullId(namesake)}\`?` : didYouMean(name, all.map(fullId));
 }
 
-function jobNamed(name: string, own: Unit, units: Map<string, Unit>, place: () => Place): JobNode {
+function jobNamed(name: string, own: PipelineNode, pipelines: Map<string, PipelineNode>, place: () => Place): JobNode {
   const slash = name.indexOf('/');
-  const unit = slash === -1 ? own : units.get(name.slice(0, slash));
+  const pipeline = slash === -1 ? own : pipelines.get(name.slice(0, slash));
   const id = name.slice(slash + 1);
-  const node = unit?.nodes.get(id);
+  const node = pipeline?.nodes.get(id);
   if (node) return node;
   // Looking through every job for a hint is for the mistakes that will be shown.
-  const hint = own.findings.problems.length < MAX_SHOWN ? hintFor(name, id, units) : '';
+  const hint = own.findings.problems.length < MAX_SHOWN ? hintFor(name, id, pipelines) : '';
   const advice = hint || ' Write pipeline/dataset.name, or wait for a `flag:`.';
-  if (unit) throw new UserError(`The pipeline ${unit.name} has no job ${id}.${advice}`, place());
+  if (pipeline) throw new UserError(`The pipeline ${pipeline.name} has no job ${id}.${advice}`, place());
   throw new UnknownPipeline(`There is no pipeline ${name.slice(0, slash)} beside this one.${advice}`, place());
 }
 
 export function statedWaits(
   written: Written[] | undefined,
   placeOf: Locator,
-  unit: Unit,
-  units: Map<string, Unit>,
+  pipeline: PipelineNode,
+  pipelines: Map<string, PipelineNode>,
 ): StatedWait[] {
   return (written ?? []).flatMap(({ job, runs, flag }, index) => {
     const place = (): Place => placeOf('wait', index);
-    const wait = unit.findings.attempt((): StatedWait => {
+    const wait = pipeline.findings.attempt((): StatedWait => {
       if (job !== undefined && flag === undefined) {
-        return { job: jobNamed(job, unit, units, place), runs: selectorOf(runs ?? 'overlap', place), place };
+        return { job: jobNamed(job, pipeline, pipelines, place), runs: selectorOf(runs ?? 'overlap', place), place };
       }
       if (flag === undefined || job !== undefined || runs !== undefined) {
         throw new UserError('A wait names either a `job:`, perhaps with `runs:`, or a `flag:`.', place());
@@ -80,13 +80,13 @@ export function applyWait(node: JobNode, wait: StatedWait): void {
   }
   const { job, runs, place } = wait;
   node.waits.delete(job);
-  if (job.unit !== node.unit && runs !== 'none') {
+  if (job.pipeline !== node.pipeline && runs !== 'none') {
     node.waits.set(job, { runs, place });
     return;
   }
   const { from, to } = typeof runs === 'object' ? runs : runs === 'none' ? { from: 0, to: -1 } : { from: 0, to: 0 };
   if (to > 0 || (job === node && to === 0)) {
-    node.unit.findings.refuse(
+    node.pipeline.findings.refuse(
       'In its own pipeline a job can wait only for earlier runs, or other jobs. Use offsets such as -1.',
       place(),
     );
@@ -95,14 +95,14 @@ export function applyWait(node: JobNode, wait: StatedWait): void {
   if (from < 0) node.waits.set(job, { runs: { from, to: Math.min(to, -1) }, place });
 }
 
-export function applyAfter(node: JobNode, units: Map<string, Unit>): void {
-  const { settings, placeOf } = node.draft!.origin;
+export function applyAfter(node: JobNode, pipelines: Map<string, PipelineNode>): void {
+  const { settings, placeOf } = node.parsed!.origin;
   listOf(settings.after).forEach((name, index) => {
     const place = (): Place => placeOf('after', index);
-    const job = node.unit.findings.attempt(() =>
-      jobNamed(name.includes('/') ? name : `${node.unit.name}/${name}`, node.unit, units, place),
+    const job = node.pipeline.findings.attempt(() =>
+      jobNamed(name.includes('/') ? name : `${node.pipeline.name}/${name}`, node.pipeline, pipelines, place),
     );
-    if (job?.unit === node.unit) node.upstream.set(job, place);
+    if (job?.pipeline === node.pipeline) node.upstream.set(job, place);
     else if (job) applyWait(node, { job, runs: 'overlap', place });
   });
 }

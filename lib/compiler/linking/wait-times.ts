@@ -14,25 +14,30 @@ function keepsAhead(reader: Calendar, upstream: Calendar, runs: RunSelector): bo
   return cutAlike && upstream.lag + (runs === 'overlap' ? 0 : runs.to) <= reader.lag;
 }
 
-function refuseLate({ unit }: JobNode, job: JobNode, late: LateWait, place: Place): void {
+function refuseLate({ pipeline }: JobNode, job: JobNode, late: LateWait, place: Place): void {
   const [due, next] = [late.waitsFor.due, late.nextRunDue].map((instant) =>
-    formatInstant(unit.calendar.timezone, instant),
+    formatInstant(pipeline.calendar.timezone, instant),
   );
   const problem = `The run ${late.run.id} would wait for ${fullId(job)} in its run ${late.waitsFor.id}, due at ${due}, after this pipeline's next run at ${next}.`;
   const advice = `Add \`wait: [{job: ${fullId(job)}, runs: latest}]\`, or give this pipeline a \`lag:\`.`;
-  unit.findings.refuse(`${problem} ${advice}`, place);
+  pipeline.findings.refuse(`${problem} ${advice}`, place);
 }
 
 /** A wait that is not over before the next run is due would leave the pipeline for ever behind. */
 export function checkWaitTimes(nodes: JobNode[]): void {
   const known = new Map<string, LateWait | undefined>();
   for (const node of nodes) {
-    const { unit } = node;
-    if (!unit.selected || unit.broken) continue;
+    const { pipeline } = node;
+    if (!pipeline.selected || pipeline.broken) continue;
     for (const [job, { runs, place }] of node.waits) {
-      if (job.unit.broken || job.unit === unit || keepsAhead(unit.calendar, job.unit.calendar, runs)) continue;
-      const key = JSON.stringify([unit.calendar, job.unit.calendar, runs]);
-      if (!known.has(key)) known.set(key, findLateWait(unit.calendar, job.unit.calendar, runs));
+      if (
+        job.pipeline.broken ||
+        job.pipeline === pipeline ||
+        keepsAhead(pipeline.calendar, job.pipeline.calendar, runs)
+      )
+        continue;
+      const key = JSON.stringify([pipeline.calendar, job.pipeline.calendar, runs]);
+      if (!known.has(key)) known.set(key, findLateWait(pipeline.calendar, job.pipeline.calendar, runs));
       const late = known.get(key);
       if (late) refuseLate(node, job, late, place());
     }

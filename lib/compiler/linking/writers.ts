@@ -31,9 +31,9 @@ export class Writers {
   }
 
   /** A pipeline's own writers of a table stand for any others, which must be ordered with them. */
-  seenBy({ unit }: JobNode, table: string): readonly JobNode[] {
+  seenBy({ pipeline }: JobNode, table: string): readonly JobNode[] {
     const all = this.of(table);
-    const own = all.length > 1 ? all.filter((writer) => writer.unit === unit) : NOBODY;
+    const own = all.length > 1 ? all.filter((writer) => writer.pipeline === pipeline) : NOBODY;
     return own.length > 0 ? own : all;
   }
 

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { publishRevision } from '../../../lib/engine/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun } from '../../../lib/engine/operations/runs.ts';
-import { moduleName } from '../../../lib/compiler/module-name.ts';
+import { moduleName } from '../../../lib/compiler/hash.ts';
 import { objectMessage } from '../../../lib/engine/rules/messages.ts';
 import { compileFiles } from '../../compiler/compile-files.ts';
 import { by, HOUR, MINUTE, openWorld } from '../../engine/world.ts';
