@@ -1,4 +1,4 @@
-import type { Entry, RecordQuery, Records } from '../lib/ports/records.ts';
+import type { Entry, RecordQuery, RecordReader } from '../lib/ports/records.ts';
 import { MINUTE } from '../lib/time/duration.ts';
 import { Memo } from './memo.ts';
 
@@ -11,11 +11,11 @@ const folderOf = (key: string): string => key.slice(0, key.lastIndexOf('|') + 1)
  * A read-only copy of the records that have been asked for. Each is read once, and `follow` keeps it current, so the
  * engine's own readers can be run again and again at no cost. It does not learn of deletions.
  */
-export class Mirror implements Records {
+export class Mirror implements RecordReader {
   /** Counts the changes seen. */
   changes = 0;
   size = 0;
-  readonly #source: Records;
+  readonly #source: RecordReader;
   readonly #skewMs: number;
   readonly #onEntry: (entry: Entry) => void;
   readonly #folders = new Map<string, Map<string, Entry>>();
@@ -27,7 +27,7 @@ export class Mirror implements Records {
   #lookedLongAt: number;
 
   /** `skewMs` is how far a record's `changedAt` may lag behind the moment, by our clock, at which it can be read. */
-  constructor(source: Records, now: number, skewMs: number, onEntry: (entry: Entry) => void) {
+  constructor(source: RecordReader, now: number, skewMs: number, onEntry: (entry: Entry) => void) {
     this.#source = source;
     this.#followedAt = this.#lookedLongAt = now;
     this.#skewMs = skewMs;
@@ -79,14 +79,6 @@ export class Mirror implements Records {
     this.#settled.add(query.prefix);
     const within = [...this.#folders].filter(([folder]) => folder.startsWith(query.prefix));
     return inKeyOrder(within.flatMap(([, entries]) => [...entries.values()]));
-  }
-
-  put(): never {
-    throw new Error('A mirror is read-only.');
-  }
-
-  delete(): never {
-    throw new Error('A mirror is read-only.');
   }
 
   async #read(keys: string[]): Promise<void> {

@@ -1,12 +1,15 @@
 import { loadRevision, readCatalogueEntry, type CatalogueEntry } from '../lib/engine/catalogue.ts';
-import { list, read, readMany, type ReadPorts } from '../lib/engine/store.ts';
-import { readJobsOfRun } from '../lib/engine/view.ts';
+import { decode, list, read, readMany, type ReadPorts } from '../lib/engine/store.ts';
+import { readJobsOfRun } from '../lib/engine/facts.ts';
+import type { Reader } from '../lib/engine/job-kind.ts';
+import { kinds } from '../lib/jobs/kinds.ts';
 import type { Entry } from '../lib/ports/records.ts';
 import type { Graph } from '../lib/compiler/graph.ts';
-import { isBusy, isDone, newJobRecord, type JobRecord, type RunRef } from '../lib/engine/rules/job-record.ts';
+import { isBusy, isDone, newJobRecord, type JobRecord } from '../lib/engine/rules/job-record.ts';
+import type { PipelineRecord, RunRecord, RunRef } from '../lib/engine/rules/records.ts';
 import * as keys from '../lib/engine/rules/keys.ts';
-import type { AnyRecord, PipelineRecord, RunRecord } from '../lib/engine/rules/records.ts';
 import { runStateOf, statusesOf, type JobStatus, type RunState } from '../lib/engine/rules/status.ts';
+import { leave } from '../lib/engine/rules/transitions.ts';
 import { DAY } from '../lib/time/duration.ts';
 import { runAt, shiftRun } from '../lib/time/runs.ts';
 import { UserError } from '../lib/user-error.ts';
@@ -25,7 +28,7 @@ const isSettled = (record: JobRecord): boolean => isDone(record) && record.resul
 export class Picture {
   readonly mirror: Mirror;
   /** For the engine's own readers. */
-  readonly ports: ReadPorts;
+  readonly ports: Reader;
   readonly startedAt: number;
   /** By run key, then by job. */
   readonly #exceptions = new Map<string, Map<string, JobRecord>>();
@@ -36,7 +39,7 @@ export class Picture {
   constructor({ records, objects, clock }: ReadPorts, skewMs: number) {
     this.startedAt = clock.now();
     this.mirror = new Mirror(records, this.startedAt, skewMs, (entry) => this.#notice(entry));
-    this.ports = { records: this.mirror, objects, clock };
+    this.ports = { records: this.mirror, objects, clock, kinds };
   }
 
   /** All else here assumes that this has been awaited. */
@@ -46,10 +49,10 @@ export class Picture {
     await Promise.all([this.pipelines(), ...queries.map((query) => this.mirror.load(query))]);
   }
 
-  #notice({ value }: Entry): void {
-    const record = value as AnyRecord;
+  #notice(entry: Entry): void {
+    const record = decode(entry).value;
     if (record.kind === 'run') {
-      if (record.unannounced || record.overdue) this.#restless.set(keys.runKey(record), record);
+      if (record.outbox || record.overdue) this.#restless.set(keys.runKey(record), record);
       else this.#restless.delete(keys.runKey(record));
     }
     if (record.kind !== 'job') return;
@@ -75,7 +78,7 @@ export class Picture {
   /** Undefined when every job has succeeded. To tell skipped jobs from these, load their group first. */
   async statuses(run: RunRecord): Promise<JobStatus[] | undefined> {
     const { pipeline, revision } = run;
-    const isRead = run.unannounced || run.overdue || this.mirror.isWhole(keys.jobsPrefix(run));
+    const isRead = run.outbox || run.overdue || this.mirror.isWhole(keys.jobsPrefix(run));
     if (!isRead && !this.#exceptions.has(keys.runKey(run))) return undefined;
     const graph = await this.graph(pipeline, revision);
     if (isRead) return statusesOf(graph.manifest, run.run, await readJobsOfRun(this.ports, run));
@@ -86,13 +89,13 @@ export class Picture {
     const others = graph.manifest.jobs.filter(({ id }) => !doubtful.has(id));
     const assumed = others.map(({ id }): JobRecord => {
       const known = this.#exceptions.get(keys.runKey(run))?.get(id);
-      return known ?? { ...newJobRecord(refOf(id), 0), state: 'succeeded', result: { attempt: 1, revision } };
+      return known ?? { ...leave(newJobRecord(refOf(id), 0), 0), state: 'succeeded', result: { attempt: 1, revision } };
     });
     return statusesOf(graph.manifest, run.run, [...assumed, ...entries.flatMap((entry) => entry?.value ?? [])]);
   }
 
   async stateOf(run: RunRecord): Promise<RunState> {
-    if (run.unannounced) return 'running';
+    if (run.outbox) return 'running';
     const unsettled = this.unsettled(run);
     // One unfinished job decides, and those below it need not be read.
     if (unsettled.some((record) => !isDone(record))) {
@@ -145,7 +148,7 @@ export class Picture {
         return found
           .slice(-count)
           .reverse()
-          .map(({ value }) => value as RunRecord);
+          .map((entry) => decode<RunRecord>(entry).value);
       }
     }
   }

@@ -4,7 +4,7 @@ import { deliveryOf } from '../lib/google/bus.ts';
 import { deploymentFromVariables } from '../lib/google/deployment.ts';
 import { openGooglePorts } from '../lib/google/ports.ts';
 import type { Delivery } from '../lib/ports/bus.ts';
-import type { Ports } from '../lib/ports/index.ts';
+import type { Engine } from '../lib/engine/job-kind.ts';
 import { handleAlert } from '../lib/google/alert-handler.ts';
 import { handleChunk } from '../lib/jobs/ingest/chunk.ts';
 import { handleEvent } from '../lib/engine/dispatcher.ts';
@@ -15,10 +15,10 @@ import { handleJob } from '../lib/engine/worker.ts';
 process.noDeprecation ||= true;
 
 // Opened on first use, because Google's build loads this file without the function's variables.
-let ports: Ports | undefined;
+let ports: Engine | undefined;
 
 /** A handler that throws is answered with 500, and Pub/Sub delivers its message again. */
-function register(name: string, handle: (ports: Ports, delivery: Delivery) => Promise<void>): void {
+function register(name: string, handle: (ports: Engine, delivery: Delivery) => Promise<void>): void {
   cloudEvent(name, async (event: unknown) => {
     ports ??= openGooglePorts(deploymentFromVariables(process.env));
     const delivery = deliveryOf(event);

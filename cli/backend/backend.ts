@@ -1,6 +1,7 @@
 import { hostname, userInfo } from 'node:os';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { ReadPorts } from '../../lib/engine/store.ts';
-import type { LogEntry, Ports } from '../../lib/ports/index.ts';
+import type { LogEntry } from '../../lib/ports/index.ts';
 import type { SharedOptions } from '../options.ts';
 import { warn } from '../terminal/output.ts';
 
@@ -10,7 +11,7 @@ export type Where = Pick<SharedOptions, 'state' | 'env'>;
 
 /** Where a command acts: the laptop, or a Google environment. */
 export interface Backend {
-  ports: Ports;
+  ports: Engine;
   /**
    * Only on a laptop, where this process stands in for the functions: handles what has been published, and what a
    * killed process left behind, until nothing more can happen unaided.

@@ -8,7 +8,7 @@ import { convertChunk, type ChunkResult, type ConvertChunk } from '../../lib/job
 import type { ChunkRecord } from '../../lib/jobs/ingest/records.ts';
 import type { Delivery } from '../../lib/ports/bus.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import { parseChunkMessage } from '../../lib/engine/rules/messages.ts';
+import { parseChunkMessage } from '../../lib/jobs/ingest/chunk-message.ts';
 
 /** How many large chunks a laptop converts at once. */
 const LANES = Math.min(availableParallelism(), 6);

@@ -1,6 +1,8 @@
 import { readCatalogueEntry } from '../../lib/engine/catalogue.ts';
 import { openGooglePorts } from '../../lib/google/ports.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
+import type { Records } from '../../lib/ports/records.ts';
+import { checkFunctionsAreCurrent, readProvisions } from '../deploy/deployed.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { Backend } from './backend.ts';
 import { deploymentId, readEnvironment } from '../project/environments.ts';
@@ -14,5 +16,10 @@ export function openGoogle(name: string, log: (entry: LogEntry) => void): Backen
     if (owner === undefined || owner === deploymentId(deployment)) return;
     throw new UserError(`${pipeline} is run by ${owner}, which shares ${name}'s flag bucket. Use that environment.`);
   }
-  return { ports: { ...ports, log }, checkRunsHere, close: () => ports.close() };
+  let checked: Promise<void> | undefined;
+  const put: Records['put'] = async (...write) => {
+    await (checked ??= readProvisions(ports, deployment).then(checkFunctionsAreCurrent));
+    return ports.records.put(...write);
+  };
+  return { ports: { ...ports, log, records: { ...ports.records, put } }, checkRunsHere, close: () => ports.close() };
 }

@@ -1,11 +1,10 @@
-import { readRunStatus, type RunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus, type RunStatus } from '../../lib/engine/facts.ts';
 import { read } from '../../lib/engine/store.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import { isUnderWay, type BackfillRecord, type PipelineRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
-import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../../lib/engine/rules/records.ts';
 import { runsBetween } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { runsNamed } from '../operating/choose-runs.ts';

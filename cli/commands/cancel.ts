@@ -1,6 +1,6 @@
 import { cancelBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { cancelRun } from '../../lib/engine/operations/runs.ts';
-import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { SharedOptions } from '../options.ts';
 import { warn } from '../terminal/output.ts';

@@ -1,7 +1,7 @@
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import type { Graph } from '../../lib/compiler/graph.ts';
-import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { selectJobs } from '../../lib/compiler/selection.ts';
 import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';

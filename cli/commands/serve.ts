@@ -3,7 +3,7 @@ import { join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { keepSchedule } from '../../lib/engine/operations/publish-revision.ts';
 import type { Message } from '../../lib/ports/bus.ts';
-import type { Ports } from '../../lib/ports/index.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { Graph } from '../../lib/compiler/graph.ts';
 import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { SECOND } from '../../lib/time/duration.ts';
@@ -51,7 +51,7 @@ export default function serve(path: string, options: SharedOptions): Promise<voi
   });
 }
 
-async function schedule(ports: Ports, graphs: Graph[]): Promise<Graph[]> {
+async function schedule(ports: Engine, graphs: Graph[]): Promise<Graph[]> {
   for (const { manifest } of graphs) {
     await keepSchedule(ports, manifest);
     const { pipeline, revision, calendar } = manifest;
@@ -63,7 +63,7 @@ async function schedule(ports: Ports, graphs: Graph[]): Promise<Graph[]> {
   return graphs;
 }
 
-async function reload(ports: Ports, path: string, options: SharedOptions, before: Graph[]): Promise<Graph[]> {
+async function reload(ports: Engine, path: string, options: SharedOptions, before: Graph[]): Promise<Graph[]> {
   try {
     const graphs = await publishFiles(ports, path, options);
     const known = new Set(before.map(({ manifest }) => manifest.revision));
@@ -93,7 +93,7 @@ function watchEdits(path: string, stateDir: string): { take: () => boolean } {
 }
 
 /** A file is announced once it has stood still from one look to the next, since it may still be being copied. */
-async function watchRawFiles({ objects }: Ports): Promise<() => Promise<Message[]>> {
+async function watchRawFiles({ objects }: Engine): Promise<() => Promise<Message[]>> {
   const look = async (): Promise<Map<string, string>> =>
     new Map((await objects.raw.list('')).map(({ name, generation }) => [name, generation]));
   const announced = await look();

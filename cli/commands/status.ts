@@ -1,4 +1,4 @@
-import type { RunStatus } from '../../lib/engine/run-status.ts';
+import type { RunStatus } from '../../lib/engine/facts.ts';
 import { read, type ReadPorts } from '../../lib/engine/store.ts';
 import { counted } from '../../lib/counted.ts';
 import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';

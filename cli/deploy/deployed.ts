@@ -1,15 +1,20 @@
 import pMap, { pMapSkip } from 'p-map';
 import { readCatalogue, readJson, revisionName, type CatalogueEntry } from '../../lib/engine/catalogue.ts';
 import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
+import type { Deployment } from '../../lib/google/deployment.ts';
 import { openGooglePorts, type GooglePorts } from '../../lib/google/ports.ts';
 import { unlessStatus } from '../../lib/google/retries.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { RECORD_FORMAT } from '../../lib/engine/rules/records.ts';
+import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { deploymentId, type Environment } from '../project/environments.ts';
 import type { StepProvisions } from './step-needs.ts';
 import type { Needs } from './terraform-inputs.ts';
 
-/** What Terraform has made ready. `format` is the newest of compiled pipeline that the functions read. */
+/** What the functions must be able to read. It goes up with the format of manifests, and with that of records. */
+export const STORED_FORMAT = MANIFEST_FORMAT + RECORD_FORMAT - 1;
+
+/** What Terraform has made ready. `format` is the `STORED_FORMAT` of the noroshi that built the functions. */
 export type Provisions = Needs & StepProvisions & { format: number };
 
 /** What an environment holds now. */
@@ -35,7 +40,7 @@ export async function withDeployed<T>(
 
 async function readDeployed(ports: ReadPorts, { deployment, settings }: Environment): Promise<Deployed> {
   const [provisions, catalogue] = await Promise.all([
-    ports.objects.flags.read(`deployments/${deploymentId(deployment)}.json`),
+    readProvisions(ports, deployment),
     // Until Terraform has been applied, the environment's own bucket is not there.
     unlessStatus(settings.flags_bucket === undefined ? [404] : [], readCatalogue(ports)),
   ]);
@@ -48,10 +53,20 @@ async function readDeployed(ports: ReadPorts, { deployment, settings }: Environm
     },
     FAN_OUT,
   );
-  return {
-    provisions: provisions && (JSON.parse(new TextDecoder().decode(provisions.body)) as Provisions),
-    pipelines: new Map(pipelines),
-  };
+  return { provisions, pipelines: new Map(pipelines) };
+}
+
+export async function readProvisions(ports: ReadPorts, deployment: Deployment): Promise<Provisions | undefined> {
+  const object = await ports.objects.flags.read(`deployments/${deploymentId(deployment)}.json`);
+  return object && (JSON.parse(new TextDecoder().decode(object.body)) as Provisions);
+}
+
+/** Older functions would refuse what this noroshi writes, and their runs would stand still. */
+export function checkFunctionsAreCurrent(provisions: Provisions | undefined): void {
+  if (!provisions || provisions.format >= STORED_FORMAT) return;
+  throw new UserError(
+    'The functions are from an older noroshi than this one. Run `noroshi build`, and apply Terraform first.',
+  );
 }
 
 export function provisionsOf({ provisions }: Deployed, env: string): Provisions {

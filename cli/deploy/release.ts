@@ -12,11 +12,12 @@ import {
   type Publisher,
 } from '../../lib/engine/operations/publish-revision.ts';
 import { prune } from '../../lib/engine/operations/prune.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { warn } from '../terminal/output.ts';
 import { changesBetween, type Changes } from './changes.ts';
-import { catalogueOf, type Deployed, type Provisions } from './deployed.ts';
+import { checkFunctionsAreCurrent, catalogueOf, type Deployed, type Provisions } from './deployed.ts';
 import { missingForSteps } from './step-needs.ts';
 import { needsOf } from './terraform-inputs.ts';
 import { troubledWaits } from './waits.ts';
@@ -94,6 +95,7 @@ export function checkSteps(
 
 /** Throws if Terraform has yet to make what the steps need. Returns what they can do without. */
 export function checkProvisions(steps: Step[], provisions: Provisions): string[] {
+  checkFunctionsAreCurrent(provisions);
   const manifests = steps.flatMap(({ manifest }) => manifest ?? []);
   const { schedules, dedicated } = needsOf(manifests);
   const missing = dedicated.filter((name) => !provisions.dedicated.includes(name));
@@ -101,9 +103,6 @@ export function checkProvisions(steps: Step[], provisions: Provisions): string[]
   if (missing.length > 0) throw new UserError(`There is no dedicated function for ${missing.join(', ')}. ${remedy}.`);
   const lacking = missingForSteps(manifests, provisions);
   if (lacking.length > 0) throw new UserError(`${lacking.join('; ')}. ${remedy}.`);
-  if (manifests.some(({ format }) => format > provisions.format)) {
-    throw new UserError(`The functions are from an older noroshi than this one. ${remedy}.`);
-  }
   return Object.keys(schedules)
     .filter((pipeline) => !isDeepStrictEqual(schedules[pipeline], provisions.schedules[pipeline]))
     .map(
@@ -113,7 +112,7 @@ export function checkProvisions(steps: Step[], provisions: Provisions): string[]
 }
 
 /** Every revision is stored before any is switched to. If this is cut short, taking the steps again finishes it. */
-export async function takeSteps(ports: ReadPorts, steps: Step[], publisher: Publisher): Promise<void> {
+export async function takeSteps(ports: Engine, steps: Step[], publisher: Publisher): Promise<void> {
   await pMap(
     steps,
     async ({ action, manifest }) => {

@@ -1,4 +1,5 @@
-import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
+import { STORED_FORMAT } from './deployed.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { splitUri } from '../../lib/engine/rules/inputs.ts';
 import { schedulerCron } from '../../lib/time/schedule.ts';
 import { sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';
@@ -38,7 +39,7 @@ export function terraformInputs(environment: Environment, file: EnvironmentsFile
       existing_buckets: (['flags', 'raw'] as const).filter((key) => settings[`${key}_bucket`] !== undefined),
       shares_project: sharersOf(environment, file).length > 0,
     },
-    bundle: { folder: BUNDLE_FROM_ROOT, format: MANIFEST_FORMAT },
+    bundle: { folder: BUNDLE_FROM_ROOT, format: STORED_FORMAT },
     pipelines: {
       ...needsOf(manifests),
       ...stepInputs(prefix, manifests),

@@ -1,11 +1,10 @@
 import { loadCurrent } from '../../lib/engine/catalogue.ts';
 import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { PipelineRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import { ATTENTION_GROUP, pipelineKey, runKey } from '../../lib/engine/rules/keys.ts';
-import type { PipelineRecord } from '../../lib/engine/rules/records.ts';
-import { movesUnaided } from '../../lib/engine/rules/status.ts';
-import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/wake.ts';
+import { isInProgress } from '../../lib/engine/rules/job-record.ts';
+import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/indexes.ts';
 import type { Calendar, RunTime } from '../../lib/time/calendar.ts';
 import { runOf, selectRuns } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
@@ -64,7 +63,7 @@ export async function chooseRuns(ports: ReadPorts, pipelines: string[], text: st
     list(ports, { wakeBy: ports.clock.now() + OPEN_WORK_HORIZON_MS }),
   ]);
   const unsettled = open.filter(({ value }) =>
-    value.kind === 'job' ? movesUnaided(value) || value.state === 'waiting' : value.kind === 'run' && value.unannounced,
+    value.kind === 'job' ? isInProgress(value) || value.state === 'waiting' : value.kind === 'run' && value.outbox,
   );
   const others = [...troubled, ...unsettled].map(({ value }) => value).filter((record) => 'run' in record);
   return pipelines.flatMap((pipeline, at) => {

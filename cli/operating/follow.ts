@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { list } from '../../lib/engine/store.ts';
 import { isActive, type JobRecord } from '../../lib/engine/rules/job-record.ts';
+import type { EngineRecord } from '../../lib/engine/rules/records.ts';
+import type { ChunkRecord } from '../../lib/jobs/ingest/records.ts';
 import type { Backend } from '../backend/backend.ts';
 import { warn } from '../terminal/output.ts';
 import { Display } from './display.ts';
@@ -32,7 +34,9 @@ export async function follow(
   async function catchUp(): Promise<void> {
     if (quiet && work) return;
     const askedAt = Date.now();
-    const changed = (await list(ports, { changedSince: seenUpTo })).map(({ value }) => value);
+    const changed = (await list<EngineRecord | ChunkRecord>(ports, { changedSince: seenUpTo })).map(
+      ({ value }) => value,
+    );
     // However long this process was busy, what it had stamped before the last look had landed by this one.
     [seenUpTo, lastAskedAt] = [Math.min(lastAskedAt, askedAt - skewMs), askedAt];
     for (const record of changed) if (record.kind === 'chunk') display.chunks.note(record);

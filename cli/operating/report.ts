@@ -1,9 +1,11 @@
 import pMap from 'p-map';
-import { readRunStatus, type RunStatus } from '../../lib/engine/run-status.ts';
+import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
+import type { RunStatus } from '../../lib/engine/facts.ts';
 import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
 import { explain, type Cause } from '../../lib/engine/why.ts';
 import { counted } from '../../lib/counted.ts';
-import { isDone, type RunRef } from '../../lib/engine/rules/job-record.ts';
+import { isDone } from '../../lib/engine/rules/job-record.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { EXIT, type ExitCode } from '../exit.ts';
 import { colours, print, printJson } from '../terminal/output.ts';
@@ -12,7 +14,7 @@ import { printCauses } from './causes.ts';
 import type { CommandContext } from './remedies.ts';
 
 export async function readRuns(ports: ReadPorts, refs: RunRef[]): Promise<RunStatus[]> {
-  return (await pMap(refs, (ref) => readRunStatus(ports, ref), FAN_OUT)).filter((status) => status !== undefined);
+  return (await pMap(refs, (ref) => readDetailedStatus(ports, ref), FAN_OUT)).filter((status) => status !== undefined);
 }
 
 export function printJobsAsJson(jobs: JobStatus[]): void {
@@ -29,10 +31,12 @@ function exitCodeOf(jobs: JobStatus[]): ExitCode {
   return jobs.every(isDone) ? EXIT.done : EXIT.waiting;
 }
 
-export function causesOf(ports: ReadPorts, jobs: JobStatus[]): Promise<Cause[]> {
+export async function causesOf(ports: ReadPorts, jobs: JobStatus[]): Promise<Cause[]> {
   const unfinished = jobs.filter((job) => !isDone(job));
+  // Loaded only now, so that `status` does without the code that runs jobs.
+  const { kinds } = await import('../../lib/jobs/kinds.ts');
   return explain(
-    ports,
+    { ...ports, kinds },
     unfinished.map(({ pipeline, run, id }) => ({ pipeline, run, job: id })),
   );
 }

@@ -1,11 +1,11 @@
 import { loadCurrent } from '../../lib/engine/catalogue.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { list } from '../../lib/engine/store.ts';
 import { currentGraph } from '../../lib/engine/operations/runs.ts';
 import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
-import type { Ports } from '../../lib/ports/index.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import { Graph } from '../../lib/compiler/graph.ts';
-import type { JobRef, RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
 import { ATTENTION_GROUP, runKey } from '../../lib/engine/rules/keys.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
@@ -23,7 +23,7 @@ import { report } from './report.ts';
 /** What a command that changes runs works with. */
 export interface Session {
   backend: Backend;
-  ports: Ports;
+  ports: Engine;
   options: SharedOptions & CommandContext;
   /** The current revisions of the pipelines under PATH. */
   graphs: Graph[];
@@ -72,7 +72,7 @@ export async function withSession<T>(
 }
 
 /** Compiles the pipelines under `path`, and makes them the laptop's current revisions. */
-export async function publishFiles(ports: Ports, path: string, { dataset, state }: SharedOptions): Promise<Graph[]> {
+export async function publishFiles(ports: Engine, path: string, { dataset, state }: SharedOptions): Promise<Graph[]> {
   const { pipelines } = (await import('../project/read-pipelines.ts')).readPipelines(path, { dataset });
   for (const { manifest } of pipelines) await publishRevision(ports, manifest);
   rememberFolders(

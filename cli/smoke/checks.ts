@@ -1,4 +1,4 @@
-import { openRun } from '../../lib/engine/open-run.ts';
+import { openRun } from '../../lib/engine/runs.ts';
 import { storeRevision, switchRevision } from '../../lib/engine/operations/publish-revision.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { MINUTE } from '../../lib/time/duration.ts';

@@ -1,13 +1,13 @@
 // Takes away what a smoke test made. Each key, prefix and table here holds the test's random name.
 import { catalogueName, revisionName } from '../../lib/engine/catalogue.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { list } from '../../lib/engine/store.ts';
 import { retirePipeline } from '../../lib/engine/operations/publish-revision.ts';
 import { cancelRun } from '../../lib/engine/operations/runs.ts';
 import { arrivalsKey } from '../../lib/jobs/ingest/records.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';
 import { isBusy } from '../../lib/engine/rules/job-record.ts';
-import { pipelineKey, runsPrefix, turnKey, watchGroup } from '../../lib/engine/rules/keys.ts';
+import { admissionKey, pipelineKey, runsPrefix, watchGroup } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import { quoteString, quoteTable } from '../../lib/sql/quote.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
@@ -36,7 +36,7 @@ async function stopWork(trial: Trial): Promise<void> {
     const jobs = await poll(
       { ...trial, signal: undefined, patienceMs: Math.min(patienceMs, MINUTE) },
       async () => (await readRunStatus(ports, run))?.jobs.flatMap(({ record }) => record ?? []) ?? [],
-      (records) => !records.some((record) => isBusy(record) || record.unannounced),
+      (records) => !records.some(isBusy),
     );
     const busy = jobs.find(isBusy);
     if (busy) throw new UserError(`${busy.job} has not stopped`);
@@ -44,12 +44,13 @@ async function stopWork(trial: Trial): Promise<void> {
 }
 
 async function deleteRecords({ ports: { records }, name }: Trial): Promise<void> {
-  await records.delete([pipelineKey(name), turnKey(name), arrivalsKey(name)]);
+  const own = await records.get([pipelineKey(name), admissionKey(name), arrivalsKey(name)]);
+  await records.delete(own.filter((entry) => entry !== undefined));
   const queries = [
     ...['run', 'job', 'ledger', 'chunk'].map((kind) => ({ prefix: `${kind}|${name}|` })),
     ...[FIRST_RUN, SECOND_RUN].map((run) => ({ group: watchGroup({ pipeline: name, run }) })),
   ];
-  for (const query of queries) await records.delete((await records.list(query)).map(({ key }) => key));
+  for (const query of queries) await records.delete(await records.list(query));
 }
 
 async function deleteObjects({ ports: { objects }, name, manifest }: Trial): Promise<void> {

@@ -1,8 +1,8 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import type { Publisher } from '../../lib/engine/operations/publish-revision.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import type { Ports } from '../../lib/ports/index.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { Value } from '../../lib/ports/warehouse.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { UserError } from '../../lib/user-error.ts';
@@ -12,7 +12,7 @@ const POLL_MS = 500;
 
 /** One smoke test. */
 export interface Trial {
-  ports: Ports;
+  ports: Engine;
   /** Of its pipeline, its dataset and its folder in the raw bucket. */
   name: string;
   manifest: Manifest;

@@ -1,4 +1,4 @@
-import { workFor } from '../../lib/jobs/kinds.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
 import type { Attempt } from '../../lib/engine/job-kind.ts';
 import { nonce } from '../../lib/nonce.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
@@ -44,11 +44,11 @@ export async function runJob(
   const ref = { pipeline: manifest.pipeline, run: time.id, job: job.id };
   const task = { ports: portsAround(warehouse), manifest, job, action: job.action, ref, time };
   const attempt = { ...task, number: 1, nonce: nonce(), consumed: {}, isFirstCall: true, ending: false };
-  const work = workFor(job.action);
-  let progress = await work.begin(task);
+  const kind = kinds[job.action.kind];
+  let progress = await kind.begin(task);
   for (;;) {
     const call: Attempt = { ...attempt, series: attempt.nonce, startedAt: Date.now(), waitUntil: Date.now() + MINUTE };
-    const outcome = await work.advance(call, progress);
+    const outcome = await kind.advance(call, progress);
     if (outcome.kind === 'next') progress = outcome.progress;
     else if (outcome.kind === 'parked') throw new Error(`${job.id} needs other functions, which a test does not have.`);
     else if (outcome.kind !== 'pending') return outcome.kind === 'failed' ? outcome.failure : undefined;

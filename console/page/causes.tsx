@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { JobRef, RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
 import type { Finding } from '../views.ts';
 import { ActButton, AskButton } from './acting.tsx';
 import { RerunDialog, RetryButton, RunAgainDialog, TouchDialog } from './dialogs.tsx';

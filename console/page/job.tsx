@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
-import { isDone, needsPerson, type JobRef } from '../../lib/engine/rules/job-record.ts';
+import { isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
+import type { JobRef } from '../../lib/engine/rules/records.ts';
 import type { JobView, Parts, UnopenedRun } from '../views.ts';
 import { AskButton } from './acting.tsx';
 import { useView } from './api.ts';

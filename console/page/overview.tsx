@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { isBroken, isRetriable } from '../urgency.ts';
 import type { OpenJob, OpenRun, Overview } from '../views.ts';
 import { AskButton } from './acting.tsx';

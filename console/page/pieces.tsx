@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { JobRef, RunRef } from '../../lib/engine/rules/job-record.ts';
+import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobState } from '../../lib/engine/rules/status.ts';
 import { STATES } from '../urgency.ts';
 import type { Span } from '../views.ts';

@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { isDone, needsPerson, type RunRef } from '../../lib/engine/rules/job-record.ts';
+import { isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { byUrgency, isRetriable } from '../urgency.ts';
 import type { RunSummary, RunView, UnopenedRun } from '../views.ts';
 import { AskButton } from './acting.tsx';

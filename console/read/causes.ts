@@ -1,7 +1,7 @@
-import type { RunStatus } from '../../lib/engine/run-status.ts';
-import { readView } from '../../lib/engine/view.ts';
+import { readView, type RunStatus } from '../../lib/engine/facts.ts';
 import { explain } from '../../lib/engine/why.ts';
-import { isActive, isDone, needsPerson, type JobRef } from '../../lib/engine/rules/job-record.ts';
+import { isActive, isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
+import type { JobRef } from '../../lib/engine/rules/records.ts';
 import { commandFor } from '../../cli/operating/remedies.ts';
 import type { Picture } from '../picture.ts';
 import type { Site } from '../site.ts';

@@ -1,11 +1,13 @@
 import { revisionName } from '../../lib/engine/catalogue.ts';
-import { readRunStatus, type RunStatus } from '../../lib/engine/run-status.ts';
+import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
+import type { RunStatus } from '../../lib/engine/facts.ts';
 import { readMany } from '../../lib/engine/store.ts';
 import { requireJob } from '../../lib/engine/operations/runs.ts';
 import type { Job } from '../../lib/compiler/manifest.ts';
-import { flagName, receiptOf } from '../../lib/engine/rules/flags.ts';
-import type { JobRecord, JobRef } from '../../lib/engine/rules/job-record.ts';
-import { jobKey, warehouseJobId } from '../../lib/engine/rules/keys.ts';
+import { flagName, jobKey, receiptOf } from '../../lib/engine/rules/keys.ts';
+import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
+import type { JobRef } from '../../lib/engine/rules/records.ts';
+import { warehouseJobId } from '../../lib/jobs/writing/warehouse-step.ts';
 import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.ts';
 import { statementsOf } from '../../lib/jobs/preview.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
@@ -30,7 +32,7 @@ export async function readJob(
   ref: JobRef,
   attempt?: number,
 ): Promise<JobView | UnopenedRun> {
-  const status = await readRunStatus(picture.ports, ref);
+  const status = await readDetailedStatus(picture.ports, ref);
   if (!status) return describeUnopened(picture, ref);
   const { graph } = status;
   requireJob(graph, ref.job);

@@ -1,7 +1,7 @@
-import type { RunStatus } from '../../lib/engine/run-status.ts';
+import type { RunStatus } from '../../lib/engine/facts.ts';
 import { read } from '../../lib/engine/store.ts';
-import { inputsOf, type Input } from '../../lib/engine/rules/inputs.ts';
-import { ABSENT, isDone, needsPerson, newJobRecord, type JobRecord } from '../../lib/engine/rules/job-record.ts';
+import { ABSENT, inputsOf, type Input } from '../../lib/engine/rules/inputs.ts';
+import { isDone, needsPerson, newJobRecord, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import { jobKey, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobState, JobStatus } from '../../lib/engine/rules/status.ts';
 import { runOf } from '../../lib/time/runs.ts';

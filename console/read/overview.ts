@@ -1,8 +1,7 @@
 import pMap from 'p-map';
 import { FAN_OUT } from '../../lib/engine/store.ts';
-import { refOfFlag } from '../../lib/engine/rules/flags.ts';
+import { refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
-import { runKey } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import { describeObstacle, statusesOf, type JobState } from '../../lib/engine/rules/status.ts';
 import type { Picture } from '../picture.ts';

@@ -1,10 +1,10 @@
 import pMap from 'p-map';
-import { watchesOn } from '../../lib/engine/lower.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readWatches } from '../../lib/engine/facts.ts';
+import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
 import { FAN_OUT, readMany } from '../../lib/engine/store.ts';
-import type { JobRecord, RunRef } from '../../lib/engine/rules/job-record.ts';
+import { wasMarked, type JobRecord } from '../../lib/engine/rules/job-record.ts';
+import type { RunRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
-import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.ts';
 import { kindOf } from '../../cli/graph/diagram.ts';
 import type { Picture } from '../picture.ts';
@@ -15,7 +15,10 @@ import { readOutside } from './outside.ts';
 import { describeUnopened, summarise } from './summaries.ts';
 
 export async function readRun(picture: Picture, site: Site, ref: RunRef): Promise<RunView | UnopenedRun> {
-  const [status, dependants] = await Promise.all([readRunStatus(picture.ports, ref), readDependants(picture, ref)]);
+  const [status, dependants] = await Promise.all([
+    readDetailedStatus(picture.ports, ref),
+    readDependants(picture, ref),
+  ]);
   if (!status) {
     const unopened = await describeUnopened(picture, ref);
     // A person may have typed a time with no offset.
@@ -67,11 +70,11 @@ function detailOf({ state, error, waitingFor, chunks, record }: JobStatus): stri
   if (state === 'waiting') return waitingFor && `waits for ${waitingFor}`;
   if (record?.live) return chunks ? `${chunks.done} of ${chunks.total} chunks` : describeProgress(record);
   if (state === 'cancelled') return `cancelled by ${record?.by}`;
-  return record?.vouched ? `marked by ${record.by}` : (error ?? undefined);
+  return record && wasMarked(record) ? `marked by ${record.by}` : (error ?? undefined);
 }
 
 async function readDependants(picture: Picture, ref: RunRef): Promise<RunSummary[]> {
-  const watches = (await watchesOn(picture.ports, ref)).filter(({ pipeline }) => pipeline !== ref.pipeline);
+  const watches = (await readWatches(picture.ports, ref)).filter(({ pipeline }) => pipeline !== ref.pipeline);
   const runs = await readMany<RunRecord>(picture.ports, [...new Set(watches.map(runKey))].sort());
   return Promise.all(runs.flatMap((entry) => (entry ? summarise(picture, entry.value) : [])));
 }

@@ -1,8 +1,7 @@
 import { read } from '../../lib/engine/store.ts';
 import { backfillKey } from '../../lib/engine/rules/keys.ts';
-import { isUnderWay, type BackfillRecord, type RunRecord } from '../../lib/engine/rules/records.ts';
+import { isUnderWay, type BackfillRecord, type RunRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
-import type { RunRef } from '../../lib/engine/rules/job-record.ts';
 import type { Picture } from '../picture.ts';
 import type { PipelineSummary, RunSummary, UnopenedRun } from '../views.ts';
 

@@ -1,28 +1,27 @@
 import type { Manifest } from '../compiler/manifest.ts';
-import type { Ports } from '../ports/index.ts';
+import type { Engine } from './job-kind.ts';
 import { backfillKey, pipelineKey } from './rules/keys.ts';
 import { isUnderWay, type BackfillRecord, type PipelineRecord } from './rules/records.ts';
 import { runOf, shiftRun } from '../time/runs.ts';
 import { loadCurrent } from './catalogue.ts';
-import { openRun } from './open-run.ts';
-import { readRunStatus, type RunStatus } from './run-status.ts';
-import { tendRun } from './runs.ts';
+import { readRunStatus, type RunStatus } from './facts.ts';
+import { openRun, reconcileRun } from './runs.ts';
 import { read, save } from './store.ts';
 
 /** Keeps `parallel` of the range's runs under way. A run is listed as active before it is opened. */
-export async function tendBackfill(ports: Ports, pipeline: string): Promise<void> {
+export async function reconcileBackfill(engine: Engine, pipeline: string): Promise<void> {
   for (;;) {
-    const entry = await read<BackfillRecord>(ports, backfillKey(pipeline));
+    const entry = await read<BackfillRecord>(engine, backfillKey(pipeline));
     if (!entry || !isUnderWay(entry.value)) return;
     const [graph, state] = await Promise.all([
-      loadCurrent(ports, pipeline),
-      read<PipelineRecord>(ports, pipelineKey(pipeline)),
+      loadCurrent(engine, pipeline),
+      read<PipelineRecord>(engine, pipelineKey(pipeline)),
     ]);
     if (!graph) return;
 
     const backfill = { ...entry.value, active: [] as string[] };
     for (const run of entry.value.active) {
-      const status = await takeUp(ports, graph.manifest, backfill, run);
+      const status = await takeUp(engine, graph.manifest, backfill, run);
       if (!status || keepsItsPlace(status)) backfill.active.push(run);
       else backfill[status.state === 'succeeded' ? 'finished' : 'troubled']++;
     }
@@ -34,19 +33,19 @@ export async function tendBackfill(ports: Ports, pipeline: string): Promise<void
       backfill.next = following.start <= runOf(calendar, backfill.to).start ? following.id : undefined;
     }
     if (kept === entry.value.active.length && kept === backfill.active.length) return;
-    await save(ports, backfill, entry);
+    await save(engine, backfill, entry);
   }
 }
 
 async function takeUp(
-  ports: Ports,
+  engine: Engine,
   manifest: Manifest,
   backfill: BackfillRecord,
   run: string,
 ): Promise<RunStatus | undefined> {
   const { pipeline, id, pass, by, force, missing } = backfill;
   const ref = { pipeline, run };
-  const status = await readRunStatus(ports, ref);
+  const status = await readRunStatus(engine, ref);
   const taken = status?.record.backfill?.id === id ? status.record.backfill.pass : 0;
   if (taken >= pass) return status;
 
@@ -55,9 +54,9 @@ async function takeUp(
   const isWhole = status?.state === 'succeeded' && manifest.jobs.every((job) => status.graph.job(job.id));
   if (!again && isWhole) return status;
   const request = again ? { by, force, again: 'all' as const } : { by, force, retry: 'all' as const };
-  await openRun(ports, manifest, time, { origin: 'backfill', by, backfill: { id, pass }, request });
-  await tendRun(ports, ref);
-  return readRunStatus(ports, ref);
+  await openRun(engine, manifest, time, { origin: 'backfill', by, backfill: { id, pass }, request });
+  await reconcileRun(engine, ref);
+  return readRunStatus(engine, ref);
 }
 
 /** A run that waits for a flag keeps its place, or the whole range would open and then start at once. */

@@ -40,12 +40,6 @@ export const revisionName = (pipeline: string, revision: string): string =>
 const CACHED_REVISIONS = 64;
 const caches = new WeakMap<Objects, Map<string, Promise<Graph>>>();
 
-function cacheOf({ objects }: ReadPorts): Map<string, Promise<Graph>> {
-  const cache = caches.get(objects) ?? new Map<string, Promise<Graph>>();
-  caches.set(objects, cache);
-  return cache;
-}
-
 export async function readJson<T extends { format: number }>(
   ports: ReadPorts,
   name: string,
@@ -64,7 +58,8 @@ export async function readJson<T extends { format: number }>(
 /** A revision never changes, so it is read once. */
 export function loadRevision(ports: ReadPorts, pipeline: string, revision: string): Promise<Graph> {
   const name = revisionName(pipeline, revision);
-  const cache = cacheOf(ports);
+  const cache = caches.get(ports.objects) ?? new Map<string, Promise<Graph>>();
+  caches.set(ports.objects, cache);
   let graph = cache.get(name);
   if (!graph) {
     if (cache.size >= CACHED_REVISIONS) cache.delete(cache.keys().next().value ?? '');
@@ -78,11 +73,6 @@ async function readRevision(ports: ReadPorts, name: string): Promise<Graph> {
   const manifest = (await readJson<Manifest>(ports, name))?.value;
   if (!manifest) throw new UserError(`${ports.objects.flags.uri(name)} is missing; deploy that revision again`);
   return new Graph(manifest);
-}
-
-/** The revision of a pipeline that was loaded last. It is only a guess at which one a run has. */
-export async function likelyRevision(ports: ReadPorts, pipeline: string): Promise<Graph | undefined> {
-  return [...cacheOf(ports)].findLast(([name]) => name.startsWith(revisionsPrefix(pipeline)))?.[1];
 }
 
 export async function readCatalogueEntry(ports: ReadPorts, pipeline: string): Promise<CatalogueEntry | undefined> {

@@ -1,142 +1,138 @@
-import { isDeepStrictEqual } from 'node:util';
+// Read a job's facts, let a rule decide, and apply the decision with one compare-and-set.
 import pMap from 'p-map';
+import type { Graph } from '../compiler/graph.ts';
+import type { Job } from '../compiler/manifest.ts';
 import type { Ports } from '../ports/index.ts';
-import { refOfFlag } from './rules/flags.ts';
-import { MAX_INPUTS } from '../compiler/manifest.ts';
-import { isDone, type JobRecord, type JobRef, type Obstacle } from './rules/job-record.ts';
-import { jobKey, slotsKey, turnKey } from './rules/keys.ts';
-import type { SlotsRecord } from './rules/records.ts';
-import { enter, fail, invalidate, queue, wait } from './rules/transitions.ts';
-import { missingInput, NARROW_JOIN, readInputs, replacedInput, watchInputs } from './inputs.ts';
-import { lower } from './lower.ts';
-import { sendAttempt, sendLooks } from './send.ts';
-import { FAN_OUT, read, save } from './store.ts';
-import { askForRebuild, checkTurn } from './turn-gate.ts';
-import { readJobAndRun, viewOf, type JobAndRun, type JobView } from './view.ts';
+import type { Entry } from '../ports/records.ts';
+import { findMissing, keysOfFacts, readFacts, readInputs, readView, type JobView } from './facts.ts';
+import { syncFlag } from './flags.ts';
+import type { Engine, Reader } from './job-kind.ts';
+import { newAdmission, rebuildIfReplaced, takeFreeTurn } from './rules/admission.ts';
+import { isDone, type JobRecord } from './rules/job-record.ts';
+import { admissionKey, jobKey, runKey } from './rules/keys.ts';
+import { attemptMessage, lookMessage } from './rules/messages.ts';
+import { decideJob, isOnHold, type Decision, type Effect } from './rules/readiness.ts';
+import { RECORD_FORMAT, type AdmissionRecord, type JobRef } from './rules/records.ts';
+import { leaveOut } from './rules/transitions.ts';
+import { change, FAN_OUT, readAhead, readMany, save, type ReadPorts } from './store.ts';
 
 /** Why jobs are being looked at. */
 export interface Occasion {
-  /** The input that has just been raised, or `any` if it is not known which may have changed. */
+  /** The input that has just been raised. */
   input?: string;
-  /** Jobs that have been read since then, by key. Each reading is used once. */
-  alreadyRead?: Map<string, JobAndRun>;
+  /** The sweep found them quiet for too long, so any input may have changed unannounced. */
+  swept?: boolean;
+  /** The revision of their run, if the caller has it. */
+  graph?: Graph;
 }
 
-interface Round extends Occasion {
-  /** Records that need a look as a result. */
-  looks: Set<string>;
+/** Starts those of the jobs that are ready, and records what the others wait for. Resolves to whether it queued any. */
+export async function decide(engine: Engine, refs: readonly JobRef[], occasion: Occasion = {}): Promise<boolean> {
+  const looks = new Set<string>();
+  const queued = await pMap(refs, (ref) => decideOne(engine, ref, occasion, looks), FAN_OUT);
+  await sendLooks(engine, looks);
+  return queued.includes(true);
 }
 
-/** The one decision that ticks, flags, files and the sweep all end in. Resolves to the jobs that it queued. */
-export async function decide(ports: Ports, refs: readonly JobRef[], occasion: Occasion = {}): Promise<JobRef[]> {
-  const round: Round = { ...occasion, looks: new Set() };
-  const queued: JobRef[] = [];
-  async function decideOne(ref: JobRef): Promise<void> {
-    let outcome: Outcome;
-    do outcome = await step(ports, ref, round);
-    while (outcome === 'again');
-    if (outcome === 'queued') queued.push(ref);
+async function decideOne(engine: Engine, ref: JobRef, occasion: Occasion, looks: Set<string>): Promise<boolean> {
+  for (;;) {
+    const reader = await readAhead(engine, keysOfFacts(ref, occasion.graph));
+    const view = await readView(reader, ref);
+    if (!view) {
+      if (await clearStray(engine, reader, ref)) continue;
+      return false;
+    }
+    const facts = await readFacts(reader, view, await readingsFor(engine, reader, view, occasion));
+    const decision = decideJob(facts, { swept: occasion.swept, isStored: !!view.entry, ticket: engine.nonce() });
+    const { isSaved } = await apply(engine, view, decision, looks);
+    if (isSaved && !decision.again) return decision.record?.state === 'queued';
   }
-  await pMap(refs, decideOne, FAN_OUT);
-  await sendLooks(ports, round.looks);
-  return queued;
 }
 
-type Outcome = 'queued' | 'settled' | 'again';
+/** Of the inputs that may have been replaced, and for a waiting job of one that is missing. */
+async function readingsFor(engine: Engine, reader: Reader, view: JobView, { input, swept }: Occasion) {
+  const { record, run, inputs } = view;
+  const suspects = inputs.filter((one) => one.name === input || (swept && (one.watched || one.kind === 'files')));
+  const readings = record.consumed ? await readInputs(reader, view, suspects) : [];
+  if (record.state !== 'waiting' || isOnHold(run)) return readings;
 
-async function step(ports: Ports, ref: JobRef, round: Round): Promise<Outcome> {
-  const stored = round.alreadyRead?.get(jobKey(ref)) ?? (await readJobAndRun(ports, ref));
-  round.alreadyRead?.delete(jobKey(ref));
-  const { entry, run } = stored;
-  if (entry?.value.lowering !== undefined) {
-    await lower(ports, [entry.value]);
-    return 'again';
-  }
-  const view = await viewOf(ports, ref, stored);
-  if (!view) {
-    // The run has moved to a revision without this job.
-    if (!entry || isDone(entry.value) || entry.value.live) return 'settled';
-    return (await save(ports, enter(entry.value, 'skipped', ports.clock.now()), entry)) ? 'settled' : 'again';
-  }
-  if (await noticeReplacedInput(ports, view, round)) return 'again';
-  if (view.record.state !== 'waiting' || run?.requests.length !== 0) return 'settled';
-  return startIfDue(ports, view, round);
+  // A watch is written before its input is first read, so that no event can fall between the two.
+  const watch = {
+    format: RECORD_FORMAT,
+    kind: 'watch',
+    pipeline: run.pipeline,
+    run: run.run,
+    job: record.job,
+  } as const;
+  const unwatched = record.watching === run.revision ? [] : inputs.filter(({ watched }) => watched);
+  await pMap(unwatched, ({ name }) => save(engine, { ...watch, input: name }, undefined), FAN_OUT);
+  // The event is taken at its word for its own flag. If that has come down since, the job's claim will see.
+  const missing = await findMissing(reader, view, input?.startsWith('flags/') ? input : undefined);
+  return missing ? [...readings, missing] : readings;
 }
 
-async function noticeReplacedInput(ports: Ports, view: JobView, round: Round): Promise<boolean> {
-  const { record, entry, inputs } = view;
-  if (!record.consumed || round.input === undefined) return false;
-  const suspects = inputs.filter(({ name, watched, kind }) =>
-    round.input === 'any' ? watched === true || kind === 'files' : name === round.input,
-  );
-  if (!replacedInput(record, await readInputs(ports, view, suspects))) return false;
-  const saved = await save(ports, invalidate(record, undefined, ports.clock.now()), entry);
-  if (saved?.value.unannounced) round.looks.add(saved.key);
+/** For a record whose run has expired, or has moved to a revision without its job. True if it must be read again. */
+async function clearStray(engine: Engine, reader: ReadPorts, ref: JobRef): Promise<boolean> {
+  const [entry, run] = await readMany<JobRecord>(reader, [jobKey(ref), runKey(ref)]);
+  if (!entry || (run && (isDone(entry.value) || entry.value.live))) return false;
+  await (run ? save(engine, leaveOut(entry.value, engine.clock.now()), entry) : engine.records.delete([entry]));
   return true;
 }
 
-async function startIfDue(ports: Ports, view: JobView, round: Round): Promise<Outcome> {
-  const { job, run, entry, inputs } = view;
-  const now = ports.clock.now();
-  if (inputs.length > MAX_INPUTS) {
-    const message = `it waits for ${inputs.length} flags, and the limit is ${MAX_INPUTS}; put a job in between`;
-    await save(ports, fail(view.record, { kind: 'permanent', message }, now), entry);
-    round.looks.add(jobKey(view.record));
-    return 'again';
-  }
-  const record: JobRecord = {
-    ...view.record,
-    watching: (await watchInputs(ports, view)) ? run.revision : undefined,
-    yields: run.origin === 'backfill' || undefined,
-    request: run.lastRequest || undefined,
-  };
-  const obstacle = await findObstacle(ports, view, round);
-  if (record.ticket !== undefined && obstacle) round.looks.add(slotsKey(run.pipeline));
+/** Writes the decision's record, if it has one, and then carries out its effects. Looks are left for the caller to send. */
+export async function apply(
+  ports: Ports,
+  view: JobView,
+  { record, effects }: Decision,
+  looks: Set<string>,
+): Promise<{ isSaved: boolean; entry?: Entry<JobRecord> }> {
+  const entry = record ? await save(ports, record, view.entry) : view.entry;
+  if (record && !entry) return { isSaved: false };
+  const { pipeline, run } = view.run;
 
-  if (!obstacle) {
-    const saved = await save(ports, queue(record, now), entry);
-    if (!saved) return 'again';
-    await sendAttempt(ports, job, saved.value);
-    return 'queued';
-  }
-  // A narrow join that only waits for its own run needs no record: the flag that it lacks will lead back to it.
-  const isPlainJoin = !entry && !record.watching && obstacle.kind === 'input' && inputs.length <= NARROW_JOIN;
-  const goesUnrecorded = isPlainJoin && (await isYetToRise(ports, obstacle.name));
-  const isKnown = isDeepStrictEqual(obstacle, record.obstacle) && record.watching === view.record.watching;
-  if (goesUnrecorded || isKnown) return 'settled';
-  const ticket = obstacle.kind === 'slot' ? (record.ticket ?? ports.nonce()) : undefined;
-  if (ticket !== undefined) round.looks.add(slotsKey(run.pipeline));
-  const saved = await save(ports, { ...wait(record, obstacle, now), ticket }, entry);
-  if (obstacle.kind !== 'turn') return saved ? 'settled' : 'again';
-  // The turn may have been passed on just before this job joined the queue for it.
-  round.looks.add(turnKey(run.pipeline));
-  return 'again';
-}
-
-/** A flag that someone has deleted will not come again, and then only a record keeps its run from looking finished. */
-async function isYetToRise(ports: Ports, flag: string): Promise<boolean> {
-  const ref = refOfFlag(flag);
-  return !ref || !(await read<JobRecord>(ports, jobKey(ref)))?.value.result;
-}
-
-async function findObstacle(ports: Ports, view: JobView, round: Round): Promise<Obstacle | undefined> {
-  const { manifest, job, run, record } = view;
-  if (record.obstacle?.kind === 'backoff' && record.obstacle.until > ports.clock.now()) return record.obstacle;
-  if (run.origin === 'file' && job.upstream.length === 0 && job.action.kind !== 'ingest') return { kind: 'schedule' };
-
-  // The event is taken at its word for its own flag. If that has come down since, the job's claim will see.
-  const missing = await missingInput(ports, view, round.input?.startsWith('flags/') ? round.input : undefined);
-  if (missing) return missing;
-
-  const { obstacle, turn } = await checkTurn(ports, view);
-  if (obstacle?.kind === 'rebuild' && turn) {
-    for (const id of obstacle.jobs) {
-      const key = jobKey({ pipeline: run.pipeline, run: run.run, job: id });
-      if (await askForRebuild(ports, key, view.graph.job(id)!, turn)) round.looks.add(key);
+  async function carryOut(effect: Effect): Promise<unknown> {
+    switch (effect.kind) {
+      case 'publish':
+        return entry && publishJob(ports, view.job, entry, view.run.revision);
+      case 'look':
+        return looks.add(effect.key);
+      case 'syncFlag':
+        return syncFlag(ports, effect.ref);
+      case 'rebuild':
+        return askForRebuild(ports, effect.ref, effect.admission);
+      case 'takeTurn':
+        return change<AdmissionRecord>(ports, admissionKey(pipeline), (admission = newAdmission(pipeline)) =>
+          takeFreeTurn(admission, run),
+        );
     }
   }
-  if (obstacle || manifest.maxRunning === undefined) return obstacle;
+  await pMap(effects, carryOut, FAN_OUT);
+  return { isSaved: true, entry };
+}
 
-  const slots = await read<SlotsRecord>(ports, slotsKey(run.pipeline));
-  return slots?.value.holders.some(({ ticket }) => ticket === record.ticket) ? undefined : { kind: 'slot' };
+export async function askForRebuild(ports: Ports, ref: JobRef, admission: AdmissionRecord): Promise<void> {
+  for (;;) {
+    const view = await readView(ports, ref);
+    const record = view && rebuildIfReplaced(view, admission, ports.clock.now());
+    if (!record) return;
+    if (await save(ports, record, view.entry)) return sendLooks(ports, [jobKey(ref)]);
+  }
+}
+
+/** Asks the dispatcher to look at records. A lost request only delays: the sweep looks too. */
+export async function sendLooks({ bus }: Pick<Ports, 'bus'>, keys: Iterable<string>): Promise<void> {
+  await pMap(new Set(keys), (key) => bus.publish('events', lookMessage(key)), FAN_OUT);
+}
+
+/** Starts a queued job of a run at `revision`, or calls the job function back to a running one. */
+export async function publishJob(
+  { bus }: Pick<Ports, 'bus'>,
+  job: Job,
+  { value: record, version }: Entry<JobRecord>,
+  revision?: string,
+): Promise<void> {
+  const message = record.live
+    ? attemptMessage(record, record.attempt, record.live.hop)
+    : attemptMessage(record, record.attempt + 1, 0, revision === undefined ? undefined : { version, revision });
+  await bus.publish(job.dedicated === undefined ? 'jobs' : `jobs-${job.dedicated}`, message);
 }

@@ -1,101 +1,112 @@
 import type { Delivery } from '../ports/bus.ts';
-import type { Ports } from '../ports/index.ts';
-import { receiptMd5, refOfFlag } from './rules/flags.ts';
-import { objectInputName } from './rules/inputs.ts';
-import { isActive, type JobRecord, type JobRef } from './rules/job-record.ts';
-import { jobKey, refOfKey } from './rules/keys.ts';
-import { parseEvent, type Event } from './rules/messages.ts';
-import type { RunRecord } from './rules/records.ts';
-import { announce, settleRun, tellDependants } from './announce.ts';
-import { tendBackfill } from './backfill.ts';
+import { hasBusyJobs, reconcileSlots, reconcileTurn } from './admission.ts';
+import { reconcileBackfill } from './backfill.ts';
+import { loadRevision } from './catalogue.ts';
 import { decide } from './decide.ts';
+import { readRun, readRunStatus, readWatches, type JobAndRun } from './facts.ts';
 import { readFlag, syncFlag } from './flags.ts';
-import { watchersOf } from './lower.ts';
+import type { Engine } from './job-kind.ts';
+import { flushOutbox, tellDependants } from './outbox.ts';
 import { ignore, openByMessage } from './recover.ts';
-import { tendRun } from './runs.ts';
-import { tendSchedule } from './schedule.ts';
-import { sendAttempt } from './send.ts';
-import { tendSlots } from './slots.ts';
-import { read } from './store.ts';
+import { objectInputName } from './rules/inputs.ts';
+import { isDone, type JobRecord } from './rules/job-record.ts';
+import { jobKey, receiptMd5, refOfFlag, refOfKey, runKey } from './rules/keys.ts';
+import { parseEvent, type Event } from './rules/messages.ts';
+import type { JobRef, RunRecord } from './rules/records.ts';
+import { reconcileRun } from './runs.ts';
+import { reconcileSchedule } from './schedule.ts';
+import { change, read } from './store.ts';
 import { sweep } from './sweep.ts';
-import { tendTurn } from './turns.ts';
-import { readView } from './view.ts';
-import { findArrivals, noticeFile } from '../jobs/ingest/arrivals.ts';
-import { tidyChunks } from '../jobs/ingest/ledger.ts';
 
 /** The dispatcher. An event is only a hint of where to look: what happens follows from the records and the flags. */
-export async function handleEvent(ports: Ports, delivery: Delivery): Promise<void> {
+export async function handleEvent(engine: Engine, delivery: Delivery): Promise<void> {
   const event = parseEvent(delivery);
   switch (event.kind) {
     case 'look':
-      return look(ports, event);
+      return look(engine, event.key, event.swept);
     case 'tick':
       // Our clock may trail the scheduler's.
-      return tendSchedule(ports, event.pipeline, Math.max(ports.clock.now(), delivery.publishedAt));
+      return reconcileSchedule(engine, event.pipeline, Math.max(engine.clock.now(), delivery.publishedAt));
     case 'sweep':
-      return sweep(ports);
+      return sweep(engine);
     case 'object':
-      return noticeObject(ports, event);
+      return noticeObject(engine, event);
     case 'run':
-      return openByMessage(ports, event);
+      return openByMessage(engine, event);
     case 'malformed':
-      return ignore(ports, event.problem);
+      return ignore(engine, event.problem);
     case 'irrelevant':
       return;
   }
 }
 
-async function look(ports: Ports, { key, raised, silent }: Extract<Event, { kind: 'look' }>): Promise<void> {
-  const ref = refOfKey(key);
-  switch (key.slice(0, key.indexOf('|'))) {
+async function look(engine: Engine, key: string, swept: boolean): Promise<void> {
+  const [kind, ref] = [key.slice(0, key.indexOf('|')), refOfKey(key)];
+  switch (kind) {
     case 'job':
-      return raised === undefined ? lookAtJob(ports, ref, silent === true) : announce(ports, ref, raised);
+      return reconcileJob(engine, ref, { swept });
     case 'run': {
-      await tendRun(ports, ref);
-      const run = await read<RunRecord>(ports, key);
-      return run && settleRun(ports, run.value);
+      await reconcileRun(engine, ref);
+      const run = await readRun(engine, ref);
+      return run && settleRun(engine, run);
     }
     case 'pipeline':
-      return tendSchedule(ports, ref.pipeline, ports.clock.now());
+      return reconcileSchedule(engine, ref.pipeline, engine.clock.now());
     case 'turn':
-      return tendTurn(ports, ref.pipeline);
     case 'slots':
-      return tendSlots(ports, ref.pipeline);
+      await reconcileSlots(engine, ref.pipeline);
+      return reconcileTurn(engine, ref.pipeline);
     case 'backfill':
-      return tendBackfill(ports, ref.pipeline);
-    case 'ledger':
-      return tidyChunks(ports, ref);
-    case 'arrivals':
-      return findArrivals(ports, ref.pipeline);
-    default:
-      return ignore(ports, `${key} names no record`);
+      return reconcileBackfill(engine, ref.pipeline);
   }
+  const owner = Object.values(engine.kinds).find(({ reconcile = {} }) => Object.hasOwn(reconcile, kind));
+  return owner ? owner.reconcile?.[kind]?.(engine, ref) : ignore(engine, `${key} names no record`);
 }
 
-async function lookAtJob(ports: Ports, ref: JobRef, silent: boolean): Promise<void> {
-  const queued = await decide(ports, [ref], { input: silent ? 'any' : undefined });
-  await announce(ports, ref);
-  const view = silent && queued.length === 0 ? await readView(ports, ref) : undefined;
-  if (view && isActive(view.record)) await sendAttempt(ports, view.job, view.record);
+/** Does all that follows from a job's record. The call that has `ended` an attempt does so at once, which saves a message. */
+export async function reconcileJob(
+  engine: Engine,
+  ref: JobRef,
+  { swept, ended }: { swept?: boolean; ended?: JobAndRun },
+): Promise<void> {
+  const announced = await flushOutbox(engine, ref, ended);
+  const isQueued = !(ended?.entry && isDone(ended.entry.value)) && (await decide(engine, [ref], { swept }));
+  if (announced) await settleRun(engine, announced.run, announced.goesOn || isQueued);
 }
 
-async function noticeObject(ports: Ports, { bucket, name, md5 }: Extract<Event, { kind: 'object' }>): Promise<void> {
-  const { names } = ports.objects;
+/** Gives back what the run no longer needs: a slot, its place in a backfill, its turn. */
+async function settleRun(engine: Engine, run: RunRecord, goesOn = false): Promise<void> {
+  const { pipeline } = run;
+  const graph = await loadRevision(engine, pipeline, run.revision);
+  if (graph.manifest.maxRunning !== undefined) await reconcileSlots(engine, pipeline);
+  if (goesOn || !(graph.takesTurns || run.backfill || run.overdue) || (await hasBusyJobs(engine, run))) return;
+
+  if (run.overdue && (await readRunStatus(engine, run))?.state === 'succeeded') {
+    await change<RunRecord>(engine, runKey(run), (record) => record && { ...record, overdue: undefined });
+  }
+  // The next run asks for the turn first, so that tables are not restored between two runs of a backfill.
+  if (run.backfill) await reconcileBackfill(engine, pipeline);
+  if (graph.takesTurns) await reconcileTurn(engine, pipeline);
+}
+
+async function noticeObject(engine: Engine, { bucket, name, md5 }: Extract<Event, { kind: 'object' }>): Promise<void> {
+  const { names } = engine.objects;
   const ref = bucket === names.flags ? refOfFlag(name) : undefined;
-  if (ref) return noticeFlag(ports, ref, md5);
+  if (ref) return noticeFlag(engine, ref, md5);
   const input = objectInputName(bucket, name, names.flags);
-  const watchers = await watchersOf(ports, input);
-  await decide(ports, watchers, { input });
-  if (bucket === names.raw) await noticeFile(ports, name, watchers.length > 0);
+  const watchers = await readWatches(engine, input);
+  await decide(engine, watchers, { input });
+  if (bucket !== names.raw) return;
+  for (const kind of Object.values(engine.kinds)) await kind.onFile?.(engine, name, watchers.length > 0);
 }
 
-async function noticeFlag(ports: Ports, ref: JobRef, md5: string | undefined): Promise<void> {
-  const record = (await read<JobRecord>(ports, jobKey(ref)))?.value;
+async function noticeFlag(engine: Engine, ref: JobRef, md5: string | undefined): Promise<void> {
+  const record = (await read<JobRecord>(engine, jobKey(ref)))?.value;
   // Most are our own receipts, which their records announce.
   if (record?.result && receiptMd5(record) === md5) return;
-  const flag = await readFlag(ports, ref);
+  const flag = await readFlag(engine, ref);
   if (!flag) return;
-  // Another deployment or another tool raised it, so no record of ours will announce it.
-  if (!record || (flag.attempt === undefined && !record.result)) await tellDependants(ports, ref);
-  else if (flag.attempt !== record.result?.attempt) await syncFlag(ports, ref);
+  const isForeign = !record || (flag.attempt === undefined && !record.result);
+  if (isForeign) await tellDependants(engine, ref, await readRun(engine, ref));
+  else if (flag.attempt !== record.result?.attempt) await syncFlag(engine, ref);
 }

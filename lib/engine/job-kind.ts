@@ -1,8 +1,19 @@
+// What the engine asks of a kind of job. It is handed the kinds along with its ports, and imports none.
 import type { Action, Job, Manifest } from '../compiler/manifest.ts';
 import type { Ports } from '../ports/index.ts';
-import type { Verdict } from './rules/finish.ts';
-import type { JobRef, Progress, Versions } from './rules/job-record.ts';
 import type { RunTime } from '../time/calendar.ts';
+import type { Outcome } from './rules/attempts.ts';
+import type { JobInRun, Reading } from './rules/inputs.ts';
+import type { Progress, Versions } from './rules/job-record.ts';
+import type { JobRef, RunRef } from './rules/records.ts';
+import type { ReadPorts, StorePorts } from './store.ts';
+
+export interface Engine extends Ports {
+  kinds: Record<Action['kind'], JobKind>;
+}
+
+/** All that finding out why a job waits needs. */
+export type Reader = ReadPorts & Pick<Engine, 'kinds'>;
 
 /** A job in a run, before an attempt has been claimed. */
 export interface Task<A extends Action = Action> {
@@ -29,23 +40,25 @@ export interface Attempt<A extends Action = Action> extends Task<A> {
   ending: boolean;
 }
 
-export type Outcome<P extends Progress> =
-  | (Verdict & { warehouseJob?: string })
-  /** The step is over. `progress` names a step that this attempt has not had before. */
-  | { kind: 'next'; progress: P }
-  /** The step needs more time: the message is published again, and another call carries on. */
-  | { kind: 'pending' }
-  /** Others are doing the step's work, and one of them, or else the sweep, calls back with `sendAttempt`. */
-  | { kind: 'parked' };
-
 /**
- * How one kind of job runs. Progress is recorded before a step is acted on, and `advance` may be called for one step
- * many times, also at once and also long after the attempt has ended.
+ * Progress is recorded before a step is acted on, and `advance` may be called for one step many times, also at once and
+ * also long after the attempt has ended.
  */
-export interface Work<A extends Action = Action, P extends Progress = Progress> {
+export interface JobKind<A extends Action = Action, P extends Progress = Progress> {
   /** The first step. It runs before the attempt is claimed, so it changes nothing that matters. */
   begin(task: Task<A>): Promise<P>;
   advance(attempt: Attempt<A>, progress: P): Promise<Outcome<P>>;
   /** Removes what the attempt no longer needs, after its end is recorded. It may never be called. */
-  tidy?(attempt: Attempt<A>, progress: P, verdict: Verdict): Promise<void>;
+  tidy?(attempt: Attempt<A>, progress: P, outcome: Outcome<P>): Promise<void>;
+
+  /** For a kind that waits for raw files: their version once they are complete, and until then what is missing. */
+  readFiles?(ports: ReadPorts, job: JobInRun): Promise<Pick<Reading, 'version' | 'detail'>>;
+  /** An object was written to the raw bucket. `isWatched` says that some job waits for it as a flag. */
+  onFile?(engine: Engine, name: string, isWatched: boolean): Promise<void>;
+  /** A revision with jobs of this kind has become its pipeline's current one. */
+  onDeploy?(ports: StorePorts, pipeline: string): Promise<void>;
+  /** What to do when the sweep finds one of its own records due, by the record's kind. */
+  reconcile?: Record<string, (engine: Engine, ref: JobRef) => Promise<void>>;
+  /** The prefixes of its records and its folders in the work bucket, which are deleted with the run. */
+  storedFor?(run: RunRef): { records: string[]; folders: string[] };
 }

@@ -1,10 +1,11 @@
 // A warehouse job can be adopted by any call. Code in a thread and the start of a container cannot, so one call at a
 // time holds a lease on the attempt, in the job's own record.
-import type { JobRecord, LiveAttempt, Progress } from './rules/job-record.ts';
-import { jobKey } from './rules/keys.ts';
+import type { Entry } from '../ports/records.ts';
 import { MINUTE } from '../time/duration.ts';
-import { change } from './store.ts';
 import type { Attempt } from './job-kind.ts';
+import type { JobRecord, LiveAttempt, Progress, RunningJob } from './rules/job-record.ts';
+import { jobKey } from './rules/keys.ts';
+import { change } from './store.ts';
 
 /** Covers a request that was sent at the last moment, and clocks that differ. */
 const GRACE_MS = 2 * MINUTE;
@@ -27,18 +28,18 @@ export function isHeld({ ports }: Attempt, lease: Lease | undefined): boolean {
 }
 
 export type Live = LiveAttempt & { progress: LeasedProgress };
+export type LeasedJob = RunningJob & { live: Live };
 
 /** Resolves to the job's record afterwards, changed or not, or to undefined if the attempt is over. */
 export async function changeLive(
   { ports, ref, nonce }: Attempt,
   next: (live: Live) => Partial<Live> | undefined,
-): Promise<(JobRecord & { live: Live }) | undefined> {
+): Promise<Entry<LeasedJob> | undefined> {
   const { entry } = await change<JobRecord>(ports, jobKey(ref), (record) => {
     const patch = record?.live?.nonce === nonce ? next(record.live) : undefined;
     return record?.live && patch && { ...record, live: { ...record.live, ...patch } };
   });
-  const record = entry?.value;
-  return record?.live?.nonce === nonce ? { ...record, live: record.live } : undefined;
+  return entry?.value.live?.nonce === nonce ? (entry as Entry<LeasedJob>) : undefined;
 }
 
 /** Resolves to undefined, without calling `use`, if the attempt is over or `isFree` says no. */
@@ -52,11 +53,20 @@ export async function withLease<T>(
   const isOurs = (live: Live): boolean => live.progress.lease?.token === lease.token;
   if (ports.settings.soleWorker) heldHere.add(lease.token);
   try {
-    const record = await changeLive(attempt, (live) =>
+    const entry = await changeLive(attempt, (live) =>
       !isOurs(live) && isFree(live) ? { progress: { ...live.progress, lease } } : undefined,
     );
-    return record && isOurs(record.live) ? await use(lease, record.live) : undefined;
+    return entry && isOurs(entry.value.live) ? await use(lease, entry.value.live) : undefined;
   } finally {
     heldHere.delete(lease.token);
   }
+}
+
+/** For a call that finds the attempt healthy, and so is no sign of a function that keeps dying. */
+export async function resetCalls({ ports, ref, nonce }: Attempt): Promise<void> {
+  await change<JobRecord>(ports, jobKey(ref), (record) =>
+    record?.state === 'running' && record.live.nonce === nonce && record.calls.count > 1
+      ? { ...record, calls: { ...record.calls, count: 1 } }
+      : undefined,
+  );
 }

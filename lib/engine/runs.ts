@@ -1,96 +1,109 @@
+// Opens runs, applies what people ask of them, and sees to their deadlines.
 import pMap from 'p-map';
-import type { Ports } from '../ports/index.ts';
-import type { Entry } from '../ports/records.ts';
 import type { Graph } from '../compiler/graph.ts';
-import { isDone, newJobRecord, type JobRecord, type RunRef } from './rules/job-record.ts';
-import { jobKey, runKey } from './rules/keys.ts';
-import type { RunRecord } from './rules/records.ts';
-import { planRequest } from './rules/requests.ts';
+import type { Manifest } from '../compiler/manifest.ts';
+import type { Entry } from '../ports/records.ts';
+import type { RunTime } from '../time/calendar.ts';
 import { loadRevision } from './catalogue.ts';
-import { decide } from './decide.ts';
-import { expire } from './expire.ts';
-import { lower } from './lower.ts';
-import { readRunStatus } from './run-status.ts';
-import { sendLooks } from './send.ts';
+import { decide, sendLooks } from './decide.ts';
+import { readJobsOfRun, readRunStatus } from './facts.ts';
+import type { Engine } from './job-kind.ts';
+import { lower } from './outbox.ts';
+import { deleteRun } from './retention.ts';
+import { isDone, newJobRecord, type JobRecord } from './rules/job-record.ts';
+import { jobKey, pipelineKey, runKey } from './rules/keys.ts';
+import type { PipelineRecord, RunRecord, RunRef } from './rules/records.ts';
+import { expire, newPipelineRecord, noteRun, open, planRequest, renew, type Opening } from './rules/runs.ts';
 import { change, FAN_OUT, read, save } from './store.ts';
-import { readJobsOfRun } from './view.ts';
 import { explain } from './why.ts';
-
-/** Applies what was asked of a run, starts what is due in it, and sees to its deadline and its expiry. */
-export async function tendRun(ports: Ports, ref: RunRef): Promise<void> {
-  for (;;) {
-    const entry = await read<RunRecord>(ports, runKey(ref));
-    if (!entry) return;
-    const run = entry.value;
-    const now = ports.clock.now();
-    if (!run.unannounced) {
-      if (now >= (run.deadlineAt ?? Infinity)) await checkDeadline(ports, entry);
-      else if (now >= run.expiresAt) await expire(ports, run);
-      return;
-    }
-    const graph = await loadRevision(ports, run.pipeline, run.revision);
-    if (run.requests.length > 0) {
-      await applyRequests(ports, graph, run);
-      // Another call got here first, and may have looked at the jobs before this one changed them.
-      if (!(await save(ports, { ...run, requests: [] }, entry)))
-        await decideJobs(
-          ports,
-          run,
-          graph.manifest.jobs.map(({ id }) => id),
-        );
-      continue;
-    }
-    const jobs = graph.manifest.jobs.filter(({ upstream }) => run.unannounced === 'all' || upstream.length === 0);
-    // Jobs that only the run's earlier revision had are settled too.
-    const recorded = run.unannounced === 'all' ? await readJobsOfRun(ports, run) : [];
-    const ids = [...jobs.map(({ id }) => id), ...recorded.map(({ job }) => job).filter((id) => !graph.job(id))];
-    await decideJobs(ports, run, ids);
-    if (await save(ports, { ...run, unannounced: undefined }, entry)) return;
-  }
-}
-
-async function decideJobs(ports: Ports, { pipeline, run }: RunRef, ids: string[]): Promise<void> {
-  await decide(
-    ports,
-    ids.map((job) => ({ pipeline, run, job })),
-  );
-}
-
-async function applyRequests(ports: Ports, graph: Graph, { pipeline, run, requests }: RunRecord): Promise<void> {
-  for (const request of requests) {
-    const apply = planRequest(graph, request);
-    const changes = await pMap(
-      graph.manifest.jobs,
-      (job) => {
-        const ref = { pipeline, run, job: job.id };
-        const now = ports.clock.now();
-        return change<JobRecord>(ports, jobKey(ref), (record) => apply(record ?? newJobRecord(ref, now), job, now));
-      },
-      FAN_OUT,
-    );
-    const records = changes.flatMap(({ entry }) => (entry ? [entry.value] : []));
-    await lower(
-      ports,
-      records.filter(({ lowering }) => lowering !== undefined),
-    );
-    await sendLooks(ports, records.filter(({ unannounced }) => unannounced).map(jobKey));
-  }
-}
 
 const CAUSES_IN_ALERT = 10;
 
-async function checkDeadline(ports: Ports, entry: Entry<RunRecord>): Promise<void> {
-  const { pipeline, run } = entry.value;
-  const unfinished = (await readRunStatus(ports, entry.value))?.jobs.filter((job) => !isDone(job)) ?? [];
-  if (unfinished.length > 0) {
-    const causes = await explain(
-      ports,
-      unfinished.map(({ id }) => ({ pipeline, run, job: id })),
+/** Records that a run is to start, or what is asked of it. False if that changes nothing. The dispatcher does the rest. */
+export async function openRun(engine: Engine, manifest: Manifest, time: RunTime, opening: Opening): Promise<boolean> {
+  const { pipeline } = manifest;
+  const noted = await change<PipelineRecord>(engine, pipelineKey(pipeline), (record = newPipelineRecord(pipeline)) =>
+    noteRun(record, time),
+  );
+  const facts = { manifest, time, isEarliest: noted.entry?.value.earliest?.run === time.id, now: engine.clock.now() };
+  const key = runKey({ pipeline, run: time.id });
+  for (;;) {
+    const { entry, changed } = await change<RunRecord>(engine, key, (run) => open(run, opening, facts));
+    if (entry?.value.expiry !== 'deleting') return changed;
+    await deleteRun(engine, entry.value);
+  }
+}
+
+/** Comes before a person's change to one job, and may move the run to another revision. False if the run has expired. */
+export async function renewRun(engine: Engine, ref: RunRef, retentionMs: number, revision?: string): Promise<boolean> {
+  const expiresAt = engine.clock.now() + retentionMs;
+  return (await change<RunRecord>(engine, runKey(ref), (run) => run && renew(run, expiresAt, revision))).changed;
+}
+
+export async function reconcileRun(engine: Engine, ref: RunRef): Promise<void> {
+  for (;;) {
+    const entry = await read<RunRecord>(engine, runKey(ref));
+    if (!entry) return;
+    const run = entry.value;
+    const now = engine.clock.now();
+    if (run.expiry === 'deleting') return deleteRun(engine, run);
+    if (run.outbox) {
+      if (await flushRun(engine, entry)) return;
+    } else if (now >= (run.deadlineAt ?? Infinity)) {
+      return checkDeadline(engine, entry);
+    } else {
+      const next = now >= run.expiresAt && expire(run, await readJobsOfRun(engine, run), now);
+      if (!next) return;
+      await save(engine, next, entry);
+    }
+  }
+}
+
+/** Applies the run's requests, or if it has none looks at its jobs. True once its outbox is empty. */
+async function flushRun(engine: Engine, entry: Entry<RunRecord>): Promise<boolean> {
+  const { pipeline, run, revision, requests, outbox } = entry.value;
+  const graph = await loadRevision(engine, pipeline, revision);
+  const jobs = graph.manifest.jobs.filter(({ upstream }) => outbox === 'all' || upstream.length === 0);
+  const refs = jobs.map(({ id }) => ({ pipeline, run, job: id }));
+  if (requests.length > 0) {
+    await applyRequests(engine, graph, entry.value);
+    // Another call got here first, and may have looked at the jobs before this one changed them.
+    if (!(await save(engine, { ...entry.value, requests: [] }, entry))) await decide(engine, refs, { graph });
+    return false;
+  }
+  // Jobs that only the run's earlier revision had are settled too.
+  const recorded = outbox === 'all' ? await readJobsOfRun(engine, entry.value) : [];
+  await decide(engine, [...refs, ...recorded.filter(({ job }) => !graph.job(job))], { graph });
+  return (await save(engine, { ...entry.value, outbox: undefined }, entry)) !== undefined;
+}
+
+async function applyRequests(engine: Engine, graph: Graph, { pipeline, run, requests }: RunRecord): Promise<void> {
+  for (const request of requests) {
+    const plan = planRequest(graph, request);
+    const changes = await pMap(
+      graph.manifest.jobs,
+      (job) => {
+        const [ref, now] = [{ pipeline, run, job: job.id }, engine.clock.now()];
+        return change<JobRecord>(engine, jobKey(ref), (record = newJobRecord(ref, now)) => plan(record, job, now));
+      },
+      FAN_OUT,
     );
-    const named = causes.slice(0, CAUSES_IN_ALERT).map(({ message }) => message);
-    const message = `${pipeline} ${run} is past its deadline: ${named.join('; ')}`;
-    ports.log({ severity: 'ERROR', event: 'overdue', incident: `overdue/${pipeline}/${run}`, pipeline, run, message });
+    const records = changes.flatMap(({ entry }) => entry?.value ?? []);
+    const withdrawn = records.filter(({ outbox }) => outbox?.lower !== undefined);
+    await lower(engine, withdrawn);
+    await sendLooks(engine, records.filter(({ outbox }) => outbox?.announce).map(jobKey));
+  }
+}
+
+async function checkDeadline(engine: Engine, entry: Entry<RunRecord>): Promise<void> {
+  const { pipeline, run } = entry.value;
+  const jobs = (await readRunStatus(engine, entry.value))?.jobs ?? [];
+  const unfinished = jobs.filter((job) => !isDone(job)).map(({ id }) => ({ pipeline, run, job: id }));
+  if (unfinished.length > 0) {
+    const causes = (await explain(engine, unfinished)).slice(0, CAUSES_IN_ALERT).map(({ message }) => message);
+    const message = `${pipeline} ${run} is past its deadline: ${causes.join('; ')}`;
+    engine.log({ severity: 'ERROR', event: 'overdue', incident: `overdue/${pipeline}/${run}`, pipeline, run, message });
   }
   const overdue = unfinished.length > 0 || undefined;
-  await change(ports, entry, (record) => record && { ...record, deadlineAt: undefined, overdue });
+  await change(engine, entry, (record) => record && { ...record, deadlineAt: undefined, overdue });
 }

@@ -1,52 +1,55 @@
+// Typed reads of records, and writes by compare-and-set. There are no transactions.
 import type { Ports } from '../ports/index.ts';
-import type { Entry, RecordQuery } from '../ports/records.ts';
-import { RECORD_FORMAT } from './rules/job-record.ts';
-import { keyOf } from './rules/keys.ts';
-import type { AnyRecord } from './rules/records.ts';
-import { indexesOf } from './rules/wake.ts';
+import type { Entry, Indexes, RecordQuery, RecordReader } from '../ports/records.ts';
 import { UserError } from '../user-error.ts';
+import { indexesOf } from './rules/indexes.ts';
+import { keyOf } from './rules/keys.ts';
+import { RECORD_FORMAT, type EngineRecord, type Stamped } from './rules/records.ts';
+import { upgrade } from './rules/upgrade.ts';
 
-/** All that reading the state of things needs. */
-export type ReadPorts = Pick<Ports, 'records' | 'objects' | 'clock'>;
+export type StorePorts = Pick<Ports, 'records' | 'objects' | 'clock'>;
+/** For code that only looks. It cannot write a record. */
+export type ReadPorts = Omit<StorePorts, 'records'> & { records: RecordReader };
 
 /** How many calls one handler has in flight when it fans out. */
 export const FAN_OUT = { concurrency: 32 };
 
-function checked<T extends AnyRecord>(entry: Entry): Entry<T> {
+/** A stored record in today's format. */
+export function decode<T extends Stamped = EngineRecord>(entry: Entry): Entry<T> {
   const { format } = entry.value as { format: number };
   if (format > RECORD_FORMAT) {
     throw new UserError(`the record ${entry.key} has format ${format}, from a newer noroshi; upgrade this one`);
   }
-  return entry as Entry<T>;
+  return (format < RECORD_FORMAT ? { ...entry, value: upgrade(entry.value) } : entry) as Entry<T>;
 }
 
-export async function readMany<T extends AnyRecord>(
-  ports: ReadPorts,
-  keys: string[],
-): Promise<(Entry<T> | undefined)[]> {
-  if (keys.length === 0) return [];
-  return (await ports.records.get(keys)).map((entry) => entry && checked<T>(entry));
+export async function readMany<T extends Stamped>(ports: ReadPorts, keys: string[]): Promise<(Entry<T> | undefined)[]> {
+  return keys.length === 0 ? [] : (await ports.records.get(keys)).map((entry) => entry && decode<T>(entry));
 }
 
-export async function read<T extends AnyRecord>(ports: ReadPorts, key: string): Promise<Entry<T> | undefined> {
+export async function read<T extends Stamped>(ports: ReadPorts, key: string): Promise<Entry<T> | undefined> {
   return (await readMany<T>(ports, [key]))[0];
 }
 
-export async function list<T extends AnyRecord>(ports: ReadPorts, query: RecordQuery): Promise<Entry<T>[]> {
-  return (await ports.records.list(query)).map(checked<T>);
+export async function list<T extends Stamped = EngineRecord>(
+  ports: ReadPorts,
+  query: RecordQuery,
+): Promise<Entry<T>[]> {
+  return (await ports.records.list(query)).map(decode<T>);
 }
 
-/** Compare-and-set. Undefined means that someone else wrote first. */
-export async function save<T extends AnyRecord>(
-  ports: ReadPorts,
-  record: T,
-  over: Entry<T> | undefined,
-): Promise<Entry<T> | undefined> {
-  const key = keyOf(record);
-  const indexes = indexesOf(record, ports.clock.now());
-  const value = { ...record, changedAt: indexes.changedAt, wakeAt: indexes.wakeAt };
-  const version = await ports.records.put(key, value, indexes, over?.version);
-  return version === undefined ? undefined : { key, value, version };
+/** Reads these records in one call, and gives ports that answer from that reading whenever they can. */
+export async function readAhead<P extends ReadPorts>(
+  ports: P,
+  keys: string[],
+): Promise<ReadPorts & Omit<P, 'records'>> {
+  const { records } = ports;
+  const entries = await records.get(keys);
+  const known = new Map(keys.map((key, at) => [key, entries[at]]));
+  async function get(wanted: readonly string[]): Promise<(Entry | undefined)[]> {
+    return wanted.every((key) => known.has(key)) ? wanted.map((key) => known.get(key)) : records.get(wanted);
+  }
+  return { ...ports, records: { get, list: (query) => records.list(query) } };
 }
 
 export interface Change<T> {
@@ -55,19 +58,42 @@ export interface Change<T> {
   changed: boolean;
 }
 
-/** Applies `next` to the latest record until the write holds. `next` returns undefined to leave it alone. */
-export async function change<T extends AnyRecord>(
-  ports: ReadPorts,
-  from: string | Entry<T>,
-  next: (record: T | undefined) => T | undefined,
-): Promise<Change<T>> {
-  const key = typeof from === 'string' ? from : from.key;
-  let entry = typeof from === 'string' ? await read<T>(ports, key) : from;
-  for (;;) {
-    const record = next(entry?.value);
-    if (!record) return { entry, changed: false };
-    const saved = await save(ports, record, entry);
-    if (saved) return { entry: saved, changed: true };
-    entry = await read<T>(ports, key);
-  }
+export interface Writers<Kind extends Stamped> {
+  /** Compare-and-set. Undefined means that someone else wrote first. */
+  save: <T extends Kind>(ports: StorePorts, record: T, over: Entry | undefined) => Promise<Entry<T> | undefined>;
+  /** Applies `next` to the latest record until the write holds. `next` returns undefined to leave it alone. */
+  change: <T extends Kind>(
+    ports: StorePorts,
+    from: string | Entry<T>,
+    next: (record: T | undefined) => T | undefined,
+  ) => Promise<Change<T>>;
 }
+
+/** For records that are found, besides by their keys, by the indexes that `indexer` gives them. */
+export function writersOf<Kind extends Stamped>(
+  indexer: (record: Kind, now: number) => Omit<Indexes, 'changedAt'>,
+): Writers<Kind> {
+  const save: Writers<Kind>['save'] = async (ports, record, over) => {
+    const [key, changedAt] = [keyOf(record), ports.clock.now()];
+    const indexes = { ...indexer(record, changedAt), changedAt };
+    const value = { ...record, changedAt, wakeAt: indexes.wakeAt };
+    const version = await ports.records.put(key, value, indexes, over?.version);
+    return version === undefined ? undefined : { key, value, version };
+  };
+  const change: Writers<Kind>['change'] = async (ports, from, next) => {
+    const key = typeof from === 'string' ? from : from.key;
+    for (
+      let entry = typeof from === 'string' ? await read<never>(ports, key) : from;
+      ;
+      entry = await read(ports, key)
+    ) {
+      const record = next(entry?.value);
+      if (!record) return { entry, changed: false };
+      const saved = await save(ports, record, entry);
+      if (saved) return { entry: saved, changed: true };
+    }
+  };
+  return { save, change };
+}
+
+export const { save, change } = writersOf<EngineRecord>(indexesOf);

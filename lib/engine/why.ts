@@ -1,16 +1,18 @@
+// Why a job has not succeeded, and what a person can do about it.
 import pMap from 'p-map';
 import { plainName } from '../compiler/ingest/file-names.ts';
-import { flagName } from './rules/flags.ts';
-import { isDone, needsPerson, type JobRef } from './rules/job-record.ts';
-import { jobKey, pipelineKey, runKey, turnKey } from './rules/keys.ts';
-import type { PipelineRecord, TurnRecord } from './rules/records.ts';
-import { describeFailure, describeObstacle } from './rules/status.ts';
 import { runOf } from '../time/runs.ts';
 import { loadCurrent } from './catalogue.ts';
-import { absenceOf, readInputs } from './inputs.ts';
-import { readingAhead, type WalkPorts } from './read-ahead.ts';
+import { absenceOf, readFacts, readInputs, readRun, readView, type JobView } from './facts.ts';
+import type { Reader } from './job-kind.ts';
+import { isMissing, type Reading } from './rules/inputs.ts';
+import { isDone } from './rules/job-record.ts';
+import { flagName, jobKey, pipelineKey, runKey } from './rules/keys.ts';
+import { obstacleOf } from './rules/readiness.ts';
+import type { JobRef, PipelineRecord } from './rules/records.ts';
+import { describeFailure, describeObstacle } from './rules/status.ts';
 import { FAN_OUT, read, type ReadPorts } from './store.ts';
-import { readView, type JobView } from './view.ts';
+import { walking, type Walker } from './walk.ts';
 
 /** What a person can do about a cause. */
 export type Remedy =
@@ -42,8 +44,8 @@ interface Lead {
 type Finding = Pick<Cause, 'message' | 'remedy' | 'early'>;
 
 /** Follows waits, across runs and pipelines, down to the jobs that wait for no other. */
-export async function explain(source: ReadPorts, refs: JobRef[]): Promise<Cause[]> {
-  const ports = readingAhead(source);
+export async function explain(source: Reader, refs: JobRef[]): Promise<Cause[]> {
+  const ports = walking(source);
   const causes = new Map<string, Cause>();
   const seen = new Set(refs.map(jobKey));
   let leads: Lead[] = refs.map((ref) => ({ ref }));
@@ -69,42 +71,70 @@ function pathTo(lead: Lead): JobRef[] {
   return path.reverse();
 }
 
-async function examine(ports: WalkPorts, ref: JobRef): Promise<{ findings?: Finding[]; upstream?: JobRef[] }> {
+interface Examination {
+  findings?: Finding[];
+  upstream?: JobRef[];
+}
+
+async function examine(ports: Walker, ref: JobRef): Promise<Examination> {
   const view = await readView(ports, ref);
   if (!view) return { findings: [await whyNotOpen(ports, ref)] };
   const { record, job } = view;
-  const name = `${ref.pipeline} ${ref.run} ${ref.job}`;
-  const found = (message: string, remedy?: Remedy): { findings: Finding[] } => ({
-    findings: [{ message: `${name} ${message}`, remedy }],
-  });
-
-  if (record.state === 'failed' && record.error) {
-    const { rawFile } = record.error;
-    const remedy: Remedy = rawFile === undefined ? { kind: 'retry' } : { kind: 'drop', as: plainName(rawFile) };
-    return found(`failed: ${describeFailure(job.file, record.error)}`, remedy);
+  switch (record.state) {
+    case 'waiting':
+      return whyWaiting(ports, view, ref);
+    case 'failed': {
+      const { rawFile } = record.error;
+      const remedy: Remedy = rawFile === undefined ? { kind: 'retry' } : { kind: 'drop', as: plainName(rawFile) };
+      return found(ref, `failed: ${describeFailure(job.file, record.error)}`, remedy);
+    }
+    case 'stale':
+      return found(ref, `is stale: ${record.error.message}`, { kind: 'rerun', unsafe: record.unsafe });
+    case 'cancelled':
+      return found(ref, `was cancelled by ${record.by}`, { kind: 'retry', cancelled: true });
   }
-  if (record.state === 'stale')
-    return found(`is stale: ${record.error?.message}`, { kind: 'rerun', unsafe: record.unsafe });
-  if (needsPerson(record)) return found(`was cancelled by ${record.by}`, { kind: 'retry', cancelled: true });
-  if (isDone(record) && !record.result) return found(`was left out by ${record.by}`, { kind: 'rerun' });
-  if (isDone(record)) return record.unannounced ? found('has just finished') : whyNoFlag(ports, view, name);
-  if (record.state !== 'waiting') return found(`is ${record.state}`);
+  if (!isDone(record)) return found(ref, `is ${record.state}`);
+  if (!record.result) return found(ref, `was left out by ${record.by}`, { kind: 'rerun' });
+  if (record.outbox) return found(ref, 'has just finished');
+  const flag = flagName(ref);
+  return (await ports.hasFlag(flag)) ? {} : found(ref, 'succeeded, but its flag was deleted', { kind: 'touch', flag });
+}
 
-  const { obstacle } = record;
-  if (obstacle?.kind === 'rebuild') return { upstream: obstacle.jobs.map((id) => ({ ...ref, job: id })) };
-  if (obstacle?.kind === 'turn') {
-    const holder = (await read<TurnRecord>(ports, turnKey(ref.pipeline)))?.value.holder;
-    return found(`waits for its turn, which ${holder ?? 'no run'} holds`);
-  }
+function found({ pipeline, run, job }: JobRef, message: string, remedy?: Remedy): { findings: Finding[] } {
+  return { findings: [{ message: `${pipeline} ${run} ${job} ${message}`, remedy }] };
+}
+
+async function whyWaiting(ports: Walker, view: JobView, ref: JobRef): Promise<Examination> {
+  const facts = await readFacts(ports, view, await readAllMissing(ports, view));
+  const obstacle = obstacleOf(facts);
+  const holder = facts.admission?.holder;
   const early = view.run.origin === 'file' ? notDue(ports, ref, view.time.due) : undefined;
-  if (obstacle?.kind === 'schedule') return { findings: [early ?? notRun(ref)] };
-  if (obstacle && obstacle.kind !== 'input') return found(`waits for ${describeObstacle(obstacle)}`);
-  const { findings, upstream } = await whyInputsAreMissing(ports, view, name);
+  if (!obstacle || (obstacle.kind === 'turn' && holder === undefined)) return found(ref, 'is about to start');
+  if (obstacle.kind === 'turn') return found(ref, `waits for its turn, which ${holder} holds`);
+  if (obstacle.kind === 'rebuild') return { upstream: obstacle.jobs.map((job) => ({ ...ref, job })) };
+  if (obstacle.kind === 'schedule') return { findings: [early ?? notRun(ref)] };
+  if (obstacle.kind !== 'input') return found(ref, `waits for ${describeObstacle(obstacle)}`);
+
+  const upstream = facts.readings.flatMap(({ input }) => (input.kind === 'job' ? [input.ref] : []));
+  const findings = facts.readings.flatMap(({ input: { kind, name }, detail = name }) => {
+    const remedy: Remedy = kind === 'files' ? { kind: 'drop' } : { kind: 'touch', flag: name };
+    return kind === 'job' ? [] : found(ref, `waits for ${detail}`, remedy).findings;
+  });
   // Nobody should be told to run other periods for a run that a file has opened ahead of its time.
   const own = upstream.filter((input) => runKey(input) === runKey(ref));
   return early && own.length < upstream.length
     ? { findings: [...findings, early], upstream: own }
     : { findings, upstream };
+}
+
+async function readAllMissing(ports: Walker, view: JobView): Promise<Reading[]> {
+  const needed = view.inputs.filter(({ optional }) => !optional);
+  const absences = await pMap(needed, (input) => absenceOf(ports, view, input, ports.hasFlag), FAN_OUT);
+  const missing = absences.filter((absence) => absence !== undefined);
+  if (missing.length > 0) return missing;
+  // A call that stalled can raise a flag whose record has since withdrawn it.
+  const flags = needed.filter(({ kind }) => kind === 'job');
+  return (await readInputs(ports, view, flags)).filter(isMissing);
 }
 
 function notDue({ clock }: ReadPorts, { pipeline, run }: JobRef, due: number): Finding | undefined {
@@ -116,46 +146,13 @@ function notRun({ pipeline, run }: JobRef): Finding {
   return { message: `${pipeline} ${run} has not been run`, remedy: { kind: 'run' } };
 }
 
-async function whyNoFlag(ports: WalkPorts, { record }: JobView, name: string): Promise<{ findings?: Finding[] }> {
-  const flag = flagName(record);
-  if (await ports.statFlag(flag)) return {};
-  return { findings: [{ message: `${name} succeeded, but its flag was deleted`, remedy: { kind: 'touch', flag } }] };
-}
-
-async function whyInputsAreMissing(
-  ports: WalkPorts,
-  view: JobView,
-  name: string,
-): Promise<{ findings: Finding[]; upstream: JobRef[] }> {
-  const findings: Finding[] = [];
-  const needed = view.inputs.filter(({ optional }) => !optional);
-  const awaited = needed.filter((input) => input.kind === 'job');
-  const others = needed.filter((input) => input.kind !== 'job');
-  const [flags, absences] = await Promise.all([
-    pMap(awaited, (input) => ports.statFlag(input.name), FAN_OUT),
-    pMap(others, (input) => absenceOf(ports, view, input), FAN_OUT),
-  ]);
-  const upstream = awaited.filter((_, at) => !flags[at]).map(({ ref }) => ref);
-  others.forEach((input, at) => {
-    const absence = absences[at];
-    if (!absence) return;
-    const remedy: Remedy = input.kind === 'files' ? { kind: 'drop' } : { kind: 'touch', flag: input.name };
-    findings.push({ message: `${name} waits for ${describeObstacle(absence)}`, remedy });
-  });
-  if (findings.length + upstream.length > 0) return { findings, upstream };
-  // A call that stalled can raise a flag whose record has since withdrawn it.
-  const readings = await readInputs(ports, view, awaited);
-  const withdrawn = awaited.filter((_, at) => readings[at]?.version === undefined).map(({ ref }) => ref);
-  return { findings: withdrawn.length > 0 ? [] : [{ message: `${name} is about to start` }], upstream: withdrawn };
-}
-
 async function whyNotOpen(ports: ReadPorts, ref: JobRef): Promise<Finding> {
   const { pipeline, run, job } = ref;
   const flag = flagName(ref);
   const [graph, state, open] = await Promise.all([
     loadCurrent(ports, pipeline),
     read<PipelineRecord>(ports, pipelineKey(pipeline)),
-    read(ports, runKey(ref)),
+    readRun(ports, ref),
   ]);
   if (graph && !state) return { message: `${flag} has not been raised by the deployment that runs ${pipeline}` };
   if (open)

@@ -1,48 +1,115 @@
+// The job function: it claims an attempt, takes it step by step as far as one call can, and records how it ended.
+import type { Job, Manifest } from '../compiler/manifest.ts';
 import type { Delivery } from '../ports/bus.ts';
-import type { Ports } from '../ports/index.ts';
+import type { Entry } from '../ports/records.ts';
+import { runOf } from '../time/runs.ts';
+import { loadRevision } from './catalogue.ts';
+import { apply, publishJob, sendLooks } from './decide.ts';
+import { reconcileJob } from './dispatcher.ts';
+import { keysOfFacts, readFacts, readInputs, readView, type JobView } from './facts.ts';
+import type { Engine, Task } from './job-kind.ts';
+import { ignore, recoverByMessage } from './recover.ts';
+import { afterStep, countCall } from './rules/attempts.ts';
+import { isReplaced } from './rules/inputs.ts';
+import type { JobRecord, RunningJob } from './rules/job-record.ts';
 import { jobKey } from './rules/keys.ts';
 import { parseJobMessage } from './rules/messages.ts';
-import { claim } from './claim.ts';
-import { changeAttempt, drive } from './drive.ts';
-import { ignore, recoverByMessage } from './recover.ts';
-import { sendLooks } from './send.ts';
-import { readView } from './view.ts';
+import { claimJob } from './rules/readiness.ts';
+import type { JobRef } from './rules/records.ts';
+import { change, readAhead, save, type Change } from './store.ts';
 
-/** Calls in a row that may come to nothing before the message is taken to be what kills them. */
-const MAX_CALLS = 10;
-/** Calls closer together are copies of one message. One whose function died comes again only after a back-off. */
-const SAME_CALL_MS = 5000;
+interface Call {
+  engine: Engine;
+  view: JobView;
+  task: Task;
+  /** When this call's time is up. */
+  endsAt: number;
+}
 
-/** The job function. It returns, and so acknowledges its message, only when the record says what comes next. */
-export async function handleJob(ports: Ports, delivery: Delivery): Promise<void> {
+/** It returns, and so acknowledges its message, only when the record says what comes next. */
+export async function handleJob(engine: Engine, delivery: Delivery): Promise<void> {
   const message = parseJobMessage(delivery);
-  if (message.kind === 'malformed') return ignore(ports, message.problem);
-  if (message.kind === 'recover') return recoverByMessage(ports, message, delivery.id);
-  const endsAt = ports.clock.now() + ports.settings.callBudgetMs;
+  if (message.kind === 'malformed') return ignore(engine, message.problem);
+  if (message.kind === 'recover') return recoverByMessage(engine, message, delivery.id);
+  const endsAt = engine.clock.now() + engine.settings.callBudgetMs;
+  const ref = { pipeline: message.pipeline, run: message.run, job: message.job };
 
-  for (;;) {
-    const view = await readView(ports, message);
+  for (let seen = message.queued; ;) {
+    // A late copy of a message may name a revision that has been deleted.
+    const graph = seen && (await loadRevision(engine, ref.pipeline, seen.revision).catch(() => undefined));
+    const job = graph?.job(ref.job);
+    const [reader, progress] = await Promise.all([
+      readAhead(engine, keysOfFacts(ref, graph)),
+      graph && job && engine.kinds[job.action.kind].begin(taskOf(engine, ref, graph.manifest, job)),
+    ]);
+    const view = await readView(reader, ref);
     if (!view?.entry) return;
-    const { state, attempt, live, unannounced } = view.record;
-    if (state === 'queued' && attempt + 1 === message.attempt) {
-      const claimed = await claim(ports, view);
-      if (claimed) return drive({ ports, view, endsAt }, claimed, true);
-    } else if (live && attempt === message.attempt && live.hop === message.hop) {
+    const { record, entry } = view;
+    const call = { engine, view, task: taskOf(engine, ref, view.manifest, view.job), endsAt };
+
+    if (record.state === 'queued' && record.attempt + 1 === message.attempt) {
+      // Whoever withdraws an input changes the queued records below it. So facts that were read after this version of
+      // the record was first seen still hold if the write over it does.
+      const isCurrent = seen?.version === entry.version && seen.revision === view.run.revision;
+      seen = { version: entry.version, revision: view.run.revision };
+      if (!isCurrent || !progress) continue;
+      const facts = await readFacts(reader, view, await readInputs(reader, view, view.inputs));
+      const looks = new Set<string>();
+      const applied = await apply(engine, view, claimJob(facts, record, { nonce: engine.nonce(), progress }), looks);
+      if (applied.entry?.value.live) return drive(call, applied.entry, true);
+      if (applied.isSaved) return sendLooks(engine, looks);
+    } else if (record.live && record.attempt === message.attempt && record.live.hop === message.hop) {
       // The call before this one may be dead, so this one adopts its work.
-      const isCopy = ports.clock.now() - (view.record.changedAt ?? 0) < SAME_CALL_MS;
-      if (isCopy) return drive({ ports, view, endsAt }, view.entry, false);
-      const { entry, changed } = await changeAttempt(ports, view.entry, (record, { calls, ending, ...rest }) => ({
-        ...record,
-        live: {
-          ...rest,
-          calls: calls + 1,
-          ending: ending ?? (calls >= MAX_CALLS ? { reason: 'crashing' } : undefined),
-        },
-      }));
-      if (changed && entry) return drive({ ports, view, endsAt }, entry, false);
+      const counted = countCall(record, engine.clock.now());
+      const adopted = counted ? await save(engine, counted, entry) : entry;
+      if (adopted) return drive(call, adopted, false);
     } else {
       // The call that ended the attempt may have died before it told anyone.
-      return unannounced && attempt === message.attempt ? sendLooks(ports, [jobKey(message)]) : undefined;
+      return record.outbox && record.attempt === message.attempt ? sendLooks(engine, [jobKey(ref)]) : undefined;
     }
   }
+}
+
+function taskOf(ports: Engine, ref: JobRef, manifest: Manifest, job: Job): Task {
+  return { ports, manifest, job, action: job.action, ref, time: runOf(manifest.calendar, ref.run) };
+}
+
+/** Takes a running attempt as far as this call can. Of several calls at one step, only one records the next. */
+async function drive(call: Call, entry: Entry<JobRecord>, isFirstCall: boolean): Promise<void> {
+  const { engine, view, task, endsAt } = call;
+  const { live, series, pollUntil, attempt: number, consumed = {} } = entry.value;
+  if (!live) return;
+  const { nonce, startedAt, progress, hop } = live;
+  const timeoutAt = live.ending ? Infinity : startedAt + task.job.timeoutMs;
+  const timing = { startedAt, waitUntil: Math.min(endsAt, timeoutAt), ending: live.ending !== undefined };
+  const attempt = { ...task, ...timing, number, nonce, series: series?.id ?? nonce, consumed, isFirstCall };
+  const kind = engine.kinds[task.action.kind];
+  const changeAtStep = (next: (record: RunningJob) => JobRecord | undefined): Promise<Change<JobRecord>> =>
+    change(engine, entry, (record) =>
+      record?.state === 'running' && record.live.nonce === nonce && record.live.progress.step === progress.step
+        ? next(record)
+        : undefined,
+    );
+
+  const outcome = await kind.advance(attempt, progress).catch(async (thrown: unknown) => {
+    const error = thrown instanceof Error ? thrown.message : String(thrown);
+    await changeAtStep((record) => ({ ...record, calls: { ...record.calls, error } }));
+    throw thrown;
+  });
+  const isWaiting = outcome.kind === 'pending' || outcome.kind === 'parked';
+  // Whoever withdraws one of our own flags marks this record. Any other input has to be read again at the end.
+  const mustPoll = pollUntil !== undefined && !isWaiting && outcome.kind !== 'next';
+  const readings = mustPoll ? await readInputs(engine, view, view.inputs) : [];
+  const [now, { firstBackoffMs }] = [engine.clock.now(), engine.settings];
+  const facts = { job: task.job, now, hop, isReplaced: isReplaced(entry.value, readings), firstBackoffMs };
+  const isLate = isWaiting && now >= timeoutAt;
+  const after = await changeAtStep((record) => afterStep(record, isLate ? { kind: 'timeout' } : outcome, facts));
+  if (!after.changed || !after.entry) return;
+
+  if (!after.entry.value.live) {
+    // The record is the commit point. If this call dies before the flag and the dependants, the sweep sees to them.
+    await reconcileJob(engine, task.ref, { ended: { entry: after.entry, run: view.run } });
+    await kind.tidy?.(attempt, progress, outcome);
+  } else if (isLate || outcome.kind === 'next') await drive(call, after.entry, !isLate);
+  else if (outcome.kind === 'pending') await publishJob(engine, task.job, after.entry);
 }

@@ -1,5 +1,6 @@
 import { nonce } from '../nonce.ts';
-import type { Ports } from '../ports/index.ts';
+import type { Engine } from '../engine/job-kind.ts';
+import { kinds } from '../jobs/kinds.ts';
 import { nodeThreads } from '../jobs/code/threads/node-threads.ts';
 import { openGoogleBus } from './bus.ts';
 import { openClients } from './clients.ts';
@@ -17,7 +18,7 @@ import { type GoogleWarehouse, openGoogleWarehouse } from './warehouse.ts';
  */
 const FIRST_HAND_OVER_MS = 10_000;
 
-export interface GooglePorts extends Ports {
+export interface GooglePorts extends Engine {
   warehouse: GoogleWarehouse;
   /** Closes connections, so that a command can exit. */
   close(): Promise<void>;
@@ -36,6 +37,7 @@ export function openGooglePorts(deployment: Deployment): GooglePorts {
     containers: openGoogleContainers(deployment, clients),
     threads: nodeThreads,
     clock: { now: Date.now },
+    kinds,
     nonce,
     log: (entry) => void process.stderr.write(logLine(deployment, entry)),
     settings: { environment, stagingDataset, callBudgetMs, firstBackoffMs, firstHandOverMs: FIRST_HAND_OVER_MS },

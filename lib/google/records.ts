@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { coalesce } from '../coalesce.ts';
-import type { Records } from '../ports/records.ts';
+import type { Entry, Records } from '../ports/records.ts';
 import { ServiceError } from '../service-error.ts';
 import { UserError } from '../user-error.ts';
 import type { Clients } from './clients.ts';
@@ -67,10 +67,10 @@ export function openGoogleRecords(deployment: Deployment, clients: Pick<Clients,
       );
     },
 
-    async delete(keys) {
-      await Promise.all(
-        keys.filter(isDocumentId).map((key) => withRetries(() => apply({ delete: `${collection}/${key}` }))),
-      );
+    async delete(entries) {
+      const remove = ({ key, version }: Pick<Entry, 'key' | 'version'>): Promise<unknown> =>
+        withRetries(() => apply({ delete: `${collection}/${key}`, currentDocument: preconditionOf(version) }));
+      await Promise.all(entries.map(remove));
     },
 
     async list(query) {

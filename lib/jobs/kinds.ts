@@ -1,17 +1,14 @@
-import type { Action } from '../compiler/manifest.ts';
-import { ingestWork } from './ingest/ingest.ts';
-import { codeWork } from './code/code.ts';
-import { containerWork } from './container/container.ts';
-import { scriptWork } from './script/script.ts';
-import { selectWork } from './select/select.ts';
-import type { Work } from '../engine/job-kind.ts';
+import type { Engine } from '../engine/job-kind.ts';
+import { codeKind } from './code/code.ts';
+import { containerKind } from './container/container.ts';
+import { ingestKind } from './ingest/ingest.ts';
+import { scriptKind } from './script/script.ts';
+import { selectKind } from './select/select.ts';
 
-const WORK: Record<Action['kind'], Work> = {
-  select: selectWork,
-  script: scriptWork,
-  ingest: ingestWork,
-  code: codeWork,
-  container: containerWork,
+export const kinds: Engine['kinds'] = {
+  select: selectKind,
+  script: scriptKind,
+  ingest: ingestKind,
+  code: codeKind,
+  container: containerKind,
 };
-
-export const workFor = ({ kind }: Action): Work => WORK[kind];

@@ -6,5 +6,5 @@ const FOR_A_PERSON =
 
 /** A passing failure, which only a job that is safe to repeat is retried for. */
 export function unknownOutcome({ repeatable }: Job, cause: string): Failure {
-  return { kind: 'passing', message: `its outcome is unknown: ${cause}${repeatable ? '' : `. ${FOR_A_PERSON}`}` };
+  return { kind: 'transient', message: `its outcome is unknown: ${cause}${repeatable ? '' : `. ${FOR_A_PERSON}`}` };
 }

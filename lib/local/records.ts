@@ -48,11 +48,12 @@ export function openLocalRecords(stateDir: string): LocalRecords {
         for (const indexKey of indexKeys(key, indexes)) db.putSync(indexKey, 0);
         return version;
       }),
-    async delete(keys) {
+    async delete(entries) {
       await commit(() => {
-        for (const key of keys) {
+        for (const { key, version } of entries) {
           const old = storedAt(db, key);
-          if (old) unindex(db, key, old);
+          if (old?.version !== version) continue;
+          unindex(db, key, old);
           db.removeSync(['record', key]);
         }
         return undefined;

@@ -33,7 +33,9 @@ export interface Records {
    * Resolves to the new version, or to undefined when the record is no longer as expected.
    */
   put(key: string, value: object, indexes: Indexes, expected: string | undefined): Promise<string | undefined>;
-  /** Absent keys are no error. */
-  delete(keys: readonly string[]): Promise<void>;
+  /** Deletes those that still have the version given. The others, and absent ones, are no error. */
+  delete(entries: readonly Pick<Entry, 'key' | 'version'>[]): Promise<void>;
   list(query: RecordQuery): Promise<Entry[]>;
 }
+
+export type RecordReader = Pick<Records, 'get' | 'list'>;

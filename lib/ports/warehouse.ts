@@ -48,7 +48,7 @@ export interface WarehouseError {
    * `passing`: the service's own fault or a rate limit. `conflict`: another write to the same table won.
    * `timeout`: past `timeoutMs`. `stopped`: cancelled, or its id was taken by `stop`. `permanent`: all else.
    */
-  kind: 'passing' | 'conflict' | 'timeout' | 'stopped' | 'permanent';
+  kind: 'transient' | 'conflict' | 'timeout' | 'stopped' | 'permanent';
   message: string;
   /** The line of the SQL as sent, from 1. */
   line?: number;

@@ -1,7 +1,7 @@
 // Counts what the handlers ask of their stores for each job, on a pipeline and one ten times as large. A count that
 // grows with the size is a bill and a delay that grow with its square.
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { openLaptop } from '../../cli/backend/laptop.ts';
 import { publishFiles } from '../../cli/operating/session.ts';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { median, medianOf, scratch, show, timed, timedCli } from './measure.ts';
 import { measurePrefect } from './peers/orchestrators.ts';

@@ -6,12 +6,12 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { deploymentOf, topicName } from '../../lib/google/deployment.ts';
 import type { Topic } from '../../lib/ports/bus.ts';
 import type { Column, Warehouse } from '../../lib/ports/warehouse.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { refusals, REQUIRED } from '../infra/access.ts';
 import { idleWarehouse } from '../stand-ins/idle-warehouse.ts';
 import { loopback } from '../stand-ins/loopback.ts';
 import { repositoryOn } from './rig/repository.ts';
-import { type Rig, startRig } from './rig/rig.ts';
+import { startRig, type Rig } from './rig/rig.ts';
 import { describeCloud, emulators } from './rig/suite.ts';
 import { standardTopology } from './rig/topology.ts';
 

@@ -226,7 +226,7 @@ describe('reads', () => {
     await world.run('sales', RUN);
     world.clock.time += 2 * MINUTE;
     expect((await view('overview')).attention).toHaveLength(1);
-    await world.records.delete([...world.records.stored.keys()].filter((key) => key.includes(RUN)));
+    await world.records.delete([...world.records.stored.values()].filter(({ key }) => key.includes(RUN)));
     world.clock.time += HOUR;
     expect((await view('overview')).attention).toEqual([]);
   });

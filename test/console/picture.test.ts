@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { Picture } from '../../console/picture.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { skippedGroup } from '../../lib/engine/rules/keys.ts';
 import { DAY } from '../../lib/time/duration.ts';
 import { Cluster } from '../simulator/cluster.ts';

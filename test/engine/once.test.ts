@@ -160,9 +160,9 @@ describe('a timeout or a cancel', () => {
 });
 
 describe('automatic retries', () => {
-  it('retry a passing error under a new job id, after a back-off', async () => {
+  it('retry a transient error under a new job id, after a back-off', async () => {
     const world = await queued({ 'd/t.sql': 'SELECT 1 AS n' });
-    world.warehouse.fateOf = ({ labels }) => (labels.noroshi_attempt === '1' ? { fails: 'passing' } : undefined);
+    world.warehouse.fateOf = ({ labels }) => (labels.noroshi_attempt === '1' ? { fails: 'transient' } : undefined);
     await world.drain();
     expect(await world.states('p', DAY)).toEqual({ 'd.t': 'waiting 1' });
     await world.pass(MINUTE);
@@ -183,7 +183,7 @@ describe('automatic retries', () => {
 
   it('never repeat a script that may append', async () => {
     const world = await queued({ 'd/log.sql': APPEND });
-    world.warehouse.fateOf = () => ({ fails: 'passing' });
+    world.warehouse.fateOf = () => ({ fails: 'transient' });
     await world.pass(HOUR, 10 * MINUTE);
     expect(await world.states('p', DAY)).toEqual({ 'd.log': 'failed 1' });
   });

@@ -235,7 +235,7 @@ describe("a table that holds one period's rows", () => {
   it('is not appended to again by a script that was queued to restore it when its input is replaced', () => {
     const restoring = { state: 'queued', unsafe: true, consumed: {}, result: { attempt: 1, revision: 'r' } } as const;
     const record = { ...newJobRecord({ pipeline: 'p', run: DAY, job: 'd.more' }, 0), ...restoring };
-    expect(invalidate(record, undefined, 1)).toMatchObject({ state: 'stale', result: undefined });
+    expect(invalidate(record, 1)).toMatchObject({ state: 'stale', result: undefined });
   });
 
   it('is not rebuilt over and over while another that the job needs cannot be', async () => {

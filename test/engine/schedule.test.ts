@@ -117,7 +117,8 @@ describe('a backfill', () => {
     await world.drain(watch(Infinity));
     const order = world.warehouse.jobs.map(({ request }) => request.labels.noroshi_run);
     expect([order.length, new Set(order).size, most]).toEqual([366, 366, 4]);
-    expect(order.indexOf('2027-01-03')).toBeLessThan(106);
+    // Three jobs hold slots when the tick is sent, and each hands its slot on before the tick is handled.
+    expect(order.indexOf('2027-01-03')).toBeLessThanOrEqual(100 + 3 + 3);
   });
 
   it('goes on past a failure, and when asked again repeats only that', async () => {

@@ -1,13 +1,15 @@
 import { onTestFinished } from 'vitest';
 import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
 import { keepSchedule, publishRevision } from '../../lib/engine/operations/publish-revision.ts';
 import { startRun } from '../../lib/engine/operations/runs.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
-import type { LogEntry, Ports } from '../../lib/ports/index.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
+import type { LogEntry } from '../../lib/ports/index.ts';
 import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { loaderOf } from '../jobs/ingest/loader.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';
@@ -40,11 +42,12 @@ export async function openWorld(pipelines: Pipelines, at = '2027-01-02T12:00Z') 
     objects,
     warehouse,
     clock,
+    kinds,
     bus: { publish },
     nonce: () => `n${++ids}`,
     log: (entry: LogEntry) => void logs.push(entry),
     settings: { environment: 'test', stagingDataset: 'staging', callBudgetMs: 8 * MINUTE },
-  } as unknown as Ports;
+  } as unknown as Engine;
 
   const world = {
     ports,
@@ -95,7 +98,7 @@ export async function openWorld(pipelines: Pipelines, at = '2027-01-02T12:00Z') 
       await world.drain();
     },
     async jobs(pipeline: string, run: string) {
-      const status = await readRunStatus(ports, { pipeline, run });
+      const status = await readDetailedStatus(ports, { pipeline, run });
       return Object.fromEntries((status?.jobs ?? []).map((job) => [job.id, job]));
     },
     /** `state attempt`, by job. */

@@ -135,16 +135,16 @@ describe('a running job', () => {
   test('that ends in backendError has failed, though the poll’s 503 looks like a lost request', async () => {
     const { bigquery, run, methods } = await open();
     bigquery.fail('SELECT', { reason: 'backendError', message: 'Error encountered during execution.' });
-    expect(await run('SELECT 1')).toMatchObject({ state: 'failed', error: { kind: 'passing' } });
+    expect(await run('SELECT 1')).toMatchObject({ state: 'failed', error: { kind: 'transient' } });
     expect(methods()).toEqual(['jobs.insert', 'jobs.getQueryResults', 'jobs.get']);
   });
 });
 
 describe('an outcome', () => {
   test.each([
-    ['jobInternalError', 'An internal error occurred', 'passing'],
-    ['rateLimitExceeded', 'Exceeded rate limits: too many table update operations', 'passing'],
-    ['invalidQuery', 'Exceeded rate limits: too many table update operations', 'passing'],
+    ['jobInternalError', 'An internal error occurred', 'transient'],
+    ['rateLimitExceeded', 'Exceeded rate limits: too many table update operations', 'transient'],
+    ['invalidQuery', 'Exceeded rate limits: too many table update operations', 'transient'],
     ['quotaExceeded', 'Quota exceeded: Your table exceeded quota', 'permanent'],
     ['invalidQuery', 'Could not serialize access to table p:d.t due to concurrent update', 'conflict'],
     ['invalidQuery', 'Query error: Transaction is aborted due to concurrent update against table p:d.t.', 'conflict'],

@@ -51,10 +51,21 @@ export function recordsContract(open: () => Records | Promise<Records>) {
     const records = await open();
     const first = await records.put('k', {}, now, undefined);
     const second = await records.put('k', {}, now, first);
-    await records.delete(['k', 'absent']);
+    await records.delete([
+      { key: 'k', version: second! },
+      { key: 'absent', version: second! },
+    ]);
     expect(await records.put('k', {}, now, second)).toBeUndefined();
     const third = await records.put('k', {}, now, undefined);
     expect(new Set([first, second, third, undefined]).size).toBe(4);
+  });
+
+  test('spares a record that has changed since the version to be deleted', async () => {
+    const records = await open();
+    const first = await records.put('k', { n: 1 }, now, undefined);
+    const second = await records.put('k', { n: 2 }, now, first);
+    await records.delete([{ key: 'k', version: first! }]);
+    expect(await records.get(['k'])).toEqual([{ key: 'k', value: { n: 2 }, version: second }]);
   });
 
   test('lets exactly one of many racing writes win', async () => {
@@ -108,7 +119,7 @@ export function recordsContract(open: () => Records | Promise<Records>) {
     expect(await list({ changedSince: 0, limit: 2 })).toEqual(['d', 'c']);
 
     const version = await records.put('c', { n: 1 }, { changedAt: 300 }, c);
-    await records.delete(['a']);
+    await records.delete(await records.list({ prefix: 'a' }));
     expect(await list({ group: 'g' })).toEqual([]);
     expect(await list({ wakeBy: 5000 })).toEqual(['b']);
     expect(await list({ changedSince: 0 })).toEqual(['d', 'b', 'c']);
@@ -121,7 +132,7 @@ export function recordsContract(open: () => Records | Promise<Records>) {
     await Promise.all(keys.map((key) => records.put(key, { key }, now, undefined)));
     expect((await records.get(keys)).map((entry) => (entry!.value as any).key)).toEqual(keys);
     expect(await records.list({ prefix: 'many|' })).toHaveLength(keys.length);
-    await records.delete(keys);
+    await records.delete(await records.list({ prefix: 'many|' }));
     expect(await records.list({ prefix: 'many|' })).toEqual([]);
   });
 }

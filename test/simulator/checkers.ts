@@ -1,6 +1,5 @@
-import { flagName, refOfFlag } from '../../lib/engine/rules/flags.ts';
+import { flagName, jobKey, refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
-import { jobKey, runKey } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import type { Cluster } from './cluster.ts';
 import type { Model } from './model.ts';

@@ -1,9 +1,11 @@
 import { createHash } from 'node:crypto';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';
-import type { LogEntry, Ports } from '../../lib/ports/index.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
+import type { LogEntry } from '../../lib/ports/index.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { Violation } from './checkers.ts';
@@ -38,7 +40,7 @@ const MAX_STEPS = 200_000;
 export class InjectedError extends Error {}
 
 interface Instance {
-  ports: Ports;
+  ports: Engine;
   dead: boolean;
   onCrash: () => void;
 }
@@ -62,11 +64,11 @@ export class Cluster {
   readonly objects = new MemoryObjects(() => this.now);
   readonly logs: LogEntry[] = [];
   /** By topic. Any other topic goes to the job function. */
-  readonly handlers: Record<string, (ports: Ports, delivery: Delivery) => Promise<void>> = { events: handleEvent };
+  readonly handlers: Record<string, (ports: Engine, delivery: Delivery) => Promise<void>> = { events: handleEvent };
   /** Members that a test adds to every instance's ports. */
-  extraPorts: Partial<Ports> = {};
+  extraPorts: Partial<Engine> = {};
   /** Members that differ by instance. `call` gives an effect its turn and its faults. */
-  ownPorts?: (call: <T>(effect: () => Promise<T>) => Promise<T>, instance: { dead: boolean }) => Partial<Ports>;
+  ownPorts?: (call: <T>(effect: () => Promise<T>) => Promise<T>, instance: { dead: boolean }) => Partial<Engine>;
   onObject: (bucket: string, name: string, body: Uint8Array) => void = () => {};
   trace?: (line: string) => void;
   readonly #random: Random;
@@ -147,7 +149,7 @@ export class Cluster {
   }
 
   /** Runs `work` on an instance of its own. `onDeath` follows a crash or an injected error; any other error is a bug. */
-  invoke(work: (ports: Ports) => Promise<unknown>, onDeath: () => void = () => {}) {
+  invoke(work: (ports: Engine) => Promise<unknown>, onDeath: () => void = () => {}) {
     const instance = this.#warm.pop() ?? this.#newInstance();
     let hasDied = false;
     const die = () => {
@@ -205,7 +207,7 @@ export class Cluster {
     });
   }
 
-  #portsThrough(call: <T>(effect: () => Promise<T>, isWrite?: boolean) => Promise<T>): Ports {
+  #portsThrough(call: <T>(effect: () => Promise<T>, isWrite?: boolean) => Promise<T>): Engine {
     const { records, objects } = this;
     const bucket = (name: string): Bucket => {
       const real = objects.bucket(name);
@@ -231,7 +233,7 @@ export class Cluster {
       records: {
         get: (keys) => call(() => records.get(keys)),
         put: (key, value, indexes, expected) => call(() => records.put(key, value, indexes, expected), true),
-        delete: (keys) => call(() => records.delete(keys)),
+        delete: (entries) => call(() => records.delete(entries), true),
         list: (query) => call(() => records.list(query)),
       },
       objects: { names: objects.names, flags: bucket('flags'), raw: bucket('raw'), work: bucket('work'), bucket },
@@ -245,11 +247,12 @@ export class Cluster {
         countRows: (table) => call(() => this.warehouse.countRows(table)),
         ensureDataset: (dataset) => call(() => this.warehouse.ensureDataset(dataset)),
       },
+      kinds,
       clock: { now: () => this.now },
       nonce: () => `n${++this.#ids}`,
       log: (entry) => void this.logs.push(entry),
       settings: { environment: 'simulated', stagingDataset: 'staging', callBudgetMs: 480_000 },
       ...this.extraPorts,
-    } as Ports;
+    } as Engine;
   }
 }

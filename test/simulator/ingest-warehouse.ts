@@ -54,7 +54,7 @@ export class IngestWarehouse implements Warehouse {
     const settle = async () => {
       if (job.stopping && this.#random.chance(0.6)) job.status = failed('stopped');
       else if (this.#random.chance(this.failure))
-        job.status = failed(this.#random.pick(['passing', 'conflict', 'permanent']));
+        job.status = failed(this.#random.pick(['transient', 'conflict', 'permanent']));
       else job.status = await this.#apply(id.split('_')[1], request, seen);
       this.#cluster.trace?.(`warehouse ${id.split('_')[1]} ${run} ${attempt} ${job.status.state}`);
     };

@@ -9,6 +9,7 @@ const inOrder = (a: string, b: string) => (ASCII.test(a) && ASCII.test(b) ? (a <
 export class MemoryRecords implements Records {
   readonly stored = new Map<string, Entry<any> & Indexes & { text: string }>();
   onPut: (before: any, after: any) => void = () => {};
+  onDelete: (before: any) => void = () => {};
   #writes = 0;
 
   value(key: string) {
@@ -29,8 +30,11 @@ export class MemoryRecords implements Records {
     return after.version;
   }
 
-  async delete(keys: readonly string[]) {
-    for (const key of keys) this.stored.delete(key);
+  async delete(entries: readonly Pick<Entry, 'key' | 'version'>[]) {
+    for (const { key, version } of entries) {
+      const before = this.stored.get(key);
+      if (before?.version === version && this.stored.delete(key)) this.onDelete(before.value);
+    }
   }
 
   async list(query: RecordQuery) {

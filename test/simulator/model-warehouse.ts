@@ -123,7 +123,8 @@ export class ModelWarehouse implements Warehouse {
     if (execution.status.state !== 'running') return;
     const random = this.#random;
     if (execution.stopping && random.chance(0.6)) execution.status = failed('stopped');
-    else if (random.chance(this.failure)) execution.status = failed(random.pick(['passing', 'conflict', 'permanent']));
+    else if (random.chance(this.failure))
+      execution.status = failed(random.pick(['transient', 'conflict', 'permanent']));
     else execution.status = { state: 'succeeded' };
     this.#cluster.trace?.(`warehouse ${stageOf(execution)} ${execution.step} ${execution.status.state}`);
     if (execution.status.state === 'succeeded') this.#apply(execution);

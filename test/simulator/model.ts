@@ -1,4 +1,4 @@
-import { digest } from '../../lib/engine/rules/keys.ts';
+import { digest } from '../../lib/digest.ts';
 import type { PlannedJob, PlannedPipeline } from './plan.ts';
 
 const HOUR = 3_600_000;

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
-import { digest } from '../../lib/engine/rules/keys.ts';
+import { digest } from '../../lib/digest.ts';
 
 export interface Sabotage {
   file: string;

@@ -1,5 +1,5 @@
 import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun } from '../../lib/engine/operations/runs.ts';
 import type { Ports } from '../../lib/ports/index.ts';

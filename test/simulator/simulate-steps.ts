@@ -1,4 +1,4 @@
-import { readRunStatus } from '../../lib/engine/run-status.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { compile } from '../../lib/compiler/compile.ts';
@@ -9,7 +9,7 @@ import { UserError } from '../../lib/user-error.ts';
 import { Violation } from './checkers.ts';
 import { Cluster, NO_FAULTS } from './cluster.ts';
 import { Random } from './random.ts';
-import { type PlannedStep, StepCheckers, unitsOf } from './step-checkers.ts';
+import { StepCheckers, unitsOf, type PlannedStep } from './step-checkers.ts';
 import { StepWorld } from './step-world.ts';
 
 const MINUTE = 60_000;

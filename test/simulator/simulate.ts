@@ -1,11 +1,9 @@
-import { readRunStatus } from '../../lib/engine/run-status.ts';
-import { lookAtHeldTurns } from '../../lib/engine/sweep.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { pausePipeline } from '../../lib/engine/operations/pipelines.ts';
-import type { JobRef } from '../../lib/engine/rules/job-record.ts';
+import type { JobRef, RunRecord } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
-import type { RunRecord } from '../../lib/engine/rules/records.ts';
-import { movesUnaided } from '../../lib/engine/rules/status.ts';
+import { isInProgress } from '../../lib/engine/rules/job-record.ts';
 import { Checkers, Violation } from './checkers.ts';
 import { Cluster, NO_FAULTS, randomFaults } from './cluster.ts';
 import { Model, runAt, startOf } from './model.ts';
@@ -69,7 +67,7 @@ function send(cluster: Cluster, event: object) {
 /** A run or two falls due while everything that can go wrong does. */
 async function storm({ random, cluster, model, warehouse }: World, people: People | undefined) {
   const rate = (most: number) => (people && random.chance(0.6) ? random.next() * most : 0);
-  // A laptop has no sweep, so when nothing is lost, nothing may be left to one.
+  // The sweep makes up for what is lost, so when nothing is, no job may be left to it.
   const isLossless = random.chance(0.2);
   cluster.faults = { ...randomFaults(rate), ...(isLossless && { lose: 0, crash: 0, error: 0 }) };
   warehouse.failure = rate(0.2);
@@ -100,14 +98,9 @@ async function storm({ random, cluster, model, warehouse }: World, people: Peopl
 }
 
 async function checkNothingLeft(cluster: Cluster) {
-  const turnsSeen = new Set<string>();
-  do await cluster.drain();
-  while (await lookAtHeldTurns(cluster.directPorts(), turnsSeen));
+  await cluster.drain();
   for (const { key, value } of cluster.records.stored.values()) {
-    const isLeft =
-      value.kind === 'job'
-        ? movesUnaided(value) && value.obstacle?.kind !== 'backoff'
-        : value.unannounced || value.restoring;
+    const isLeft = value.kind === 'job' ? isInProgress(value) && value.obstacle?.kind !== 'backoff' : value.outbox;
     if (isLeft) throw new Violation('promptness', `${key} is left for the sweep: ${JSON.stringify(value)}`);
   }
 }

@@ -143,7 +143,7 @@ export class StepWorld {
     const statusOf = (id: string): WarehouseJob => {
       const remote = this.#remote.get(id);
       const state = typeof remote === 'object' ? remote.state : 'failed';
-      return state === 'failed' ? { state, error: { kind: 'passing', message: 'a passing error' } } : { state };
+      return state === 'failed' ? { state, error: { kind: 'transient', message: 'a transient error' } } : { state };
     };
     return {
       start: async (id, { labels }: WarehouseRequest) => {

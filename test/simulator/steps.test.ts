@@ -38,14 +38,14 @@ const SAFEGUARDS: (Sabotage & { name: string; checker: string; healthy?: true })
   {
     name: 'what is not idempotent waits for a person',
     checker: 'person',
-    file: 'lib/engine/rules/finish.ts',
+    file: 'lib/engine/rules/attempts.ts',
     find: "kind === 'permanent' || record.unsafe",
     put: "kind === 'permanent'",
   },
   {
     name: 'a retry keeps its key',
     checker: 'key',
-    file: 'lib/engine/rules/transitions.ts',
+    file: 'lib/engine/rules/attempts.ts',
     find: 'isRetry ? series :',
     put: 'false ? series :',
   },

@@ -27,7 +27,7 @@ variable "deployment" {
 }
 
 variable "bundle" {
-  description = "The folder of the functions' code, and the newest format of compiled pipeline that it reads."
+  description = "The folder of the functions' code, and the newest format of stored data that it reads."
   type        = object({ folder = string, format = number })
 }
 

@@ -1,36 +1,40 @@
-import { refOfFlag } from '../rules/flags.ts';
+import { jobKey, refOfFlag, runKey } from '../rules/keys.ts';
 import { splitUri } from '../rules/inputs.ts';
-import type { JobRecord, JobRef } from '../rules/job-record.ts';
-import { jobKey } from '../rules/keys.ts';
+import type { JobRecord } from '../rules/job-record.ts';
+import type { JobRef } from '../rules/records.ts';
 import { objectMessage } from '../rules/messages.ts';
-import { mark, type Mark } from '../rules/transitions.ts';
+import { announced, mark, type Mark } from '../rules/transitions.ts';
 import { UserError } from '../../user-error.ts';
 import { syncFlag } from '../flags.ts';
-import { readInputs } from '../inputs.ts';
-import { sendLooks } from '../send.ts';
+import { readInputs, readView } from '../facts.ts';
+import type { Engine } from '../job-kind.ts';
+import { sendLooks } from '../decide.ts';
 import { change, read, save } from '../store.ts';
-import { readView } from '../view.ts';
-import { openRunStatus, requireJob, type OperatorPorts } from './runs.ts';
+import { noSuchRun, openRunStatus, requireJob } from './runs.ts';
+import { renewRun } from '../runs.ts';
 
 /** Records a person's word for a job, without running it. `succeeded` and `skipped` raise its flag. */
-export async function markJob(ports: OperatorPorts, ref: JobRef, state: Mark['state'], by: string): Promise<void> {
-  requireJob((await openRunStatus(ports, ref)).graph, ref.job);
+export async function markJob(ports: Engine, ref: JobRef, state: Mark['state'], by: string): Promise<void> {
+  const { graph } = await openRunStatus(ports, ref);
+  requireJob(graph, ref.job);
+  if (!(await renewRun(ports, ref, graph.manifest.retentionMs))) throw noSuchRun(ref);
   for (;;) {
     const view = await readView(ports, ref);
     if (!view || (view.record.state === state && (state === 'failed' || view.record.result))) return;
     if (view.record.live) throw new UserError(`${ref.job} is running. Wait for it, or cancel it first.`);
-    if (view.record.lowering !== undefined) throw new UserError(`${ref.job} is being reset. Try again in a moment.`);
+    if (view.record.outbox?.lower !== undefined)
+      throw new UserError(`${ref.job} is being reset. Try again in a moment.`);
     const readings = await readInputs(ports, view, view.inputs);
     const consumed = Object.fromEntries(
       readings.flatMap(({ input, version }) => (version === undefined ? [] : [[input.name, version]])),
     );
     const marked = mark(view.record, { state, by, consumed, revision: view.run.revision }, ports.clock.now());
-    if (await save(ports, marked, view.entry)) return sendLooks(ports, [jobKey(ref)]);
+    if (await save(ports, marked, view.entry)) return sendLooks(ports, [runKey(ref), jobKey(ref)]);
   }
 }
 
 /** Raises any flag as another tool would: a `gs://` address, or a name in the flag bucket. Resolves to its address. */
-export async function touchFlag(ports: OperatorPorts, flag: string): Promise<string> {
+export async function touchFlag(ports: Engine, flag: string): Promise<string> {
   const { objects } = ports;
   const { bucket, object } = flag.startsWith('gs://') ? splitUri(flag) : { bucket: objects.names.flags, object: flag };
   if (!bucket || !object || (!flag.startsWith('gs://') && !refOfFlag(flag)))
@@ -40,7 +44,7 @@ export async function touchFlag(ports: OperatorPorts, flag: string): Promise<str
   if (record?.result) {
     // A receipt says more than an empty object would, and only its record passes one on.
     await syncFlag(ports, record);
-    await change<JobRecord>(ports, jobKey(record), (latest) => latest?.result && { ...latest, unannounced: true });
+    await change<JobRecord>(ports, jobKey(record), (latest) => latest?.result && announced(latest));
     await sendLooks(ports, [jobKey(record)]);
   } else {
     await objects.bucket(bucket).write(object, '');

@@ -1,18 +1,19 @@
 // What people ask of whole pipelines.
-import { RECORD_FORMAT } from '../rules/job-record.ts';
-import { backfillKey, pipelineKey, runKey } from '../rules/keys.ts';
-import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../rules/records.ts';
+import { isUnderWay, RECORD_FORMAT, type BackfillRecord, type PipelineRecord } from '../rules/records.ts';
+import { backfillKey, pipelineKey } from '../rules/keys.ts';
 import { runOf } from '../../time/runs.ts';
 import { UserError } from '../../user-error.ts';
-import { sendLooks } from '../send.ts';
-import { change, read } from '../store.ts';
-import { isUnorderedMerge } from '../turn-gate.ts';
-import { cancelRun, currentGraph, type Intent, type OperatorPorts } from './runs.ts';
+import type { Engine } from '../job-kind.ts';
+import { sendLooks } from '../decide.ts';
+import { change } from '../store.ts';
+import { readRun } from '../facts.ts';
+import { isUnorderedMerge } from '../rules/admission.ts';
+import { cancelRun, currentGraph, type Intent } from './runs.ts';
 
 const DEFAULT_PARALLEL = 4;
 
 /** The schedule and any backfill open no more runs. Those that are open go on. False if it was paused already. */
-export async function pausePipeline(ports: OperatorPorts, pipeline: string, by: string): Promise<boolean> {
+export async function pausePipeline(ports: Engine, pipeline: string, by: string): Promise<boolean> {
   await currentGraph(ports, pipeline);
   const paused = { by, at: ports.clock.now() };
   const result = await change<PipelineRecord>(ports, pipelineKey(pipeline), (record) =>
@@ -21,7 +22,7 @@ export async function pausePipeline(ports: OperatorPorts, pipeline: string, by: 
   return result.changed;
 }
 
-export async function resumePipeline(ports: OperatorPorts, pipeline: string): Promise<boolean> {
+export async function resumePipeline(ports: Engine, pipeline: string): Promise<boolean> {
   await currentGraph(ports, pipeline);
   const result = await change<PipelineRecord>(ports, pipelineKey(pipeline), (record) =>
     record?.paused ? { ...record, paused: undefined, resumedAt: ports.clock.now() } : undefined,
@@ -40,14 +41,14 @@ export interface BackfillOptions extends Intent {
 
 /** Runs a range of periods, oldest first. Asking again for a range that did not finish well resumes it. */
 export async function startBackfill(
-  ports: OperatorPorts,
+  ports: Engine,
   pipeline: string,
   options: BackfillOptions,
 ): Promise<BackfillRecord> {
   const { manifest } = await currentGraph(ports, pipeline);
   const [from, to] = [runOf(manifest.calendar, options.from), runOf(manifest.calendar, options.to)];
   if (from.start > to.start) throw new UserError(`--from ${from.id} is after --to ${to.id}. Swap them.`);
-  const mustBeInOrder = manifest.jobs.some(({ action }) => isUnorderedMerge(action));
+  const mustBeInOrder = manifest.jobs.some(isUnorderedMerge);
   const fresh: BackfillRecord = {
     format: RECORD_FORMAT,
     kind: 'backfill',
@@ -80,18 +81,14 @@ export async function startBackfill(
 }
 
 /** Opens no more of the range, and cancels its runs under way. Undefined if there was none. */
-export async function cancelBackfill(
-  ports: OperatorPorts,
-  pipeline: string,
-  by: string,
-): Promise<BackfillRecord | undefined> {
+export async function cancelBackfill(ports: Engine, pipeline: string, by: string): Promise<BackfillRecord | undefined> {
   let stopped: BackfillRecord | undefined;
   await change<BackfillRecord>(ports, backfillKey(pipeline), (record) => {
     stopped = record && isUnderWay(record) ? record : undefined;
     return stopped && { ...stopped, next: undefined, active: [], cancelled: true };
   });
   for (const run of stopped?.active ?? []) {
-    if (await read(ports, runKey({ pipeline, run }))) await cancelRun(ports, { pipeline, run }, { by });
+    if (await readRun(ports, { pipeline, run })) await cancelRun(ports, { pipeline, run }, { by });
   }
   return stopped;
 }

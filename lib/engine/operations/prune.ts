@@ -10,7 +10,7 @@ import { readCatalogueEntry, revisionName, revisionsPrefix } from '../catalogue.
 import { moduleObjectName, MODULES_PREFIX } from '../modules.ts';
 import { runsPrefix } from '../rules/keys.ts';
 import type { RunRecord } from '../rules/records.ts';
-import { OPEN_WORK_HORIZON_MS } from '../rules/wake.ts';
+import { OPEN_WORK_HORIZON_MS } from '../rules/indexes.ts';
 import { FAN_OUT, list, type ReadPorts } from '../store.ts';
 
 /** Longer than a deploy takes from storing a revision to switching to it, and than a function lives. */

@@ -13,10 +13,10 @@ import {
   type Release,
 } from '../catalogue.ts';
 import { moduleObjectName } from '../modules.ts';
-import { newPipelineRecord } from '../open-run.ts';
-import { change, type ReadPorts } from '../store.ts';
 import { prune, storeFresh } from './prune.ts';
-import { watchArrivals } from '../../jobs/ingest/arrivals.ts';
+import { newPipelineRecord } from '../rules/runs.ts';
+import { change, type StorePorts } from '../store.ts';
+import type { Engine } from '../job-kind.ts';
 
 const JSON_TYPE = { contentType: 'application/json' };
 const RELEASES_KEPT = 50;
@@ -30,7 +30,7 @@ export interface Publisher {
 }
 
 /** Makes a manifest its pipeline's current revision. Open runs keep theirs. */
-export async function publishRevision(ports: ReadPorts, manifest: Manifest): Promise<void> {
+export async function publishRevision(ports: Engine, manifest: Manifest): Promise<void> {
   const isStored = (await readCatalogueEntry(ports, manifest.pipeline))?.revision === manifest.revision;
   if (!isStored) await storeRevision(ports, manifest);
   await switchRevision(ports, manifest, {});
@@ -38,13 +38,13 @@ export async function publishRevision(ports: ReadPorts, manifest: Manifest): Pro
 }
 
 /** Nothing runs a stored revision until it is switched to. */
-export async function storeRevision(ports: ReadPorts, { modules = {}, ...manifest }: Manifest): Promise<void> {
+export async function storeRevision(ports: StorePorts, { modules = {}, ...manifest }: Manifest): Promise<void> {
   await publishModules(ports, modules);
   const name = revisionName(manifest.pipeline, manifest.revision);
   await storeFresh(ports, name, JSON.stringify(manifest), JSON_TYPE.contentType);
 }
 
-export async function publishModules(ports: ReadPorts, modules: Record<string, string>): Promise<void> {
+export async function publishModules(ports: StorePorts, modules: Record<string, string>): Promise<void> {
   await Promise.all(
     Object.entries(modules).map(([name, code]) => storeFresh(ports, moduleObjectName(name), code, 'text/javascript')),
   );
@@ -52,7 +52,7 @@ export async function publishModules(ports: ReadPorts, modules: Record<string, s
 
 /** One write changes the whole pipeline. A rollback forgets what it undoes, so that the next one goes further back. */
 export async function switchRevision(
-  ports: ReadPorts,
+  ports: Engine,
   { pipeline, revision, jobs }: Manifest,
   publisher: Publisher,
   direction: 'forward' | 'back' = 'forward',
@@ -77,7 +77,8 @@ export async function switchRevision(
     if (!record) return newPipelineRecord(pipeline);
     return record.retired && { ...record, retired: undefined };
   });
-  if (jobs.some(({ action }) => action.kind === 'ingest')) await watchArrivals(ports, pipeline);
+  for (const kind of new Set(jobs.map(({ action }) => action.kind)))
+    await ports.kinds[kind].onDeploy?.(ports, pipeline);
 }
 
 /** Refuses a revision that the entry no longer lists, since it may have been pruned. */
@@ -88,7 +89,7 @@ function releasesBefore({ pipeline, earlier }: CatalogueEntry, revision: string)
 }
 
 /** Stops the schedule, and then takes the pipeline out of the catalogue. Its tables, flags and records stay. */
-export async function retirePipeline(ports: ReadPorts, pipeline: string, publisher: Publisher): Promise<void> {
+export async function retirePipeline(ports: StorePorts, pipeline: string, publisher: Publisher): Promise<void> {
   const current = await readCatalogueEntry(ports, pipeline);
   if (current) checkOwner(current, publisher);
   await change<PipelineRecord>(
@@ -126,7 +127,7 @@ export function checkOwner(entry: CatalogueEntry, { owner, takeOver }: Publisher
 
 /** Compare-and-set. `next` returns undefined to leave the entry alone. */
 async function changeEntry(
-  ports: ReadPorts,
+  ports: StorePorts,
   pipeline: string,
   next: (entry: CatalogueEntry | undefined) => CatalogueEntry | undefined,
 ): Promise<void> {
@@ -140,7 +141,7 @@ async function changeEntry(
 }
 
 /** From now on, ticks and the sweep open the pipeline's runs. Periods before the first call are left to a backfill. */
-export async function keepSchedule(ports: ReadPorts, { pipeline, calendar }: Manifest): Promise<void> {
+export async function keepSchedule(ports: StorePorts, { pipeline, calendar }: Manifest): Promise<void> {
   await change<PipelineRecord>(ports, pipelineKey(pipeline), (record = newPipelineRecord(pipeline)) => {
     const now = ports.clock.now();
     // Runs that are already missed stay due, but a new schedule does not reach back before this deploy.

@@ -1,23 +1,19 @@
 // What people ask of runs. Each request is recorded and then left to the dispatcher.
 import pMap from 'p-map';
-import type { Ports } from '../../ports/index.ts';
-import { flagName } from '../rules/flags.ts';
+import type { Engine } from '../job-kind.ts';
+import { flagName, jobKey, runKey } from '../rules/keys.ts';
 import { reach, type Graph } from '../../compiler/graph.ts';
-import { newJobRecord, type JobRecord, type JobRef, type RunRef } from '../rules/job-record.ts';
-import { jobKey, runKey } from '../rules/keys.ts';
+import { newJobRecord, type JobRecord } from '../rules/job-record.ts';
+import type { JobRef, RunRef } from '../rules/records.ts';
 import { cancel } from '../rules/transitions.ts';
 import { runOf } from '../../time/runs.ts';
 import { UserError } from '../../user-error.ts';
 import { loadCurrent } from '../catalogue.ts';
-import { watchesOn } from '../lower.ts';
-import { openRun, type Opening } from '../open-run.ts';
-import { readRunStatus, type RunStatus } from '../run-status.ts';
-import { sendAttempt, sendLooks } from '../send.ts';
+import { readRunStatus, readView, readWatches, type RunStatus } from '../facts.ts';
+import { openRun } from '../runs.ts';
+import type { Opening } from '../rules/runs.ts';
+import { publishJob, sendLooks } from '../decide.ts';
 import { change, FAN_OUT, type ReadPorts } from '../store.ts';
-import { readView } from '../view.ts';
-
-/** All that an operation needs: it never touches the warehouse. */
-export type OperatorPorts = ReadPorts & Pick<Ports, 'bus' | 'nonce'>;
 
 export interface Intent {
   /** Goes on the record. */
@@ -34,10 +30,12 @@ export async function currentGraph(ports: ReadPorts, pipeline: string): Promise<
 
 export async function openRunStatus(ports: ReadPorts, ref: RunRef): Promise<RunStatus> {
   const status = await readRunStatus(ports, ref);
-  if (!status)
-    throw new UserError(`${ref.pipeline} has no run ${ref.run}. \`noroshi run --for ${ref.run}\` starts it.`);
+  if (!status) throw noSuchRun(ref);
   return status;
 }
+
+export const noSuchRun = ({ pipeline, run }: RunRef): UserError =>
+  new UserError(`${pipeline} has no run ${run}. \`noroshi run --for ${run}\` starts it.`);
 
 export function requireJob(graph: Graph, id: string): void {
   if (!graph.job(id))
@@ -45,20 +43,21 @@ export function requireJob(graph: Graph, id: string): void {
 }
 
 async function request(
-  ports: OperatorPorts,
+  ports: Engine,
   graph: Graph,
   run: string,
   asked: NonNullable<Opening['request']>,
 ): Promise<void> {
   const { manifest } = graph;
   const time = runOf(manifest.calendar, run);
-  await openRun(ports, manifest, time, { origin: 'person', by: asked.by, request: asked });
-  await sendLooks(ports, [runKey({ pipeline: manifest.pipeline, run: time.id })]);
+  const ref = { pipeline: manifest.pipeline, run: time.id };
+  if (!(await openRun(ports, manifest, time, { origin: 'person', by: asked.by, request: asked }))) throw noSuchRun(ref);
+  await sendLooks(ports, [runKey(ref)]);
 }
 
 /** Runs a period with the current revision, again if it ran before. With `only`, no other job runs. */
 export async function startRun(
-  ports: OperatorPorts,
+  ports: Engine,
   ref: RunRef,
   { by, force, only }: Intent & { only?: string[] },
 ): Promise<void> {
@@ -73,18 +72,17 @@ export async function startRun(
 
 /** Starts again what failed or was cancelled: the named jobs, or all. What waited on them follows unaided. */
 export async function retryRun(
-  ports: OperatorPorts,
+  ports: Engine,
   ref: RunRef,
   { by, force, jobs }: Intent & { jobs?: string[] },
 ): Promise<void> {
   const graph = await currentGraph(ports, ref.pipeline);
-  await openRunStatus(ports, ref);
   for (const id of jobs ?? []) requireJob(graph, id);
   return request(ports, graph, ref.run, { by, ...(force && { force }), retry: jobs ?? 'all' });
 }
 
 /** Runs a job again, and after it all that was built on it, in any pipeline. */
-export async function rerunJob(ports: OperatorPorts, ref: JobRef, { by, force }: Intent): Promise<void> {
+export async function rerunJob(ports: Engine, ref: JobRef, { by, force }: Intent): Promise<void> {
   const graph = await currentGraph(ports, ref.pipeline);
   requireJob(graph, ref.job);
   const own = (await openRunStatus(ports, ref)).jobs.find(({ id }) => id === ref.job);
@@ -137,7 +135,7 @@ interface Links {
 async function readLinks(ports: ReadPorts, { pipeline, run }: RunRef): Promise<Map<string, Links>> {
   const [status, watches] = await Promise.all([
     readRunStatus(ports, { pipeline, run }),
-    watchesOn(ports, { pipeline, run }),
+    readWatches(ports, { pipeline, run }),
   ]);
   const links = new Map(
     status?.jobs.map(({ id, record }) => [
@@ -154,7 +152,7 @@ const CANCELS_AT_ONCE = 1000;
 
 /** Stops the named jobs, or all that have not ended. Resolves to those that it stopped or began to stop. */
 export async function cancelRun(
-  ports: OperatorPorts,
+  ports: Engine,
   ref: RunRef,
   { by, jobs }: { by: string; jobs?: string[] },
 ): Promise<string[]> {
@@ -168,7 +166,7 @@ export async function cancelRun(
     );
     if (!changed || !entry) return [];
     const view = entry.value.live && (await readView(ports, own));
-    await (view?.record.live ? sendAttempt(ports, view.job, view.record) : sendLooks(ports, [entry.key]));
+    await (view?.entry?.value.live ? publishJob(ports, view.job, view.entry) : sendLooks(ports, [entry.key]));
     return [job];
   }
   // From the leaves up, so that nothing starts behind us.

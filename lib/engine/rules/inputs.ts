@@ -2,9 +2,9 @@ import type { Job, Manifest, Wait } from '../../compiler/manifest.ts';
 import type { RunTime } from '../../time/calendar.ts';
 import { fillPattern } from '../../time/pattern.ts';
 import { previousRun, selectRuns } from '../../time/runs.ts';
-import { flagName } from './flags.ts';
-import type { JobRecord, JobRef } from './job-record.ts';
-import type { RunRecord } from './records.ts';
+import type { JobRecord } from './job-record.ts';
+import { flagName } from './keys.ts';
+import type { JobRef, RunRecord } from './records.ts';
 
 /** Something with a version that a job waits for. */
 export type Input = {
@@ -12,7 +12,7 @@ export type Input = {
   name: string;
   /** The job may start without it, and runs again if it appears. */
   optional?: boolean;
-  /** The run's own graph does not lead from it to the job, so the job registers for its events. */
+  /** The run's own graph does not lead from it to the job, so the job writes a watch for it. */
   watched?: boolean;
 } & ({ kind: 'job'; ref: JobRef } | { kind: 'object'; bucket: string; object: string } | { kind: 'files' });
 
@@ -65,4 +65,31 @@ export function splitUri(uri: string): { bucket: string; object: string } {
 
 export function objectInputName(bucket: string, object: string, flagBucket: string): string {
   return bucket === flagBucket ? object : `gs://${bucket}/${object}`;
+}
+
+/** Up to this many inputs are simply all looked up at once. */
+export const NARROW_JOIN = 8;
+
+/** The version consumed of an input that a job was allowed to go without. */
+export const ABSENT = 'absent';
+
+/** What was found of an input. */
+export interface Reading {
+  input: Input;
+  /** Undefined when it is absent, or when its flag is no longer true. */
+  version?: string;
+  /** What exactly is missing, where the input's name does not say. */
+  detail?: string;
+  /** Of the job behind it, when that job is this deployment's. */
+  record?: JobRecord;
+}
+
+export const isMissing = ({ input, version }: Reading): boolean => version === undefined && !input.optional;
+
+/** Whether an input is there in another version than the job consumed. One that has expired has not been replaced. */
+export function isReplaced({ consumed }: JobRecord, readings: Reading[]): boolean {
+  return readings.some(({ input, version }) => {
+    const used = consumed?.[input.name];
+    return version !== undefined && used !== undefined && used !== version;
+  });
 }

@@ -1,24 +1,4 @@
-/** The format of every record and of a flag's receipt. */
-export const RECORD_FORMAT = 1;
-
-export interface RunRef {
-  pipeline: string;
-  run: string;
-}
-
-export interface JobRef extends RunRef {
-  job: string;
-}
-
-/** What every record holds. The store keeps the two times up to date. */
-export interface Stamped {
-  format: typeof RECORD_FORMAT;
-  changedAt?: number;
-  wakeAt?: number;
-}
-
-/** `blocked` is never stored: it is a waiting job below one that needs a person. */
-export type StoredState = 'waiting' | 'queued' | 'running' | 'succeeded' | 'failed' | 'stale' | 'cancelled' | 'skipped';
+import { RECORD_FORMAT, type JobRef, type Stamped } from './records.ts';
 
 /** What keeps a waiting job from starting. */
 export type Obstacle =
@@ -26,14 +6,13 @@ export type Obstacle =
   /** A file opened the run before it was due. */
   | { kind: 'schedule' }
   | { kind: 'backoff'; until: number }
-  | { kind: 'turn' }
-  /** Another run has replaced these jobs' tables. `stuck` says that they wait for a person or a flag. */
-  | { kind: 'rebuild'; jobs: string[]; stuck?: true }
-  | { kind: 'slot' };
+  /** Another run has replaced the tables of these jobs, so they must build them again. */
+  | { kind: 'rebuild'; jobs: string[] }
+  | { kind: 'turn' | 'slot' };
 
 export interface Failure {
-  /** `passing` and `conflict` are worth another try. */
-  kind: 'passing' | 'conflict' | 'permanent';
+  /** `transient` and `conflict` are worth another try. */
+  kind: 'transient' | 'conflict' | 'permanent';
   message: string;
   /** In the job's own file. */
   line?: number;
@@ -53,24 +32,19 @@ export interface Totals {
   bytes?: number;
 }
 
-export type Ending = { reason: 'cancelled'; by: string } | { reason: 'timeout' | 'crashing' };
-
 export interface LiveAttempt {
   nonce: string;
   startedAt: number;
   progress: Progress;
-  /** Counts hand-overs between calls. A message with another hop is from a waiter that has been replaced. */
+  /** Counts hand-overs from one call to the next. A message with an older number is out of date. */
   hop: number;
-  /** Calls since the last sign of progress. */
-  calls: number;
-  /** The last error that a call died of. */
-  trouble?: string;
   /** Its inputs were replaced, so whatever it builds raises no flag. */
   superseded?: true;
-  /** A person has asked for another attempt after this one. */
+  /** A person has allowed another attempt after this one. */
   permitted?: true;
-  ending?: Ending;
-  /** The turn that it runs in, if its table is one that turns keep track of. */
+  /** Why it is being stopped. */
+  ending?: { reason: 'cancelled'; by: string } | { reason: 'timeout' | 'crashing' };
+  /** The number of the turn that it runs in, if turns keep track of its table. */
   epoch?: number;
 }
 
@@ -86,91 +60,108 @@ export interface PastAttempt extends Totals {
   by?: string;
 }
 
-/** Of each input by name. */
+/** The calls of the job function since the job last made progress, and the last error that one of them threw. */
+export interface Calls {
+  count: number;
+  lastAt: number;
+  error?: string;
+}
+
+/** What others have yet to learn of a change. It is written along with the change, and emptied once they know. */
+export interface Outbox {
+  /** The flag of this attempt must come down, and those of all jobs built on it. Until then the job does not start. */
+  lower?: number;
+  /** The flag, the dependants, the log and the run must hear of the job's state. */
+  announce?: true;
+}
+
+/** The version of each input, by name. */
 export type Versions = Record<string, string>;
 
-/** The version consumed of an input that a job was allowed to go without. */
-export const ABSENT = 'absent';
-
-export interface JobRecord extends JobRef, Stamped {
+/** What a job's record holds in every state. */
+export interface JobBase extends JobRef, Stamped {
   kind: 'job';
-  state: StoredState;
-  /** How many attempts have started. */
-  attempt: number;
   /** When it entered its state. */
   since: number;
-  obstacle?: Obstacle;
+  /** The person behind the present state or the coming attempt. */
+  by?: string;
+  outbox?: Outbox;
+
+  /** How many attempts have started. */
+  attempt: number;
+  history: PastAttempt[];
   /** Of the last attempt. */
   revision?: string;
   consumed?: Versions;
   /** The flag is up exactly when this is set. A job that runs while it is set is rebuilding its table. */
   result?: Totals & { attempt: number; revision: string };
-  /** The flags of this attempt and of all that consumed it must come down before the job does anything else. */
-  lowering?: number;
-  /** The flag, the dependants and the run have yet to learn of the state. */
-  unannounced?: true;
-  live?: LiveAttempt;
-  error?: Failure;
+  /** Some attempt may have changed a table. `epoch` is the turn in which the last one did. */
+  wrote?: { epoch?: number };
   /** It has started and is not safe to repeat, so only a person starts it again. */
   unsafe?: true;
-  /** Of a step in code: its last attempt, and those that it was a retry of. `inputs` is a hash of what they consumed. */
+  /** Shared by an attempt and its retries, for idempotency keys. `inputs` is a hash of what they consumed. */
   series?: { id: string; inputs: string };
-  /** Some attempt may have changed a table. */
-  wrote?: true;
-  /** The last turn in which an attempt may have changed its table. */
-  wroteInEpoch?: number;
-  /** A person marked it done, and answers for what its table holds. */
-  vouched?: true;
   /** Automatic retries used since it was last started for another reason. */
-  retried?: { passing: number; conflict: number };
-  /** Times that the sweep has found it silent. */
-  nudges?: number;
-  /** Names its claim on one of the pipeline's slots. */
-  ticket?: string;
-  /** It belongs to a backfill, and gives way to other runs. */
-  yields?: true;
+  retried?: { transient: number; conflict: number };
+
   /** Set when a person ran only some jobs: upstream jobs that it may go without, and those to wait for instead. */
   selection?: { optional: string[]; after: string[] };
-  /** The revision whose inputs from outside the run it has registered for. */
+  /** The revision for which it has written its watches. */
   watching?: string;
-  /** Until when the sweep re-reads inputs whose changes nobody is bound to announce. */
+  /** Until when the sweep reads again those of its inputs that no record of ours would announce. */
   pollUntil?: number;
-  /** The last of the run's requests that it has taken into account. */
+  /** The number of the last of the run's requests that it has taken into account. */
   request?: number;
-  /** Ids of the latest messages from people. */
+  /** Ids of the latest messages from people, so that each counts once. */
   messages?: string[];
-  /** The person behind the present state or the coming attempt. */
-  by?: string;
-  history: PastAttempt[];
 }
 
-export function newJobRecord({ pipeline, run, job }: JobRef, now: number): JobRecord {
-  return {
-    format: RECORD_FORMAT,
-    kind: 'job',
-    pipeline,
-    run,
-    job,
-    state: 'waiting',
-    attempt: 0,
-    since: now,
-    history: [],
-  };
+/** The fields that belong to some states only. */
+export type StateField = 'obstacle' | 'backfill' | 'ticket' | 'calls' | 'live' | 'error';
+
+/** Those that a state lacks read as undefined. */
+type InState<Own> = JobBase & Own & { [Field in Exclude<StateField, keyof Own>]?: undefined };
+
+/** `ticket` names its claim on a slot. `backfill` puts it behind other runs' jobs. `error` is what it is retried for. */
+export type WaitingJob = InState<{
+  state: 'waiting';
+  obstacle?: Obstacle;
+  backfill?: true;
+  ticket?: string;
+  error?: Failure;
+}>;
+export type QueuedJob = InState<{ state: 'queued'; calls: Calls; ticket?: string; error?: Failure }>;
+export type RunningJob = InState<{ state: 'running'; calls: Calls; ticket?: string; live: LiveAttempt }>;
+
+export type JobRecord =
+  | WaitingJob
+  | QueuedJob
+  | RunningJob
+  | InState<{ state: 'succeeded' | 'skipped' }>
+  | InState<{ state: 'failed' | 'stale'; error: Failure }>
+  | InState<{ state: 'cancelled'; error?: Failure }>;
+
+export function newJobRecord({ pipeline, run, job }: JobRef, now: number): WaitingJob {
+  const identity = { format: RECORD_FORMAT, kind: 'job', pipeline, run, job } as const;
+  return { ...identity, state: 'waiting', attempt: 0, since: now, history: [] };
 }
+
+export const isActive = (record: JobRecord): record is QueuedJob | RunningJob =>
+  record.state === 'queued' || record.state === 'running';
 
 /** It has work in hand, or news that may give others work. */
-export function isBusy(record: JobRecord): boolean {
-  return isActive(record) || record.unannounced === true || record.lowering !== undefined;
+export const isBusy = (record: JobRecord): boolean => isActive(record) || record.outbox !== undefined;
+
+/** It will go on with no new flag, file or person. */
+export function isInProgress(record: JobRecord): boolean {
+  if (isBusy(record)) return true;
+  return record.state === 'waiting' && ['turn', 'slot', 'backoff', undefined].includes(record.obstacle?.kind);
 }
 
-export function isActive({ state }: JobRecord): boolean {
-  return state === 'queued' || state === 'running';
-}
+export const isDone = ({ state }: { state: string }): boolean => state === 'succeeded' || state === 'skipped';
 
-export function isDone({ state }: { state: string }): boolean {
-  return state === 'succeeded' || state === 'skipped';
-}
+export const needsPerson = ({ state }: { state: string }): boolean =>
+  state === 'failed' || state === 'stale' || state === 'cancelled';
 
-export function needsPerson({ state }: { state: string }): boolean {
-  return state === 'failed' || state === 'stale' || state === 'cancelled';
-}
+/** A person said that it is done, and so answers for what its table holds. */
+export const wasMarked = (record: JobRecord): boolean => isDone(record) && record.history.at(-1)?.outcome === 'marked';

@@ -1,8 +1,8 @@
+// The keys and index groups of records, and the names and bodies of flags.
 import { createHash } from 'node:crypto';
-import { chunksPrefix, ledgerKey } from '../../jobs/ingest/records.ts';
-import { tasksPrefix } from '../../jobs/code/tasks.ts';
-import type { JobRef, RunRef } from './job-record.ts';
-import type { AnyRecord } from './records.ts';
+import { digest } from '../../digest.ts';
+import type { JobRecord } from './job-record.ts';
+import type { JobRef, RunRef, Stamped } from './records.ts';
 
 export const jobsPrefix = ({ pipeline, run }: RunRef): string => `job|${pipeline}|${run}|`;
 export const jobKey = (ref: JobRef): string => jobsPrefix(ref) + ref.job;
@@ -10,8 +10,8 @@ export const runsPrefix = (pipeline: string): string => `run|${pipeline}|`;
 export const runKey = ({ pipeline, run }: RunRef): string => runsPrefix(pipeline) + run;
 export const PIPELINES_PREFIX = 'pipeline|';
 export const pipelineKey = (pipeline: string): string => PIPELINES_PREFIX + pipeline;
-export const turnKey = (pipeline: string): string => `turn|${pipeline}`;
-export const slotsKey = (pipeline: string): string => `slots|${pipeline}`;
+/** The key is that of format 1, where the record held only the turn. */
+export const admissionKey = (pipeline: string): string => `turn|${pipeline}`;
 export const backfillKey = (pipeline: string): string => `backfill|${pipeline}`;
 /** The watches on all the inputs in one folder, such as a run's flags, lie together. */
 export const watchFolderPrefix = (folder: string): string => `watch|${digest(folder)}|`;
@@ -24,26 +24,15 @@ export const STOPPED_GROUP = 'stopped';
 export const skippedGroup = (pipeline: string): string => `skipped|${pipeline}`;
 export const busyGroup = ({ pipeline, run }: RunRef): string => `busy|${pipeline}|${run}`;
 export const watchGroup = ({ pipeline, run }: RunRef): string => `watches|${pipeline}|${run}`;
-export const queueGroup = (wanted: 'turn' | 'slot', pipeline: string, yields: boolean): string =>
-  `${wanted}|${pipeline}|${yields ? 'backfill' : 'first'}`;
+export const queueGroup = (wanted: 'turn' | 'slot', pipeline: string, isBackfill: boolean): string =>
+  `${wanted}|${pipeline}|${isBackfill ? 'backfill' : 'first'}`;
 
-export function keyOf(record: AnyRecord): string {
-  switch (record.kind) {
-    case 'job':
-      return jobKey(record);
-    case 'run':
-      return runKey(record);
-    case 'ledger':
-      return ledgerKey(record);
-    case 'chunk':
-      return chunksPrefix(record) + record.id;
-    case 'task':
-      return tasksPrefix(record) + record.id;
-    case 'watch':
-      return `${watchPrefix(record.input)}${record.pipeline}|${record.run}|${record.job}`;
-    default:
-      return `${record.kind}|${record.pipeline}`;
-  }
+/** A record's kind and pipeline, and then its run, job and id as far as it has them. */
+export function keyOf(record: Stamped & { run?: string; job?: string; id?: string; input?: string }): string {
+  const { kind, pipeline, run, job, id, input } = record;
+  if (kind === 'admission') return admissionKey(pipeline);
+  if (input !== undefined) return `${watchPrefix(input)}${pipeline}|${run}|${job}`;
+  return [kind, pipeline, run, job, job && id].filter((part) => part !== undefined).join('|');
 }
 
 /** The job or run that a key names. */
@@ -52,11 +41,31 @@ export function refOfKey(key: string): JobRef {
   return { pipeline, run, job };
 }
 
-export function digest(...parts: (string | number)[]): string {
-  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
+export const flagsPrefix = ({ pipeline, run }: RunRef): string => `flags/${pipeline}/${run}/`;
+export const flagName = (ref: JobRef): string => flagsPrefix(ref) + ref.job;
+
+export function refOfFlag(name: string): JobRef | undefined {
+  const [, pipeline, run, job] = /^flags\/([^/|]+)\/([^/|]+)\/([^/|]+)$/.exec(name) ?? [];
+  return pipeline && run && job ? { pipeline, run, job } : undefined;
 }
 
-/** The same for every delivery of a step, and for nothing else. */
-export function warehouseJobId(ref: JobRef, attempt: number, step: string, nonce: string): string {
-  return `noroshi_${step.replace(/\W/g, '_')}_${digest(ref.pipeline, ref.run, ref.job, attempt, step, nonce)}`;
+/** Receipts have a format of their own, since other deployments and tools read them. */
+const RECEIPT_FORMAT = 1;
+
+export function receiptOf({ pipeline, run, job, result, consumed }: JobRecord): string {
+  return JSON.stringify({ format: RECEIPT_FORMAT, pipeline, run, job, ...result, consumed });
+}
+
+/** As Cloud Storage's notification gives it. */
+export const receiptMd5 = (record: JobRecord): string => createHash('md5').update(receiptOf(record)).digest('base64');
+
+/** The attempt that a flag's receipt names. A flag from another tool names none. */
+export function attemptOfReceipt(body: Uint8Array): number | undefined {
+  try {
+    const receipt = JSON.parse(new TextDecoder().decode(body)) as Record<string, unknown>;
+    const isOurs = typeof receipt.format === 'number' && typeof receipt.revision === 'string';
+    return isOurs && typeof receipt.attempt === 'number' ? receipt.attempt : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -1,12 +1,12 @@
 import type { Message } from '../../ports/bus.ts';
-import type { JobRef, RunRef } from './job-record.ts';
+import type { JobRef, RunRef } from './records.ts';
 
 export type Event =
   /** From Cloud Scheduler: a run of this pipeline may be due. */
   | { kind: 'tick'; pipeline: string }
   | { kind: 'sweep' }
-  /** A record may need action. `raised` says that this attempt's flag is written; `silent`, that the sweep sent it. */
-  | { kind: 'look'; key: string; raised?: number; silent?: boolean }
+  /** A record may need action. `swept` says that it has been quiet for too long, so an event may have been lost. */
+  | { kind: 'look'; key: string; swept: boolean }
   /** From a person: open this run, or retry what failed in it. */
   | ({ kind: 'run' } & RunRef)
   /** From Cloud Storage: an object was written. `md5` is of its body, in base64. */
@@ -15,15 +15,21 @@ export type Event =
   | { kind: 'irrelevant' }
   | { kind: 'malformed'; problem: string };
 
+/** A queued job's record as someone last saw it, and the revision that its run had. */
+export interface Sighting {
+  version: string;
+  revision: string;
+}
+
 export type JobMessage =
   /** The dispatcher's. */
-  | ({ kind: 'attempt'; attempt: number; hop: number } & JobRef)
+  | ({ kind: 'attempt'; attempt: number; hop: number; queued?: Sighting } & JobRef)
   /** A person's. */
   | ({ kind: 'recover' } & JobRef)
   | { kind: 'malformed'; problem: string };
 
-export function lookMessage(key: string, hints: { raised?: number; silent?: boolean } = {}): Message {
-  return { data: JSON.stringify({ look: key, ...hints }), attributes: {} };
+export function lookMessage(key: string, swept?: true): Message {
+  return { data: JSON.stringify({ look: key, swept }), attributes: {} };
 }
 
 /** What Cloud Storage sends when an object is written. */
@@ -35,25 +41,20 @@ export function recoveryData({ pipeline, run, job }: RunRef & { job?: string }):
   return JSON.stringify({ pipeline, run, job });
 }
 
-export function attemptMessage(ref: JobRef, attempt: number, hop: number): Message {
-  return { data: recoveryData(ref), attributes: { attempt: String(attempt), hop: String(hop) } };
+export function attemptMessage(ref: JobRef, attempt: number, hop: number, queued?: Sighting): Message {
+  return { data: recoveryData(ref), attributes: { attempt: String(attempt), hop: String(hop), ...queued } };
 }
 
 export function parseEvent({ data, attributes }: Message): Event {
   const { eventType, bucketId, objectId } = attributes;
-  const { md5Hash, look, raised, silent, tick, sweep, pipeline, run, job } = fieldsOf(data);
+  const { md5Hash, look, swept, tick, sweep, pipeline, run, job } = fieldsOf(data);
   if (eventType && bucketId && objectId) {
     return eventType === 'OBJECT_FINALIZE'
       ? { kind: 'object', bucket: bucketId, name: objectId, md5: typeof md5Hash === 'string' ? md5Hash : undefined }
       : { kind: 'irrelevant' };
   }
   if (typeof look === 'string' && /^\w+\|[^/]+$/.test(look)) {
-    return {
-      kind: 'look',
-      key: look,
-      raised: typeof raised === 'number' ? raised : undefined,
-      silent: silent === true,
-    };
+    return { kind: 'look', key: look, swept: swept === true };
   }
   if (isName(tick)) return { kind: 'tick', pipeline: tick };
   if (sweep === true) return { kind: 'sweep' };
@@ -67,21 +68,13 @@ export function parseEvent({ data, attributes }: Message): Event {
 export function parseJobMessage({ data, attributes }: Message): JobMessage {
   const { pipeline, run, job } = fieldsOf(data);
   if (!isName(pipeline) || !isName(run) || !isName(job)) return malformed(data, '{"pipeline":"…","run":"…","job":"…"}');
-  if (attributes.attempt === undefined) return { kind: 'recover', pipeline, run, job };
-  return { kind: 'attempt', pipeline, run, job, attempt: Number(attributes.attempt), hop: Number(attributes.hop ?? 0) };
+  const { attempt, hop = 0, version, revision } = attributes;
+  if (attempt === undefined) return { kind: 'recover', pipeline, run, job };
+  const queued = version && isName(revision) ? { version, revision } : undefined;
+  return { kind: 'attempt', pipeline, run, job, attempt: Number(attempt), hop: Number(hop), queued };
 }
 
-export function chunkMessage(key: string): Message {
-  return { data: JSON.stringify({ chunk: key }), attributes: {} };
-}
-
-export function parseChunkMessage({ data }: Message): { kind: 'chunk'; key: string } | ReturnType<typeof malformed> {
-  const { chunk } = fieldsOf(data);
-  const isKey = typeof chunk === 'string' && /^chunk(\|[^/|]{1,400}){4}$/.test(chunk);
-  return isKey ? { kind: 'chunk', key: chunk } : malformed(data, 'none: only the job function publishes to this topic');
-}
-
-function fieldsOf(data: string): Record<string, unknown> {
+export function fieldsOf(data: string): Record<string, unknown> {
   try {
     return { ...(JSON.parse(data) as object) };
   } catch {
@@ -94,6 +87,6 @@ function isName(value: unknown): value is string {
   return typeof value === 'string' && /^[^/|\p{Cc}]{1,400}$/u.test(value);
 }
 
-function malformed(data: string, expected: string): { kind: 'malformed'; problem: string } {
+export function malformed(data: string, expected: string): { kind: 'malformed'; problem: string } {
   return { kind: 'malformed', problem: `found ${JSON.stringify(data.slice(0, 200))}, expected ${expected}` };
 }

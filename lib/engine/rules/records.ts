@@ -1,6 +1,25 @@
-import type { IngestRecord } from '../../jobs/ingest/records.ts';
-import type { TaskRecord } from '../../jobs/code/tasks.ts';
-import type { JobRecord, JobRef, RunRef, Stamped } from './job-record.ts';
+// The engine's records, apart from a job's.
+import type { JobRecord } from './job-record.ts';
+
+export const RECORD_FORMAT = 2;
+
+export interface RunRef {
+  pipeline: string;
+  run: string;
+}
+
+export interface JobRef extends RunRef {
+  job: string;
+}
+
+/** What every record holds, also those that a kind of job keeps for itself. The store sets the two times. */
+export interface Stamped {
+  format: typeof RECORD_FORMAT;
+  kind: string;
+  pipeline: string;
+  changedAt?: number;
+  wakeAt?: number;
+}
 
 /** What a person asked of a run. It is recorded first, so that a crash cannot leave it half done. */
 export interface RunRequest {
@@ -31,22 +50,17 @@ export interface RunRecord extends RunRef, Stamped {
   /** No job starts until these have been applied. */
   requests: RunRequest[];
   lastRequest: number;
-  /** Which jobs have yet to be looked at. */
-  unannounced?: 'roots' | 'all';
+  /** Which of its jobs have yet to be looked at since it changed. */
+  outbox?: 'roots' | 'all';
   deadlineAt?: number;
   overdue?: true;
   expiresAt: number;
-}
-
-export interface SkippedRuns {
-  from: string;
-  to: string;
-  count: number;
+  /** While `closing`, no job starts and a request still saves the run. Once `deleting`, it counts as gone. */
+  expiry?: 'closing' | 'deleting';
 }
 
 export interface PipelineRecord extends Stamped {
   kind: 'pipeline';
-  pipeline: string;
   /** Runs due up to here have been opened or skipped. Unset while nothing keeps its schedule. */
   scheduledUpTo?: number;
   nextDue?: number;
@@ -54,44 +68,37 @@ export interface PipelineRecord extends Stamped {
   resumedAt?: number;
   /** Files no longer start it here. The catalogue can't say so, since another deployment may have taken its name. */
   retired?: true;
-  skipped: SkippedRuns[];
+  skipped: { from: string; to: string; count: number }[];
   earliest?: { run: string; start: number };
   latest?: { run: string; start: number };
 }
 
-/** Which run's rows a table holds, and the newest run that has written it. */
-export interface Tenancy {
-  /** Absent once another run has written one of its tables through another job. */
+/** Which run's rows are in a job's table, and the newest run that has written it. */
+export interface TableState {
+  /** Absent once another run has written the table through another job. */
   holds?: string;
   newest: string;
   newestStart: number;
-  /** The tables that made the job hold a period. */
+  /** The names of the job's tables that hold one period. */
   tables?: string[];
 }
 
-export interface TurnRecord extends Stamped {
-  kind: 'turn';
-  pipeline: string;
+/** Which of a pipeline's jobs may start: those of the run that has the turn, and under `max_running` those with a slot. */
+export interface AdmissionRecord extends Stamped {
+  kind: 'admission';
+  /** The run that has the turn. */
   holder?: string;
   /** The holder looked idle. Nothing starts until that is confirmed or withdrawn. */
   closing?: true;
-  /** Counts the turns taken. */
+  /** Counts the turns. */
   epoch: number;
   /** By job, as of the start of this turn. */
-  tables: Record<string, Tenancy>;
-  /** Some table may hold an older run than its newest. */
-  restoring?: true;
-}
-
-export interface SlotsRecord extends Stamped {
-  kind: 'slots';
-  pipeline: string;
-  holders: (JobRef & { ticket: string })[];
+  tables: Record<string, TableState>;
+  slots: (JobRef & { ticket: string })[];
 }
 
 export interface BackfillRecord extends Stamped {
   kind: 'backfill';
-  pipeline: string;
   id: string;
   /** Counts up when a person resumes it. Runs that an earlier pass took up only go on where they stopped. */
   pass: number;
@@ -119,13 +126,4 @@ export interface WatchRecord extends JobRef, Stamped {
   input: string;
 }
 
-export type AnyRecord =
-  | JobRecord
-  | RunRecord
-  | PipelineRecord
-  | TurnRecord
-  | SlotsRecord
-  | BackfillRecord
-  | WatchRecord
-  | IngestRecord
-  | TaskRecord;
+export type EngineRecord = JobRecord | RunRecord | PipelineRecord | AdmissionRecord | BackfillRecord | WatchRecord;

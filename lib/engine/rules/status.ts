@@ -1,15 +1,8 @@
 import type { Manifest } from '../../compiler/manifest.ts';
-import {
-  isBusy,
-  isDone,
-  needsPerson,
-  type Failure,
-  type JobRecord,
-  type Obstacle,
-  type StoredState,
-} from './job-record.ts';
+import { isDone, isInProgress, needsPerson, type Failure, type JobRecord, type Obstacle } from './job-record.ts';
 
-export type JobState = StoredState | 'blocked';
+/** `blocked` is never stored: it is a waiting job below one that needs a person. */
+export type JobState = JobRecord['state'] | 'blocked';
 
 export interface JobStatus {
   pipeline: string;
@@ -84,14 +77,9 @@ export function describeObstacle(obstacle: Obstacle): string {
 
 /** `running` means that something more will happen with no new flag, file or person. */
 export function runStateOf(statuses: JobStatus[]): RunState {
-  if (statuses.some(({ record }) => record && movesUnaided(record))) return 'running';
+  if (statuses.some(({ record }) => record && isInProgress(record))) return 'running';
   if (statuses.some(({ state }) => state === 'failed')) return 'failed';
   return statuses.every(isDone) ? 'succeeded' : 'waiting';
-}
-
-export function movesUnaided(record: JobRecord): boolean {
-  if (isBusy(record)) return true;
-  return record.state === 'waiting' && ['turn', 'slot', 'backoff', undefined].includes(record.obstacle?.kind);
 }
 
 /** `file` is the job's own. */

@@ -1,129 +1,102 @@
-// Every change of a job's state. docs/concepts.md draws them as a table.
+// Every change of a job's state, apart from an attempt's start and end. docs/concepts.md has them as a table.
 import type { Job } from '../../compiler/manifest.ts';
-import {
-  isDone,
-  needsPerson,
-  type Failure,
-  type JobRecord,
-  type LiveAttempt,
-  type Obstacle,
-  type PastAttempt,
-  type StoredState,
-  type Versions,
-} from './job-record.ts';
-import { digest } from './keys.ts';
+import { isDone, needsPerson } from './job-record.ts';
+import type { Failure, JobBase, JobRecord, Obstacle, Outbox, PastAttempt, StateField } from './job-record.ts';
+import type { QueuedJob, RunningJob, Versions, WaitingJob } from './job-record.ts';
 
 const HISTORY_LENGTH = 20;
 
 export const UNSAFE_TO_REPEAT = 'it is due again, but it has already run and is not safe to repeat';
 
-/** Drops what belonged to the state that the job leaves. */
-export function enter(record: JobRecord, state: StoredState, now: number): JobRecord {
-  return { ...record, state, since: now, obstacle: undefined, live: undefined, nudges: undefined, ticket: undefined };
+/** The record without what belonged to the state that it leaves. */
+export function leave(record: JobBase, now: number): JobBase & Record<StateField, undefined> {
+  const attempt = { ticket: undefined, calls: undefined, live: undefined, error: undefined };
+  return { ...record, ...attempt, obstacle: undefined, backfill: undefined, since: now };
 }
 
-export function remember(record: JobRecord, attempt: PastAttempt): PastAttempt[] {
+/** Adds to the record's outbox, or with `undefined` takes from it. */
+export function withOutbox<Kept extends JobBase>(record: Kept, change: Outbox): Kept {
+  const { lower, announce } = { ...record.outbox, ...change };
+  return { ...record, outbox: lower !== undefined || announce ? { lower, announce } : undefined };
+}
+
+export const announced = <Kept extends JobBase>(record: Kept): Kept => withOutbox(record, { announce: true });
+
+export function remember(record: JobBase, attempt: PastAttempt): PastAttempt[] {
   return [...record.history, attempt].slice(-HISTORY_LENGTH);
 }
 
-export function wait(record: JobRecord, obstacle: Obstacle | undefined, now: number): JobRecord {
-  return { ...enter(record, 'waiting', now), obstacle };
+export function wait(record: JobBase, now: number, obstacle?: Obstacle): WaitingJob {
+  return { ...leave(record, now), state: 'waiting', obstacle };
 }
 
-export function queue(record: JobRecord, now: number): JobRecord {
-  return { ...enter(record, 'queued', now), ticket: record.ticket };
+export function queue(record: WaitingJob, now: number): QueuedJob {
+  const { ticket, error } = record;
+  return { ...leave(record, now), state: 'queued', calls: { count: 1, lastAt: now }, ticket, error };
 }
 
-/** Back from the queue. It is unannounced, because its slot and its run's turn may now be free. */
-export function unqueue(record: JobRecord, now: number): JobRecord {
-  return { ...wait(record, undefined, now), unannounced: true };
+/** Back from the queue. That is news, because its slot and its run's turn may now be free. */
+export function unqueue(record: QueuedJob, now: number): WaitingJob {
+  return announced({ ...wait(record, now), error: record.error });
 }
 
-export interface Claim extends Pick<LiveAttempt, 'nonce' | 'progress' | 'epoch'> {
-  revision: string;
-  consumed: Versions;
-  pollUntil: number | undefined;
+export function fail(record: JobBase, error: Failure, now: number): JobRecord {
+  return announced({ ...leave(record, now), state: 'failed', error });
 }
 
-export function start(record: JobRecord, job: Job, claim: Claim, now: number): JobRecord {
-  const { nonce, progress, epoch, revision, consumed, pollUntil } = claim;
-  return {
-    ...enter(record, 'running', now),
-    attempt: record.attempt + 1,
-    ticket: record.ticket,
-    revision,
-    consumed: record.result ? record.consumed : consumed,
-    pollUntil,
-    error: undefined,
-    vouched: undefined,
-    unsafe: job.repeatable ? undefined : true,
-    series: job.action.kind === 'code' || job.action.kind === 'container' ? seriesOf(record, claim) : undefined,
-    live: { nonce, progress, epoch, startedAt: now, hop: 0, calls: 1 },
-  };
+export function markStale(record: JobBase, message: string, now: number): JobRecord {
+  return announced({ ...leave(record, now), state: 'stale', error: { kind: 'permanent', message } });
 }
 
-/** An attempt is a retry if the last did not finish and the inputs are the same, whoever asked for it. */
-function seriesOf({ series, history }: JobRecord, { nonce, consumed }: Claim): JobRecord['series'] {
-  const inputs = digest(...Object.entries(consumed).map(String).sort());
-  const outcome = history.at(-1)?.outcome;
-  const isRetry = (outcome === 'failed' || outcome === 'cancelled') && series?.inputs === inputs;
-  return isRetry ? series : { id: nonce, inputs };
-}
+/** The job is not to run, and raises no flag. */
+export const leaveOut = (record: JobBase, now: number): JobRecord => ({ ...leave(record, now), state: 'skipped' });
 
 /** Forgets what the job built, and orders its flag down. */
-export function withdraw(record: JobRecord): JobRecord {
-  const lowering = record.result ? record.attempt : record.lowering;
-  return { ...record, result: undefined, consumed: undefined, selection: undefined, retried: undefined, lowering };
+export function withdraw<Kept extends JobBase>(record: Kept): Kept {
+  const forgotten = { ...record, result: undefined, consumed: undefined, selection: undefined, retried: undefined };
+  return record.result ? withOutbox(forgotten, { lower: record.attempt }) : forgotten;
 }
 
-export function markStale(record: JobRecord, message: string, now: number): JobRecord {
-  return { ...enter(record, 'stale', now), error: { kind: 'permanent', message }, unannounced: true };
+/** The attempt goes on to its end, since it cannot be taken back, but its result will not count. */
+export function supersede(record: RunningJob, permitted = record.live.permitted): RunningJob {
+  return { ...withdraw(record), live: { ...record.live, superseded: true, permitted } };
 }
 
-/** What the job consumed, or is about to consume, has been replaced. */
-export function invalidate(record: JobRecord, input: string | undefined, now: number): JobRecord {
+/** What the job consumed, or is about to consume, has been replaced. `input` is the one that it must now wait for. */
+export function invalidate(record: JobRecord, now: number, input?: string): JobRecord {
+  if (record.live) return supersede(record);
+  if (record.state === 'queued' && !record.unsafe) return unqueue(record.consumed ? withdraw(record) : record, now);
   const withdrawn = withdraw(record);
-  if (record.live) return { ...withdrawn, live: { ...record.live, superseded: true } };
-  if (record.state === 'queued' && !record.unsafe) return unqueue(record.consumed ? withdrawn : record, now);
   const staysPut = record.state === 'cancelled' || record.state === 'stale';
   if (staysPut || (record.unsafe && record.state === 'failed')) return withdrawn;
   if (record.unsafe) return markStale(withdrawn, UNSAFE_TO_REPEAT, now);
-  const obstacle = input === undefined ? undefined : { kind: 'input' as const, name: input };
-  return { ...wait(withdrawn, obstacle, now), error: undefined };
+  return wait(withdrawn, now, input === undefined ? undefined : { kind: 'input', name: input });
 }
 
 /** A person starts again a job that failed, was cancelled or is stale. */
-export function revive(record: JobRecord, by: string, now: number): JobRecord {
-  const revived = { ...wait(record, undefined, now), by, unsafe: undefined, retried: undefined, error: undefined };
-  return record.result ? revived : { ...revived, consumed: undefined };
+export function revive(record: JobBase, by: string, now: number): JobRecord {
+  const consumed = record.result && record.consumed;
+  return { ...wait(record, now), by, consumed, unsafe: undefined, retried: undefined };
 }
 
 /** A person asks for the job again, whatever came of it. Without `permitted`, what is not safe goes stale. */
 export function runAgain(record: JobRecord, by: string, permitted: boolean, now: number): JobRecord {
   // Even with no result, another tool may have raised its flag.
-  const withdrawn = { ...withdraw(record), lowering: record.attempt, by };
-  if (record.live) {
-    return { ...withdrawn, live: { ...record.live, superseded: true, ...(permitted && { permitted }) } };
-  }
-  if (record.unsafe && !permitted) return markStale(withdrawn, UNSAFE_TO_REPEAT, now);
-  return revive(withdrawn, by, now);
+  const withdrawn = withOutbox({ ...withdraw(record), by }, { lower: record.attempt });
+  if (withdrawn.live) return supersede(withdrawn, permitted || undefined);
+  return record.unsafe && !permitted ? markStale(withdrawn, UNSAFE_TO_REPEAT, now) : revive(withdrawn, by, now);
 }
 
 /** Another run has replaced the job's table. Its flag stays as it is. */
 export function rebuild(record: JobRecord, job: Job, now: number): JobRecord {
-  if (!record.unsafe || job.amends) return { ...wait(record, undefined, now), retried: undefined, by: undefined };
+  if (!record.unsafe || job.amends) return { ...wait(record, now), retried: undefined, by: undefined };
   return markStale(record, 'another run has replaced its table, and it is not safe to repeat', now);
 }
 
 export function cancel(record: JobRecord, by: string, now: number): JobRecord | undefined {
   if (record.live) return { ...record, live: { ...record.live, ending: { reason: 'cancelled', by } } };
   if (isDone(record) || needsPerson(record)) return undefined;
-  return { ...enter(record, 'cancelled', now), by, unannounced: true };
-}
-
-/** Fails a job that has no attempt under way. */
-export function fail(record: JobRecord, error: Failure, now: number): JobRecord {
-  return { ...enter(record, 'failed', now), error, unannounced: true };
+  return announced({ ...leave(record, now), state: 'cancelled', error: record.error, by });
 }
 
 export interface Mark {
@@ -139,15 +112,7 @@ export function mark(record: JobRecord, { state, by, revision, consumed }: Mark,
     return fail({ ...withdraw(record), by }, { kind: 'permanent', message: `marked as failed by ${by}` }, now);
   }
   const attempt = record.attempt + 1;
-  return {
-    ...enter(record, state, now),
-    ...(!record.result && { result: { attempt, revision }, consumed }),
-    attempt,
-    revision,
-    by,
-    vouched: true,
-    error: undefined,
-    unannounced: true,
-    history: remember(record, { attempt, revision, outcome: 'marked', startedAt: now, endedAt: now, by }),
-  };
+  const history = remember(record, { attempt, revision, outcome: 'marked', startedAt: now, endedAt: now, by });
+  const raised = !record.result && { result: { attempt, revision }, consumed };
+  return announced({ ...leave(record, now), ...raised, state, attempt, revision, by, history });
 }

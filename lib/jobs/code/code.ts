@@ -1,16 +1,19 @@
-import type { Verdict } from '../../engine/rules/finish.ts';
+import type { Outcome, Verdict } from '../../engine/rules/attempts.ts';
 import { SECOND } from '../../time/duration.ts';
-import { sendAttempt } from '../../engine/send.ts';
+import { publishJob } from '../../engine/decide.ts';
 import type { Code } from './host.ts';
+import { runTasksPrefix } from './tasks.ts';
 import { Shift } from './shift.ts';
 import { changeLive, isHeld, withLease, type Lease, type LeasedProgress, type Live } from '../../engine/lease.ts';
-import type { Attempt, Outcome, Work } from '../../engine/job-kind.ts';
+import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 
 /** How soon a running step hears of a cancel, and `status` of its progress. */
 const WATCH_MS = 2 * SECOND;
 
 /** A duplicate leaves the work to the lease's holder. If that has died, the sweep calls once the lease is over. */
-export const codeWork: Work<Code, LeasedProgress> = {
+export const codeKind: JobKind<Code, LeasedProgress> = {
+  storedFor: (run) => ({ records: [runTasksPrefix(run)], folders: [] }),
+
   begin: async () => ({ step: 'code' }),
 
   async advance(attempt) {
@@ -34,7 +37,7 @@ async function hold(attempt: Attempt<Code>, lease: Lease, live: Live): Promise<O
   if (verdict) return verdict;
   // Not `pending`: a call that took the lease during a hand-over has an old hop, and nothing would be sent for it.
   const released = await release(true);
-  if (released) await sendAttempt(attempt.ports, attempt.job, released);
+  if (released) await publishJob(attempt.ports, attempt.job, released);
   return { kind: 'parked' };
 }
 
@@ -43,13 +46,13 @@ async function supervise(attempt: Attempt<Code>, { token }: Lease, shift: Shift)
   const work = shift.work();
   while (!(await attempt.ports.threads.settles(work, WATCH_MS))) {
     const { detail } = shift;
-    const record = await changeLive(attempt, ({ progress }) =>
+    const entry = await changeLive(attempt, ({ progress }) =>
       progress.lease?.token === token && progress.detail !== detail ? { progress: { ...progress, detail } } : undefined,
     ).catch(() => 'unreadable' as const);
     // The store's trouble is no reason to stop healthy code, and nor is a burst of duplicates taken for crashes.
-    if (record === 'unreadable') continue;
-    const reason = record?.live.ending?.reason;
-    if (record?.live.progress.lease?.token !== token) shift.halt('lease lost');
+    if (entry === 'unreadable') continue;
+    const reason = entry?.value.live.ending?.reason;
+    if (entry?.value.live.progress.lease?.token !== token) shift.halt('lease lost');
     else if (reason && reason !== 'crashing') shift.halt('ending');
   }
   return work;

@@ -4,13 +4,13 @@ import type { Host } from '../../ports/threads.ts';
 import type { Value, WarehouseJob } from '../../ports/warehouse.ts';
 import { splitUri } from '../../engine/rules/inputs.ts';
 import type { Failure, Totals } from '../../engine/rules/job-record.ts';
-import { digest, warehouseJobId } from '../../engine/rules/keys.ts';
+import { digest } from '../../digest.ts';
+import { datasetOf, failureOf, limitsOf, warehouseJobId } from '../writing/warehouse-step.ts';
 import { prepareQuery } from './query.ts';
 import { holdsSecret } from '../../secrets/redact.ts';
 import { SECOND } from '../../time/duration.ts';
 import { UserError } from '../../user-error.ts';
 import type { Tasks } from './task-store.ts';
-import { datasetOf, failureOf, limitsOf } from '../writing/warehouse-step.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 export type Code = Extract<Action, { kind: 'code' }>;

@@ -1,7 +1,7 @@
 // What the end of a task means for its record, and the tasks' records for the job.
 import { posix } from 'node:path';
 import type { ThreadResult } from '../../ports/threads.ts';
-import type { Verdict } from '../../engine/rules/finish.ts';
+import type { Verdict } from '../../engine/rules/attempts.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
 import { digest } from '../../engine/rules/keys.ts';
 import { holdsSecret, type Redact } from '../../secrets/redact.ts';
@@ -67,7 +67,7 @@ export function failureOfThrow(
       ? ` (at ${posix.join(posix.dirname(job.file), innermost.file)}:${innermost.line})`
       : '';
   return {
-    kind: errorKind === 'permanent' || errorKind === 'conflict' ? errorKind : 'passing',
+    kind: errorKind === 'permanent' || errorKind === 'conflict' ? errorKind : 'transient',
     message: shortened(redact(message), LONGEST_MESSAGE) + elsewhere,
     line: own?.line,
   };

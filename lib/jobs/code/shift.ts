@@ -11,7 +11,6 @@ import { FAN_OUT } from '../../engine/store.ts';
 import { TaskHost, type Code } from './host.ts';
 import { failureOfThrow, itemsOf, overrun, refuseList, verdictOf, type Item } from './results.ts';
 import { Overtaken, Tasks } from './task-store.ts';
-import { refuse } from '../writing/staged.ts';
 import { unknownOutcome } from '../unknown-outcome.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 

@@ -1,13 +1,16 @@
 import pMap from 'p-map';
 import type { Entry } from '../../ports/records.ts';
-import { RECORD_FORMAT } from '../../engine/rules/job-record.ts';
+import { RECORD_FORMAT } from '../../engine/rules/records.ts';
 import { tasksPrefix, type TaskRecord } from './tasks.ts';
 import { SECOND } from '../../time/duration.ts';
-import { change, FAN_OUT, list, save } from '../../engine/store.ts';
+import { FAN_OUT, list, writersOf } from '../../engine/store.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 /** How long one call waits for a query to stop, which it may do after its own time is up. */
 const STOP_WAIT_MS = 20 * SECOND;
+
+/** Tasks need no index: their job looks after them. */
+const { save, change } = writersOf<TaskRecord>(() => ({}));
 
 /** Another call has written a task's record since this one read it. */
 export class Overtaken extends Error {}

@@ -1,4 +1,5 @@
-import type { Failure, JobRef, RunRef, Stamped, Totals } from '../../engine/rules/job-record.ts';
+import type { Failure, Totals } from '../../engine/rules/job-record.ts';
+import type { JobRef, RunRef, Stamped } from '../../engine/rules/records.ts';
 
 /** The id of the task that is a step's default export. An item's is a hash of its value. */
 export const MAIN_TASK = 'main';

@@ -1,16 +1,16 @@
 import type { Action } from '../../compiler/manifest.ts';
 import type { ContainerState, Launch } from '../../ports/containers.ts';
-import { digest } from '../../engine/rules/keys.ts';
+import { digest } from '../../digest.ts';
 import { fillPattern } from '../../time/pattern.ts';
-import { changeLive, isHeld, withLease, type LeasedProgress, type Live } from '../../engine/lease.ts';
-import { refuse } from '../writing/staged.ts';
+import { changeLive, isHeld, resetCalls, withLease, type LeasedProgress, type Live } from '../../engine/lease.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { unknownOutcome } from '../unknown-outcome.ts';
-import type { Attempt, Outcome, Work } from '../../engine/job-kind.ts';
+import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 
 type Container = Extract<Action, { kind: 'container' }>;
 
 /** The lease is taken once and never given back: it is the record that a start may have been sent. */
-export const containerWork: Work<Container, LeasedProgress> = {
+export const containerKind: JobKind<Container, LeasedProgress> = {
   begin: async () => ({ step: 'container' }),
 
   async advance(attempt, progress) {
@@ -31,7 +31,7 @@ const TOO_LATE: ContainerState = { state: 'failed', message: 'the call ran out o
 async function follow(attempt: Attempt<Container>, launch: Launch): Promise<Outcome<LeasedProgress>> {
   const { containers, clock } = attempt.ports;
   // Read again, since a cancel that came during the start found nothing to stop.
-  const live = (await changeLive(attempt, () => undefined))?.live;
+  const live = (await changeLive(attempt, () => undefined))?.value.live;
   if (!live) return { kind: 'parked' };
   if (!live.progress.lease) return refuse('stopped before it had started');
   // Asked first, so that a start that lands during the search is not missed.
@@ -39,8 +39,7 @@ async function follow(attempt: Attempt<Container>, launch: Launch): Promise<Outc
   let seen = await containers.wait(launch, 0);
   if (seen.state === 'running') {
     if (live.ending) await containers.stop(launch);
-    // Duplicates that find it healthy are no sign of a function that keeps dying.
-    else if (live.calls > 1) await changeLive(attempt, () => ({ calls: 1 }));
+    else await resetCalls(attempt);
     seen = await containers.wait(launch, Math.max(0, attempt.waitUntil - clock.now()));
   }
   return seen.state === 'absent' && mayYetStart ? { kind: 'parked' } : outcomeOf(attempt, seen);
@@ -53,7 +52,7 @@ function outcomeOf({ job }: Attempt, seen: ContainerState): Outcome<LeasedProgre
     case 'succeeded':
       return { kind: 'done' };
     case 'failed':
-      return { kind: 'failed', failure: { kind: seen.permanent ? 'permanent' : 'passing', message: seen.message } };
+      return { kind: 'failed', failure: { kind: seen.permanent ? 'permanent' : 'transient', message: seen.message } };
     case 'absent':
       return { kind: 'failed', failure: unknownOutcome(job, 'its start was sent, but no trace of it can be found') };
   }

@@ -1,33 +1,33 @@
 import pMap from 'p-map';
 import { arrivalsOf, isEarly, patternsOf, type Arrival } from './matching.ts';
 import { PLACED_FOLDER, prefixOf } from '../../compiler/ingest/file-names.ts';
-import { arrivalsKey, EVERY_RUN, ledgerKey, type ArrivalsRecord } from './records.ts';
+import { arrivalsKey, change, EVERY_RUN, ledgerKey, save, type ArrivalsRecord } from './records.ts';
 import { isStanding } from './run-files.ts';
-import type { Ports } from '../../ports/index.ts';
+import type { Engine } from '../../engine/job-kind.ts';
 import { FILES_INPUT } from '../../engine/rules/inputs.ts';
-import { digest, jobKey, pipelineKey, PIPELINES_PREFIX, runKey, runsPrefix } from '../../engine/rules/keys.ts';
-import { RECORD_FORMAT, type JobRef } from '../../engine/rules/job-record.ts';
-import type { PipelineRecord, RunRecord } from '../../engine/rules/records.ts';
-import { LOOK_BACK_MS, SILENCE_MS } from '../../engine/rules/wake.ts';
+import { digest } from '../../digest.ts';
+import { jobKey, pipelineKey, PIPELINES_PREFIX, runsPrefix } from '../../engine/rules/keys.ts';
+import { readRun } from '../../engine/facts.ts';
+import { RECORD_FORMAT, type JobRef, type PipelineRecord, type RunRecord } from '../../engine/rules/records.ts';
+import { LOOK_BACK_MS, SILENCE_MS } from '../../engine/rules/indexes.ts';
 import type { Calendar, RunTime } from '../../time/calendar.ts';
 import { DAY } from '../../time/duration.ts';
 import { runAt, shiftRun } from '../../time/runs.ts';
 import { loadCurrent } from '../../engine/catalogue.ts';
 import { decide } from '../../engine/decide.ts';
-import { openRun } from '../../engine/open-run.ts';
-import { tendRun } from '../../engine/runs.ts';
-import { change, FAN_OUT, list, read, save, type ReadPorts } from '../../engine/store.ts';
+import { openRun, reconcileRun } from '../../engine/runs.ts';
+import { FAN_OUT, list, read, type ReadPorts, type StorePorts } from '../../engine/store.ts';
 
 const distinct = (arrivals: Arrival[]): Iterable<Arrival> =>
   new Map(arrivals.map((arrival) => [jobKey(arrival.ref), arrival])).values();
 
 /** Opens the runs that files have come for, and starts their ingests if the files are complete. */
-export async function startIngests(ports: Ports, arrivals: Arrival[], by?: string): Promise<void> {
+export async function startIngests(ports: Engine, arrivals: Arrival[], by?: string): Promise<void> {
   for (const { manifest, time, ref } of distinct(arrivals)) {
     // The run's other jobs are left to the schedule, unless it has none or a person brings the file after its time.
     const isWhole = manifest.calendar.schedule === undefined || (by !== undefined && time.due <= ports.clock.now());
     await openRun(ports, manifest, time, { origin: isWhole ? 'person' : 'file', by });
-    await tendRun(ports, ref);
+    await reconcileRun(ports, ref);
     await decide(ports, [ref, ...(await othersServedBy(ports, { manifest, ref }))], { input: FILES_INPUT });
   }
 }
@@ -45,9 +45,9 @@ async function othersServedBy(
 }
 
 /** A person who drops a file may have just mended its settings, so its open runs move to the current revision. */
-export async function bringUpToDate(ports: Ports, arrivals: Arrival[], by: string): Promise<void> {
+export async function bringUpToDate(ports: Engine, arrivals: Arrival[], by: string): Promise<void> {
   for (const { manifest, time, ref } of distinct(arrivals)) {
-    const run = (await read<RunRecord>(ports, runKey(ref)))?.value;
+    const run = await readRun(ports, ref);
     if (run && run.revision !== manifest.revision)
       await openRun(ports, manifest, time, { origin: 'person', by, request: { by } });
   }
@@ -58,7 +58,7 @@ async function loadUnlessRetired(ports: ReadPorts, { pipeline, retired }: Pipeli
 }
 
 /** An object was written to the raw bucket. `isWanted` says that some job waits for it as a flag. */
-export async function noticeFile(ports: Ports, name: string, isWanted: boolean): Promise<void> {
+export async function noticeFile(ports: Engine, name: string, isWanted: boolean): Promise<void> {
   const { raw } = ports.objects;
   const [object, pipelines] = await Promise.all([
     raw.stat(name),
@@ -84,7 +84,7 @@ export async function noticeFile(ports: Ports, name: string, isWanted: boolean):
 }
 
 /** From now on the sweep looks for the pipeline's files. Those already in the bucket are left to a backfill. */
-export async function watchArrivals(ports: ReadPorts, pipeline: string): Promise<void> {
+export async function watchArrivals(ports: StorePorts, pipeline: string): Promise<void> {
   const now = ports.clock.now();
   await change<ArrivalsRecord>(ports, arrivalsKey(pipeline), (record) =>
     record && !record.idle
@@ -94,7 +94,7 @@ export async function watchArrivals(ports: ReadPorts, pipeline: string): Promise
 }
 
 /** Finds files whose events were lost: often among the names of recent runs, and once a day among all. */
-export async function findArrivals(ports: Ports, pipeline: string): Promise<void> {
+export async function findArrivals(ports: Engine, pipeline: string): Promise<void> {
   const [entry, graph] = await Promise.all([
     read<ArrivalsRecord>(ports, arrivalsKey(pipeline)),
     read<PipelineRecord>(ports, pipelineKey(pipeline)).then((own) => own && loadUnlessRetired(ports, own.value)),

@@ -1,17 +1,17 @@
-import { queuedGroup, type ChunkRecord } from './records.ts';
+import { change, queuedGroup, type ChunkRecord } from './records.ts';
 import type { Job } from '../../compiler/manifest.ts';
 import type { Delivery } from '../../ports/bus.ts';
 import type { Ports } from '../../ports/index.ts';
 import type { JobRecord } from '../../engine/rules/job-record.ts';
 import { jobKey, refOfKey } from '../../engine/rules/keys.ts';
-import { parseChunkMessage } from '../../engine/rules/messages.ts';
+import { parseChunkMessage } from './chunk-message.ts';
 import { loadRevision } from '../../engine/catalogue.ts';
-import { sendAttempt } from '../../engine/send.ts';
-import { change, list, read, type ReadPorts } from '../../engine/store.ts';
+import { publishJob } from '../../engine/decide.ts';
+import { change as changeJob, list, read, type StorePorts } from '../../engine/store.ts';
 import { convertChunk, type ChunkResult, type ConvertChunk } from './convert-chunk.ts';
 import type { IngestProgress } from './progress.ts';
 
-type ChunkPorts = ReadPorts & Pick<Ports, 'bus' | 'nonce' | 'log'>;
+type ChunkPorts = StorePorts & Pick<Ports, 'bus' | 'nonce' | 'log'>;
 
 /** Deliveries of one message that may come to nothing before the chunk is taken to be what kills them. */
 const MAX_DELIVERIES = 10;
@@ -65,12 +65,12 @@ function keptDying({ file, from }: ChunkRecord): ChunkResult {
 /** Of chunks that end together, one gets to call the job. If the split is still going, it will look for itself. */
 async function callBackIfLast(ports: ChunkPorts, job: Job, chunk: ChunkRecord): Promise<void> {
   if ((await list(ports, { group: queuedGroup(chunk, chunk.attempt), limit: 1 })).length > 0) return;
-  const { entry, changed } = await change<JobRecord>(ports, jobKey(chunk), (record) => {
+  const { entry, changed } = await changeJob<JobRecord>(ports, jobKey(chunk), (record) => {
     if (!record?.live || record.attempt !== chunk.attempt) return undefined;
     const progress = record.live.progress as IngestProgress;
     if (progress.step !== 'transform' || (progress.caller ?? chunk.id) !== chunk.id) return undefined;
     const called: IngestProgress = { ...progress, caller: chunk.id };
     return { ...record, live: { ...record.live, progress: called } };
   });
-  if (changed && entry) await sendAttempt(ports, job, entry.value);
+  if (changed && entry) await publishJob(ports, job, entry);
 }

@@ -36,7 +36,7 @@ export async function convertChunk(ports: ConvertPorts, record: ChunkRecord, spe
     if (!(error instanceof ObjectGone || error instanceof UserError)) throw error;
     return {
       state: 'failed',
-      failure: { kind: error instanceof UserError ? 'permanent' : 'passing', message: error.message },
+      failure: { kind: error instanceof UserError ? 'permanent' : 'transient', message: error.message },
     };
   }
 }

@@ -12,8 +12,8 @@ import {
   type SourceFile,
 } from './run-files.ts';
 import type { IngestSpec } from '../../compiler/ingest/spec.ts';
-import type { JobInRun } from '../../engine/rules/inputs.ts';
-import type { JobRef } from '../../engine/rules/job-record.ts';
+import type { JobInRun, Reading } from '../../engine/rules/inputs.ts';
+import type { JobRef } from '../../engine/rules/records.ts';
 import type { Calendar, RunTime } from '../../time/calendar.ts';
 import { readMany, type ReadPorts } from '../../engine/store.ts';
 
@@ -72,11 +72,12 @@ export async function readRunFiles(
 }
 
 /** The version of a run's files once they are complete; until then, what is missing. */
-type FilesState = { version: string } | { missing: string };
-
-export async function stateOfFiles(ports: ReadPorts, { manifest, job, time }: JobInRun): Promise<FilesState> {
+export async function readFiles(
+  ports: ReadPorts,
+  { manifest, job, time }: JobInRun,
+): Promise<Pick<Reading, 'version' | 'detail'>> {
   if (job.action.kind !== 'ingest') throw new Error(`${job.id} is no ingest`);
   const ref = { pipeline: manifest.pipeline, run: time.id, job: job.id };
   const { own, missing } = await readRunFiles(ports, { ref, spec: job.action.spec, calendar: manifest.calendar, time });
-  return missing === undefined ? { version: versionOf(own) } : { missing };
+  return missing === undefined ? { version: versionOf(own) } : { detail: missing };
 }

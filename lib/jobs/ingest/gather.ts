@@ -5,7 +5,8 @@ import { REJECTS_HEADER } from './reading/problems.ts';
 import type { Bytes } from './reading/text-stream.ts';
 import { ObjectGone } from '../../ports/objects.ts';
 import { FAN_OUT, list, readMany } from '../../engine/store.ts';
-import type { Attempt, Outcome } from '../../engine/job-kind.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
+import type { Outcome } from '../../engine/rules/attempts.ts';
 import { chunkKeysOf, type Ingest, type IngestProgress, type Pinned } from './progress.ts';
 import { sendChunk } from './split.ts';
 

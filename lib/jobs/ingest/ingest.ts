@@ -1,12 +1,15 @@
 import { counted } from '../../counted.ts';
-import { chunkId, chunksFolder } from './records.ts';
+import { chunkId, chunksFolder, chunksPrefix, ledgersPrefix, rejectsFolder } from './records.ts';
 import { placementOf } from './run-files.ts';
 import { SOURCE_COLUMNS } from '../../compiler/ingest/spec.ts';
 import { ObjectGone } from '../../ports/objects.ts';
 import { UserError } from '../../user-error.ts';
-import { advanceCommit, beginCommit, dropStaged, refuse, stagedTable } from '../writing/staged.ts';
+import { advanceCommit, beginCommit, dropStaged, stagedTable } from '../writing/staged.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { runStep } from '../writing/warehouse-step.ts';
-import type { Attempt, Outcome, Work } from '../../engine/job-kind.ts';
+import type { Attempt, JobKind } from '../../engine/job-kind.ts';
+import { findArrivals, noticeFile, watchArrivals } from './arrivals.ts';
+import { readFiles } from './files.ts';
 import { gather, readChunks } from './gather.ts';
 import { recordCommit, tidyChunks } from './ledger.ts';
 import { pin } from './pin.ts';
@@ -14,7 +17,7 @@ import type { Ingest, IngestProgress, Loading } from './progress.ts';
 import { advanceSplit } from './split.ts';
 
 /** list -> split -> transform (in the chunk function) -> load -> check -> prepare -> commit */
-export const ingestWork: Work<Ingest, IngestProgress> = {
+export const ingestKind: JobKind<Ingest, IngestProgress> = {
   // Files are listed after the claim has read their version, so an attempt never loads less than it says it consumed.
   begin: async () => ({ step: 'list' }),
 
@@ -34,19 +37,29 @@ export const ingestWork: Work<Ingest, IngestProgress> = {
       if (progress.step === 'list') return await pin(attempt);
       return await (progress.step === 'transform' ? gather(attempt, progress.pinned) : advanceSplit(attempt, progress));
     } catch (error) {
-      if (error instanceof ObjectGone) return { kind: 'failed', failure: { kind: 'passing', message: error.message } };
+      if (error instanceof ObjectGone)
+        return { kind: 'failed', failure: { kind: 'transient', message: error.message } };
       if (!(error instanceof UserError)) throw error;
       return { kind: 'failed', failure: { kind: 'permanent', message: error.message, rawFile: error.place?.file } };
     }
   },
 
-  async tidy(attempt, progress, verdict) {
+  async tidy(attempt, progress, outcome) {
     const isStaged = 'plan' in progress || progress.step === 'load';
     await Promise.all([
-      isStaged && dropStaged(attempt, progress.step, verdict),
+      isStaged && dropStaged(attempt, progress.step, outcome),
       tidyChunks(attempt.ports, attempt.ref),
     ]);
   },
+
+  readFiles,
+  onFile: noticeFile,
+  onDeploy: watchArrivals,
+  reconcile: { ledger: tidyChunks, arrivals: (engine, { pipeline }) => findArrivals(engine, pipeline) },
+  storedFor: ({ pipeline, run }) => ({
+    records: [chunksPrefix({ pipeline, run }), ledgersPrefix({ pipeline, run })],
+    folders: [chunksFolder({ pipeline, run }), rejectsFolder({ pipeline, run })],
+  }),
 };
 
 async function load(attempt: Attempt<Ingest>, { pinned, rejects }: Loading): Promise<Outcome<IngestProgress>> {

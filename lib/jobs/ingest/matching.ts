@@ -1,5 +1,5 @@
 import type { Manifest } from '../../compiler/manifest.ts';
-import type { JobRef } from '../../engine/rules/job-record.ts';
+import type { JobRef } from '../../engine/rules/records.ts';
 import type { RunTime } from '../../time/calendar.ts';
 import { isBeforeStart } from '../../time/runs.ts';
 import { patternOf } from '../../compiler/ingest/file-names.ts';

@@ -1,8 +1,8 @@
 import { among, type SourceFile } from './run-files.ts';
 import { MAX_FILES, MAX_NAME_BYTES } from '../../compiler/ingest/spec.ts';
 import { ObjectGone } from '../../ports/objects.ts';
-import { refuse } from '../writing/staged.ts';
-import type { Attempt, Outcome } from '../../engine/job-kind.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
 import { readRunFiles } from './files.ts';
 import { settingsDigest, type Ingest, type IngestProgress, type Pinned } from './progress.ts';
 

@@ -2,7 +2,7 @@ import type { OpenFile } from './reading/raw-file.ts';
 import { chunkId, chunksPrefix, type LedgerRecord } from './records.ts';
 import type { SourceFile } from './run-files.ts';
 import type { Action } from '../../compiler/manifest.ts';
-import { digest } from '../../engine/rules/keys.ts';
+import { digest } from '../../digest.ts';
 import type { CommitProgress } from '../writing/staged.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 

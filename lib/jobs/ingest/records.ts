@@ -1,4 +1,7 @@
-import type { Failure, JobRef, RunRef, Stamped } from '../../engine/rules/job-record.ts';
+import type { Failure } from '../../engine/rules/job-record.ts';
+import type { JobRef, RunRef, Stamped } from '../../engine/rules/records.ts';
+import { GRACE_MS, SILENCE_MS } from '../../engine/rules/indexes.ts';
+import { writersOf } from '../../engine/store.ts';
 import type { Tally } from './reading/convert.ts';
 import type { Layout } from './reading/layout.ts';
 import type { SourceFile } from './run-files.ts';
@@ -44,7 +47,6 @@ export interface ChunkRecord extends JobRef, Stamped {
 /** How far the sweep has searched the raw bucket for files whose events were lost. */
 export interface ArrivalsRecord extends Stamped {
   kind: 'arrivals';
-  pipeline: string;
   recentUpTo: number;
   allUpTo: number;
   /** The pipeline no longer ingests anything. */
@@ -52,6 +54,17 @@ export interface ArrivalsRecord extends Stamped {
 }
 
 export type IngestRecord = LedgerRecord | ChunkRecord | ArrivalsRecord;
+
+export const { save, change } = writersOf<IngestRecord>((record, now) => {
+  switch (record.kind) {
+    case 'chunk':
+      return record.state === 'queued' ? { group: queuedGroup(record, record.attempt) } : {};
+    case 'ledger':
+      return record.untidy ? { wakeAt: now + GRACE_MS } : {};
+    case 'arrivals':
+      return record.idle ? {} : { wakeAt: now + SILENCE_MS };
+  }
+});
 
 /** A job in a run, or all of the run's jobs. */
 type Scope = RunRef & { job?: string };

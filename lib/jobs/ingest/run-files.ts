@@ -1,5 +1,5 @@
 import type { ObjectInfo } from '../../ports/objects.ts';
-import { digest } from '../../engine/rules/keys.ts';
+import { digest } from '../../digest.ts';
 import { quoteString } from '../../sql/quote.ts';
 import type { Placement } from '../writing/commit.ts';
 import type { Calendar, RunTime } from '../../time/calendar.ts';

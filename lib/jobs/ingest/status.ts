@@ -1,16 +1,19 @@
 import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from './records.ts';
-import type { Graph } from '../../compiler/graph.ts';
+import { readRunStatus, type RunStatus } from '../../engine/facts.ts';
+import type { RunRef } from '../../engine/rules/records.ts';
 import { isDone } from '../../engine/rules/job-record.ts';
 import type { JobStatus } from '../../engine/rules/status.ts';
 import { list, read, readMany, type ReadPorts } from '../../engine/store.ts';
 import { chunkKeysOf, type Ingest, type IngestProgress } from './progress.ts';
 
-/** Says how far each ingest's chunks have got, or once it has succeeded, what it rejected. */
-export async function addIngestStatus(ports: ReadPorts, graph: Graph, jobs: JobStatus[]): Promise<void> {
-  for (const status of jobs) {
-    const action = graph.job(status.id)?.action;
+/** A run's status, with how far each ingest's chunks have got, or once it has succeeded, what it rejected. */
+export async function readDetailedStatus(ports: ReadPorts, ref: RunRef): Promise<RunStatus | undefined> {
+  const run = await readRunStatus(ports, ref);
+  for (const status of run?.jobs ?? []) {
+    const action = run?.graph.job(status.id)?.action;
     if (action?.kind === 'ingest') Object.assign(status, await readIngestStatus(ports, action, status));
   }
+  return run;
 }
 
 async function readIngestStatus(

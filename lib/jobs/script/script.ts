@@ -2,9 +2,9 @@ import type { Action } from '../../compiler/manifest.ts';
 import { tablesToClear, withoutTables } from './reset.ts';
 import { fillTemplate } from '../../sql/template.ts';
 import { datasetOf, runOwnSql, runStep } from '../writing/warehouse-step.ts';
-import type { Work } from '../../engine/job-kind.ts';
+import type { JobKind } from '../../engine/job-kind.ts';
 
-export const scriptWork: Work<Extract<Action, { kind: 'script' }>, { step: 'reset' | 'script' }> = {
+export const scriptKind: JobKind<Extract<Action, { kind: 'script' }>, { step: 'reset' | 'script' }> = {
   begin: async ({ action }) => ({ step: action.reset ? 'reset' : 'script' }),
 
   async advance(attempt, { step }) {

@@ -1,18 +1,19 @@
 import type { Column } from '../../ports/warehouse.ts';
-import { turnKey } from '../../engine/rules/keys.ts';
-import type { TurnRecord } from '../../engine/rules/records.ts';
+import { admissionKey } from '../../engine/rules/keys.ts';
+import type { AdmissionRecord } from '../../engine/rules/records.ts';
 import { columnNamed } from '../writing/layout.ts';
 import { directStatement, stagingStatement, writesDirectly, type Select } from './statements.ts';
 import { fillTemplate } from '../../sql/template.ts';
 import { read } from '../../engine/store.ts';
-import { isUnorderedMerge } from '../../engine/turn-gate.ts';
-import { advanceCommit, beginCommit, dropStaged, refuse, stagedTable, type CommitProgress } from '../writing/staged.ts';
+import { isUnorderedMerge } from '../../engine/rules/admission.ts';
+import { advanceCommit, beginCommit, dropStaged, stagedTable, type CommitProgress } from '../writing/staged.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { datasetOf, runStep } from '../writing/warehouse-step.ts';
-import type { Attempt, Outcome, Task, Work } from '../../engine/job-kind.ts';
+import type { Attempt, JobKind, Task } from '../../engine/job-kind.ts';
 
 type SelectProgress = { step: 'plan' | 'stage' } | { step: 'write'; known: Column[] } | CommitProgress;
 
-export const selectWork: Work<Select, SelectProgress> = {
+export const selectKind: JobKind<Select, SelectProgress> = {
   // A warehouse that refuses to answer must fail a recorded attempt, not leave the job queued.
   begin: (task) => firstStep(task).catch(() => ({ step: 'plan' })),
 
@@ -29,8 +30,8 @@ export const selectWork: Work<Select, SelectProgress> = {
     }
   },
 
-  async tidy(attempt, { step }, verdict) {
-    if (step !== 'plan' && step !== 'write') await dropStaged(attempt, step, verdict);
+  async tidy(attempt, { step }, outcome) {
+    if (step !== 'plan' && step !== 'write') await dropStaged(attempt, step, outcome);
   },
 };
 
@@ -71,8 +72,8 @@ async function stage(attempt: Attempt<Select>): Promise<Outcome<SelectProgress>>
   return beginCommit(attempt, action.target, placement, { rows: outcome.rows, bytes: outcome.bytes });
 }
 
-async function newerRunMerged({ ports, action, ref, time }: Attempt<Select>): Promise<string | undefined> {
-  if (!isUnorderedMerge(action)) return undefined;
-  const tenancy = (await read<TurnRecord>(ports, turnKey(ref.pipeline)))?.value.tables[ref.job];
-  return tenancy && tenancy.newestStart > time.start ? tenancy.newest : undefined;
+async function newerRunMerged({ ports, job, ref, time }: Attempt<Select>): Promise<string | undefined> {
+  if (!isUnorderedMerge(job)) return undefined;
+  const table = (await read<AdmissionRecord>(ports, admissionKey(ref.pipeline)))?.value.tables[ref.job];
+  return table && table.newestStart > time.start ? table.newest : undefined;
 }

@@ -1,13 +1,13 @@
 import type { Target } from '../../compiler/manifest.ts';
-import type { Verdict } from '../../engine/rules/finish.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import type { Totals } from '../../engine/rules/job-record.ts';
-import { digest, warehouseJobId } from '../../engine/rules/keys.ts';
+import { digest } from '../../digest.ts';
 import { checksQuery, violations } from './checks.ts';
 import { planCommit, type CommitPlan, type Placement } from './commit.ts';
 import { quoteTable } from '../../sql/quote.ts';
 import { SECOND } from '../../time/duration.ts';
-import { datasetOf, limitsOf, runOwnSql } from './warehouse-step.ts';
-import type { Attempt, Outcome } from '../../engine/job-kind.ts';
+import { datasetOf, limitsOf, runOwnSql, warehouseJobId } from './warehouse-step.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
 
 /** A laptop closes its warehouse when the last handler returns, so a drop is waited for. One that fails is left to expiry. */
 const DROP_WAIT_MS = 10 * SECOND;
@@ -24,8 +24,6 @@ export function stagedTable({ ports, ref, number, nonce }: Attempt): string {
   return `${ports.settings.stagingDataset}.${name}`;
 }
 
-export const refuse = (message: string): Verdict => ({ kind: 'failed', failure: { kind: 'permanent', message } });
-
 /** Call when the attempt's rows are in `stagedTable`. */
 export async function beginCommit(
   attempt: Attempt,
@@ -40,7 +38,8 @@ export async function beginCommit(
     ports.warehouse.describe(target.table),
     totals.rows ?? ports.warehouse.countRows(staged),
   ]);
-  if (!made) return { kind: 'failed', failure: { kind: 'passing', message: `the staged table ${staged} has expired` } };
+  if (!made)
+    return { kind: 'failed', failure: { kind: 'transient', message: `the staged table ${staged} has expired` } };
   const { timezone } = manifest.calendar;
   const plan = planCommit({ target, placement, time, timezone, staged, columns: made.columns, existing });
   if ('refusal' in plan) return refuse(plan.refusal);
@@ -77,8 +76,8 @@ export async function advanceCommit<P extends CommitProgress>(attempt: Attempt, 
 }
 
 /** Rows that failed their checks are left for people to look at, until the table expires. */
-export async function dropStaged(attempt: Attempt, step: string, verdict: Verdict): Promise<void> {
-  if (verdict.kind === 'failed' && step === 'check') return;
+export async function dropStaged(attempt: Attempt, step: string, outcome: Outcome): Promise<void> {
+  if (outcome.kind === 'failed' && step === 'check') return;
   const id = warehouseJobId(attempt.ref, attempt.number, 'drop', attempt.nonce);
   const sql = `DROP TABLE IF EXISTS ${quoteTable(stagedTable(attempt))}`;
   const { warehouse } = attempt.ports;

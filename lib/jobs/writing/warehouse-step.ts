@@ -1,12 +1,18 @@
 import type { Limits, WarehouseError, WarehouseRequest } from '../../ports/warehouse.ts';
-import type { Verdict } from '../../engine/rules/finish.ts';
+import type { Verdict } from '../../engine/rules/attempts.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
-import { warehouseJobId } from '../../engine/rules/keys.ts';
+import { digest } from '../../digest.ts';
+import type { JobRef } from '../../engine/rules/records.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 type WithoutLimits<T> = T extends unknown ? Omit<T, keyof Limits> : never;
 
 export type StepOutcome = (Verdict & { warehouseJob: string }) | { kind: 'pending' };
+
+/** The same for every delivery of a step, and for nothing else. */
+export function warehouseJobId(ref: JobRef, attempt: number, step: string, nonce: string): string {
+  return `noroshi_${step.replace(/\W/g, '_')}_${digest(ref.pipeline, ref.run, ref.job, attempt, step, nonce)}`;
+}
 
 /** Runs a step in the warehouse exactly once: every call for it names the same job, and so adopts it. */
 export async function runStep(
@@ -48,8 +54,8 @@ export function limitsOf({ job, ref, number }: Attempt): Limits {
 }
 
 export function failureOf({ kind, message, line }: WarehouseError): Failure {
-  if (kind === 'timeout') return { kind: 'passing', message };
-  return { kind: kind === 'stopped' ? 'permanent' : kind, message, line };
+  if (kind === 'stopped' || kind === 'permanent') return { kind: 'permanent', message, line };
+  return { kind: kind === 'conflict' ? kind : 'transient', message, line: kind === 'timeout' ? undefined : line };
 }
 
 /** `dataset` or `project.dataset`. */

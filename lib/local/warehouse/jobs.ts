@@ -37,7 +37,7 @@ const failed = (kind: WarehouseError['kind'], message: string): Outcome => ({
   job: { state: 'failed', error: { kind, message } },
 });
 
-const CUT_OFF = failed('passing', 'The job was cut off: the process that ran it ended');
+const CUT_OFF = failed('transient', 'The job was cut off: the process that ran it ended');
 
 function resultOf({ last }: ScriptResult): QueryResult {
   const columns = last?.plan.columns ?? [];
@@ -171,7 +171,7 @@ export class DuckWarehouse implements LocalWarehouse {
 
   close(): Promise<void> {
     for (const controller of this.busy.values())
-      controller?.abort(new JobAborted('passing', 'The warehouse was closed'));
+      controller?.abort(new JobAborted('transient', 'The warehouse was closed'));
     return (this.closing ??= Promise.allSettled(this.busy.keys()).then(() => this.database.close()));
   }
 

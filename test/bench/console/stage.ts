@@ -7,7 +7,7 @@ import { keepSchedule, publishRevision } from '../../../lib/engine/operations/pu
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import type { Ports } from '../../../lib/ports/index.ts';
 import { jobsPrefix } from '../../../lib/engine/rules/keys.ts';
-import { indexesOf } from '../../../lib/engine/rules/wake.ts';
+import { indexesOf } from '../../../lib/engine/rules/indexes.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
 import { MemoryObjects } from '../../simulator/memory.ts';
 import { Random } from '../../simulator/random.ts';

@@ -8,6 +8,7 @@ import { loadCurrent, readCatalogue, readCatalogueEntry } from '../../../lib/eng
 import { retirePipeline } from '../../../lib/engine/operations/publish-revision.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import { folderWith } from '../noroshi.ts';
+import { kinds } from '../../../lib/jobs/kinds.ts';
 import { MemoryObjects, MemoryRecords } from '../../simulator/memory.ts';
 
 const FILES = {
@@ -28,6 +29,7 @@ const portsOn = (objects = new MemoryObjects(() => NOW)) => ({
   objects,
   records: new MemoryRecords(),
   clock: { now: () => NOW },
+  kinds,
 });
 
 const deploy = (ports, manifests: Manifest[], publisher = OURS) =>

@@ -2,10 +2,10 @@
 import { execFileSync } from 'node:child_process';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { readRunStatus } from '../../../lib/engine/run-status.ts';
+import { readDetailedStatus } from '../../../lib/jobs/ingest/status.ts';
 import { publishRevision } from '../../../lib/engine/operations/publish-revision.ts';
 import type { Topic } from '../../../lib/ports/bus.ts';
-import { type Rig, startRig } from './rig.ts';
+import { startRig, type Rig } from './rig.ts';
 import type { ServicesOptions } from './services.ts';
 import { emulators } from './suite.ts';
 
@@ -26,7 +26,7 @@ export function operatorOf({ ports, deployment, bigquery, logs, idle }: Rig) {
     ports.bus.publish(topic, { data: JSON.stringify(message), attributes: {} });
 
   async function jobsOf(pipeline: string, run: string) {
-    const status = await readRunStatus(ports, { pipeline, run });
+    const status = await readDetailedStatus(ports, { pipeline, run });
     const jobs = status?.jobs.map(({ id, state, attempt, error }) => [id, { state, attempt, error }] as const);
     return Object.fromEntries(jobs ?? []);
   }

@@ -48,7 +48,7 @@ describe('secrets in the environment', () => secretsContract(localSecrets));
 describe('Secret Manager', () => {
   secretsContract(async (secrets) => (await google(secrets)).secrets);
 
-  it('reads the newest version unless one is named, and gets over a passing error', async () => {
+  it('reads the newest version unless one is named, and gets over a transient error', async () => {
     const { secrets, secretManager } = await google({ key: 'old' });
     secretManager.addVersion('key', 'new');
     secretManager.disturb({ method: 'versions.access' });

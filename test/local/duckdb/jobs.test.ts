@@ -50,7 +50,7 @@ test('another process is told who holds the file, and after kill -9 finds each j
   const warehouse = await open({ path, onWait: ({ pid }) => pid === holder.pid && holder.kill('SIGKILL') });
 
   expect(await run(warehouse, 'done', "INSERT d.log VALUES ('again')")).toEqual({ state: 'succeeded', rows: 1 });
-  expect(await run(warehouse, 'script', "INSERT d.log VALUES ('again'); SELECT 1")).toEqual(failure('passing'));
+  expect(await run(warehouse, 'script', "INSERT d.log VALUES ('again'); SELECT 1")).toEqual(failure('transient'));
   expect(await run(warehouse, 'statement', 'CREATE TABLE d.big AS SELECT 1 n')).toEqual({
     state: 'succeeded',
     rows: 1,
@@ -68,7 +68,7 @@ test('definitions, outcomes and results are there when the file is opened again'
   );
   await run(first, 'read', 'SELECT m FROM d.v');
   await run(first, 'bad', '\nSELECT nothing');
-  expect(await first.wait('unknown', 0)).toEqual(failure('passing'));
+  expect(await first.wait('unknown', 0)).toEqual(failure('transient'));
   await expect(open({ path })).rejects.toThrow(`in use by process ${process.pid}`);
   await first.close();
 
@@ -76,7 +76,7 @@ test('definitions, outcomes and results are there when the file is opened again'
   expect(await second.wait('define', 0)).toEqual({ state: 'succeeded', rows: 1 });
   expect(await second.result('read')).toEqual(await second.query('SELECT m FROM d.v'));
   expect(await second.wait('bad', 0)).toMatchObject({ error: { kind: 'permanent', line: 2 } });
-  expect(await run(second, 'unknown', 'SELECT 1')).toEqual(failure('passing'));
+  expect(await run(second, 'unknown', 'SELECT 1')).toEqual(failure('transient'));
 });
 
 describe('a bug of ours', () => {
@@ -106,8 +106,8 @@ describe('a bug of ours', () => {
     await warehouse.query('CREATE TABLE d.t (n INT64)');
     const sql = "INSERT d.t VALUES (1); BEGIN EXECUTE IMMEDIATE 'SELECT 1'; EXCEPTION WHEN ERROR THEN SELECT 2; END";
     await expect(run(warehouse, 'script', sql)).rejects.toBe(bug);
-    expect(await warehouse.stop('script')).toEqual(failure('passing'));
-    expect(await run(warehouse, 'script', sql)).toEqual(failure('passing'));
+    expect(await warehouse.stop('script')).toEqual(failure('transient'));
+    expect(await run(warehouse, 'script', sql)).toEqual(failure('transient'));
     expect(await warehouse.countRows('d.t')).toBe(1);
   });
 

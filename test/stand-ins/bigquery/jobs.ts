@@ -134,7 +134,7 @@ function failureOf({ kind, message, line }: WarehouseError, of: WarehouseRequest
   const permanent = message.startsWith('Not found:') ? 'notFound' : of === 'load' ? 'invalid' : 'invalidQuery';
   return new ApiError(
     400,
-    kind === 'passing' ? 'backendError' : permanent,
+    kind === 'transient' ? 'backendError' : permanent,
     line ? `${message} at [${line}:1]` : message,
   );
 }

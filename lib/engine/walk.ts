@@ -1,42 +1,31 @@
-import type { Bucket } from '../ports/objects.ts';
 import type { Entry } from '../ports/records.ts';
-import type { ReadPorts } from './store.ts';
+import type { Reader } from './job-kind.ts';
 
 /** How many names in one folder are looked up singly. */
 const SINGLY = 4;
 
-export interface WalkPorts extends ReadPorts {
-  statFlag: Bucket['stat'];
+export interface Walker extends Reader {
+  hasFlag: (name: string) => Promise<unknown>;
 }
 
 /**
  * Ports for one walk through the graph, such as `why`. A walk that keeps asking after the jobs or flags of one run gets
  * them from a list, so a chain of 500 takes a few round trips and not 500.
  */
-export function readingAhead({ records, objects, clock }: ReadPorts): WalkPorts {
-  const { flags } = objects;
+export function walking(ports: Reader): Walker {
+  const { records, objects } = ports;
   const getOne = async (key: string): Promise<Entry | undefined> => (await records.get([key]))[0];
-  const getJob = lookUp(
-    '|',
-    getOne,
-    async (prefix) => new Map((await records.list({ prefix })).map((entry) => [entry.key, entry])),
-  );
-  const getOther = lookUp('|', getOne);
-  const statFlag = lookUp(
-    '/',
-    (name) => flags.stat(name),
-    async (prefix) => new Map((await flags.list(prefix)).map((object) => [object.name, object])),
-  );
+  const getRun = async (prefix: string) => new Map((await records.list({ prefix })).map((entry) => [entry.key, entry]));
+  const listRun = async (prefix: string) =>
+    new Map((await objects.flags.list(prefix)).map((flag) => [flag.name, flag]));
+  const [getJob, getOther] = [lookUp('|', getOne, getRun), lookUp('|', getOne)];
   return {
-    clock,
+    ...ports,
     records: {
       get: (keys) => Promise.all(keys.map((key) => (key.startsWith('job|') ? getJob : getOther)(key))),
       list: (query) => records.list(query),
-      put: (...write) => records.put(...write),
-      delete: (keys) => records.delete(keys),
     },
-    objects,
-    statFlag,
+    hasFlag: lookUp('/', (name) => objects.flags.stat(name), listRun),
   };
 }
 

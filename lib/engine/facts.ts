@@ -1,0 +1,176 @@
+// Reads what the rules need to know of a job or a run. Nothing here writes.
+import pMap from 'p-map';
+import type { Graph } from '../compiler/graph.ts';
+import type { Entry } from '../ports/records.ts';
+import { runOf } from '../time/runs.ts';
+import { loadRevision } from './catalogue.ts';
+import { readFlag } from './flags.ts';
+import type { Reader } from './job-kind.ts';
+import { needsAdmission } from './rules/admission.ts';
+import { inputsOf, isMissing, NARROW_JOIN, type Input, type JobInRun, type Reading } from './rules/inputs.ts';
+import { newJobRecord, type JobRecord } from './rules/job-record.ts';
+import { admissionKey, flagsPrefix, jobKey, jobsPrefix, runKey, watchFolderPrefix, watchPrefix } from './rules/keys.ts';
+import type { Facts } from './rules/readiness.ts';
+import type { AdmissionRecord, JobRef, RunRecord, RunRef, WatchRecord } from './rules/records.ts';
+import { runStateOf, statusesOf, type JobStatus, type RunState } from './rules/status.ts';
+import { FAN_OUT, list, read, readMany, type ReadPorts } from './store.ts';
+
+export interface JobAndRun {
+  /** Undefined while nothing has happened to the job. */
+  entry: Entry<JobRecord> | undefined;
+  /** Undefined unless the run is open. */
+  run: RunRecord | undefined;
+}
+
+/** One job in one open run, as last read. Without an `entry`, its `record` is a new one. */
+export interface JobView extends JobInRun, Pick<JobAndRun, 'entry'> {
+  graph: Graph;
+  inputs: Input[];
+}
+
+const ifOpen = (run: RunRecord | undefined): RunRecord | undefined => (run?.expiry === 'deleting' ? undefined : run);
+
+export async function readRun(ports: ReadPorts, ref: RunRef): Promise<RunRecord | undefined> {
+  return ifOpen((await read<RunRecord>(ports, runKey(ref)))?.value);
+}
+
+export async function readJobAndRun(ports: ReadPorts, ref: JobRef): Promise<JobAndRun> {
+  const [entry, run] = await readMany(ports, [jobKey(ref), runKey(ref)]);
+  return { entry: entry as JobAndRun['entry'], run: ifOpen(run?.value as JobAndRun['run']) };
+}
+
+/** Undefined when the run is not open or has no such job. An attempt under way keeps the revision that it began on. */
+export async function readView(ports: ReadPorts, ref: JobRef): Promise<JobView | undefined> {
+  const { entry, run } = await readJobAndRun(ports, ref);
+  if (!run) return undefined;
+  const record = entry?.value ?? newJobRecord(ref, ports.clock.now());
+  const graph = await loadRevision(ports, ref.pipeline, (record.live && record.revision) ?? run.revision);
+  const job = graph.job(ref.job);
+  if (!job) return undefined;
+  const { manifest } = graph;
+  const context = { manifest, job, run, record, time: runOf(manifest.calendar, run.run) };
+  return { ...context, graph, entry, inputs: inputsOf(context, ports.objects.names.flags) };
+}
+
+/** The records that a job's facts come from, for a caller that knows the revision and can so read them in one call. */
+export function keysOfFacts(ref: JobRef, graph: Graph | undefined): string[] {
+  const job = graph?.job(ref.job);
+  const admission = graph && job && needsAdmission({ job, manifest: graph.manifest });
+  // A wide join is looked at once for each of its inputs, so reading them all each time would be quadratic.
+  const upstream = job && job.upstream.length <= NARROW_JOIN ? job.upstream : [];
+  const jobs = [ref.job, ...upstream].map((id) => jobKey({ ...ref, job: id }));
+  return [...jobs, runKey(ref), ...(admission ? [admissionKey(ref.pipeline)] : [])];
+}
+
+export async function readFacts(ports: ReadPorts, view: JobView, readings: Reading[]): Promise<Facts> {
+  const { job, run, record } = view;
+  const isDue = (record.state === 'waiting' || record.state === 'queued') && !readings.some(isMissing);
+  const writerKeys = job.periodInputs.map((id) => jobKey({ ...run, job: id }));
+  const keys = isDue && needsAdmission(view) ? [admissionKey(run.pipeline), ...writerKeys] : [];
+  const [admission, ...writers] = (await readMany(ports, keys)).map((entry) => entry?.value);
+  return {
+    ...view,
+    readings,
+    admission: admission as AdmissionRecord | undefined,
+    writers: writers.filter((writer) => writer !== undefined) as JobRecord[],
+    now: ports.clock.now(),
+  };
+}
+
+/**
+ * Some input that is not there, going by the flags alone. In a wide join the one last found missing is tried first,
+ * and it is the one likely to come last, so most events cost a single look-up.
+ */
+export async function findMissing(ports: Reader, view: JobView, knownPresent?: string): Promise<Reading | undefined> {
+  let unknown = view.inputs.filter((input) => !input.optional && input.name !== knownPresent).reverse();
+  if (unknown.length > NARROW_JOIN) {
+    const { obstacle } = view.record;
+    const suspect = unknown.find((input) => obstacle?.kind === 'input' && input.name === obstacle.name);
+    const stillMissing = suspect && (await absenceOf(ports, view, suspect));
+    if (stillMissing) return stillMissing;
+
+    const prefix = flagsPrefix(view.run);
+    const raised = new Set((await ports.objects.flags.list(prefix)).map(({ name }) => name));
+    unknown = unknown.filter(({ name }) => !raised.has(name));
+    const input = unknown.find(({ name }) => name.startsWith(prefix));
+    if (input) return { input };
+  }
+  for (let at = 0; at < unknown.length; at += NARROW_JOIN) {
+    const some = unknown.slice(at, at + NARROW_JOIN);
+    const found = (await Promise.all(some.map((input) => absenceOf(ports, view, input)))).find(Boolean);
+    if (!found) continue;
+    // Whether the job gets a record depends on whether the flag is still to come.
+    const key = !view.entry && found.input.kind === 'job' && jobKey(found.input.ref);
+    return key ? { ...found, record: (await read<JobRecord>(ports, key))?.value } : found;
+  }
+  return undefined;
+}
+
+/** Undefined if the input is there. */
+export async function absenceOf(
+  ports: Reader,
+  view: JobView,
+  input: Input,
+  hasFlag: (name: string) => Promise<unknown> = (name) => ports.objects.flags.stat(name),
+): Promise<Reading | undefined> {
+  if (input.kind === 'job') return (await hasFlag(input.name)) ? undefined : { input };
+  const reading = await readInput(ports, view, input);
+  return reading.version === undefined ? reading : undefined;
+}
+
+/** The current version of each input. For our own jobs the record has the last word, since a flag can trail it. */
+export async function readInputs(ports: Reader, view: JobView, inputs: Input[]): Promise<Reading[]> {
+  const keys = inputs.flatMap((input) => (input.kind === 'job' ? [jobKey(input.ref)] : []));
+  const records = new Map((await readMany<JobRecord>(ports, keys)).map((entry) => [entry?.key, entry?.value]));
+  const recordOf = (input: Input): JobRecord | undefined => records.get('ref' in input ? jobKey(input.ref) : '');
+  return pMap(inputs, (input) => readInput(ports, view, input, recordOf(input)), FAN_OUT);
+}
+
+async function readInput(ports: Reader, view: JobView, input: Input, record?: JobRecord): Promise<Reading> {
+  if (input.kind === 'files') return { input, ...(await ports.kinds[view.job.action.kind].readFiles?.(ports, view)) };
+  if (input.kind === 'job') return { input, record, version: await versionOfJob(ports, input.ref, record) };
+  const found = await ports.objects.bucket(input.bucket).stat(input.object);
+  return { input, version: found && foreignVersion(found) };
+}
+
+const foreignVersion = ({ generation }: { generation: string }): string => `g${generation}`;
+
+async function versionOfJob(ports: ReadPorts, ref: JobRef, record?: JobRecord): Promise<string | undefined> {
+  if (record?.outbox?.lower !== undefined) return undefined;
+  const attempt = record?.result?.attempt;
+  // Until the result has been announced, the flag that let a job be queued may have been an earlier attempt's.
+  const mayTrail = record?.outbox && attempt !== 1;
+  if (attempt !== undefined && !mayTrail) return String(attempt);
+  const flag = await readFlag(ports, ref);
+  if (!flag) return undefined;
+  if (flag.attempt === undefined) return attempt === undefined ? foreignVersion(flag) : undefined;
+  return !record || flag.attempt === attempt ? String(flag.attempt) : undefined;
+}
+
+/** The watches on one input, or on all the flags of a run. */
+export async function readWatches(ports: ReadPorts, on: string | RunRef): Promise<WatchRecord[]> {
+  const prefix = typeof on === 'string' ? watchPrefix(on) : watchFolderPrefix(flagsPrefix(on));
+  return (await list<WatchRecord>(ports, { prefix })).map(({ value }) => value);
+}
+
+export async function readJobsOfRun(ports: ReadPorts, ref: RunRef): Promise<JobRecord[]> {
+  return (await list<JobRecord>(ports, { prefix: jobsPrefix(ref) })).map(({ value }) => value);
+}
+
+export interface RunStatus {
+  record: RunRecord;
+  graph: Graph;
+  state: RunState;
+  jobs: JobStatus[];
+}
+
+export async function readRunStatus(ports: ReadPorts, ref: RunRef): Promise<RunStatus | undefined> {
+  const record = await readRun(ports, ref);
+  if (!record) return undefined;
+  const [graph, records] = await Promise.all([
+    loadRevision(ports, ref.pipeline, record.revision),
+    readJobsOfRun(ports, ref),
+  ]);
+  const jobs = statusesOf(graph.manifest, ref.run, records);
+  return { record, graph, jobs, state: record.outbox ? 'running' : runStateOf(jobs) };
+}

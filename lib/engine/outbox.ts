@@ -1,0 +1,119 @@
+// Passes a job's news on. Its outbox is emptied only when all have heard, so the sweep makes up for a call that dies.
+import pMap from 'p-map';
+import type { Ports } from '../ports/index.ts';
+import { loadRevision } from './catalogue.ts';
+import { decide, sendLooks } from './decide.ts';
+import { readJobAndRun, readRun, readWatches, type JobAndRun } from './facts.ts';
+import { raiseFlag, syncFlag } from './flags.ts';
+import type { Engine } from './job-kind.ts';
+import { isDone, type JobRecord } from './rules/job-record.ts';
+import { flagName, jobKey } from './rules/keys.ts';
+import { recoveryData } from './rules/messages.ts';
+import type { JobRef, RunRecord } from './rules/records.ts';
+import { invalidate, withOutbox } from './rules/transitions.ts';
+import { change, FAN_OUT, save } from './store.ts';
+
+/** What was announced leaves the job's run with or without a job that has just been queued. */
+export interface Announcement {
+  run: RunRecord;
+  goesOn: boolean;
+}
+
+/** `ended` is the record as its attempt has just left it, which saves reading it and its flag. */
+export async function flushOutbox(engine: Engine, ref: JobRef, ended?: JobAndRun): Promise<Announcement | undefined> {
+  for (; ; ended = undefined) {
+    const { entry, run } = ended ?? (await readJobAndRun(engine, ref));
+    if (!entry?.value.outbox) return undefined;
+    const record = entry.value;
+    if (entry.value.outbox.lower !== undefined) {
+      await lower(engine, [record]);
+      continue;
+    }
+    let goesOn = false;
+    if (record.result && isDone(record)) {
+      const isNew = ended !== undefined && record.result.attempt === record.attempt;
+      if (!(isNew && (await raiseFlag(engine, record, '0')))) await syncFlag(engine, ref);
+      goesOn = await tellDependants(engine, ref, run);
+    } else if (record.state === 'failed' || record.state === 'stale') {
+      alert(engine, record, record.state);
+    }
+    // If the run has moved to another revision meanwhile, the job may have other dependants.
+    const latest = await readRun(engine, ref);
+    if (record.result && latest?.revision !== run?.revision) continue;
+    if (await save(engine, withOutbox(record, { announce: undefined }), entry))
+      return latest && { run: latest, goesOn };
+  }
+}
+
+/** Looks at the jobs that wait for this one's flag, which is up. True if it queued one of the same run. */
+export async function tellDependants(engine: Engine, ref: JobRef, run: RunRecord | undefined): Promise<boolean> {
+  const input = flagName(ref);
+  const graph = run && (await loadRevision(engine, run.pipeline, run.revision));
+  const downstream = (graph?.downstream(ref.job) ?? []).map((job) => ({ ...ref, job }));
+  const [goesOn] = await Promise.all([
+    decide(engine, downstream, { input, graph }),
+    readWatches(engine, input).then((watchers) => decide(engine, watchers, { input })),
+  ]);
+  return goesOn;
+}
+
+function alert(ports: Ports, record: JobRecord, event: 'failed' | 'stale'): void {
+  const { pipeline, run, job, attempt, error } = record;
+  const line = error?.line === undefined ? '' : ` at line ${error.line}`;
+  ports.log({
+    severity: 'ERROR',
+    event,
+    incident: `${event}/${pipeline}/${run}/${job}/${attempt}`,
+    pipeline,
+    run,
+    job,
+    attempt,
+    message: `${pipeline} ${run} ${job} ${event === 'failed' ? `failed${line}` : 'is stale'}: ${error?.message}`,
+    recover: { topic: 'jobs', data: recoveryData(record) },
+  });
+}
+
+/**
+ * Takes down the flags of these jobs and of all that was built on them. Each keeps `lower` in its outbox until all are
+ * down, so none runs early, and whoever finds one can finish the work.
+ */
+export async function lower(ports: Ports, roots: JobRecord[]): Promise<void> {
+  const lowered = new Map(roots.map((record) => [jobKey(record), record]));
+  const withNews = new Set<string>();
+
+  async function lowerOne(parent: JobRecord): Promise<JobRecord[]> {
+    await syncFlag(ports, parent);
+    const found: JobRecord[] = [];
+    for (const ref of await dependantsOf(ports, parent)) {
+      const { entry, changed } = await change<JobRecord>(ports, jobKey(ref), (record) =>
+        record && isBuiltOn(record, parent) ? invalidate(record, ports.clock.now(), flagName(parent)) : undefined,
+      );
+      if (changed && entry?.value.outbox?.announce) withNews.add(entry.key);
+      if (entry?.value.outbox?.lower === undefined || lowered.has(entry.key)) continue;
+      lowered.set(entry.key, entry.value);
+      found.push(entry.value);
+    }
+    return found;
+  }
+
+  for (let level = roots; level.length > 0;) level = (await pMap(level, lowerOne, FAN_OUT)).flat();
+  const clear = ([key, { outbox }]: [string, JobRecord]): Promise<unknown> =>
+    change<JobRecord>(ports, key, (record) =>
+      record && record.outbox?.lower === outbox?.lower ? withOutbox(record, { lower: undefined }) : undefined,
+    );
+  await pMap(lowered, clear, FAN_OUT);
+  await sendLooks(ports, withNews);
+}
+
+/** The jobs of open runs, in any pipeline, that wait for this one. */
+async function dependantsOf(ports: Ports, ref: JobRef): Promise<JobRef[]> {
+  const [run, watchers] = await Promise.all([readRun(ports, ref), readWatches(ports, flagName(ref))]);
+  const graph = run && (await loadRevision(ports, run.pipeline, run.revision));
+  return [...(graph?.downstream(ref.job) ?? []).map((job) => ({ ...ref, job })), ...watchers];
+}
+
+function isBuiltOn(record: JobRecord, parent: JobRecord): boolean {
+  if (!record.consumed) return record.state === 'queued';
+  // A call that stalled must spare what has since been built on a later attempt.
+  return !(Number(record.consumed[flagName(parent)]) > (parent.outbox?.lower ?? 0));
+}

@@ -1,0 +1,172 @@
+// How an attempt starts and ends, when it is retried, and when a job is given up on.
+import type { Job } from '../../compiler/manifest.ts';
+import { digest } from '../../digest.ts';
+import { formatDuration, MINUTE, SECOND } from '../../time/duration.ts';
+import type { Failure, JobBase, JobRecord, LiveAttempt, PastAttempt, QueuedJob, RunningJob } from './job-record.ts';
+import type { Progress, Totals, Versions } from './job-record.ts';
+import { announced, fail, leave, markStale, remember, supersede, UNSAFE_TO_REPEAT, wait } from './transitions.ts';
+
+/** Losing a race for a table is nobody's fault, so it does not use up `retries`. */
+const CONFLICT_RETRIES = 20;
+const FIRST_BACKOFF_MS = 30 * SECOND;
+const LONGEST_BACKOFF_MS = { transient: 30 * MINUTE, conflict: 4 * MINUTE };
+/** Calls in a row that may come to nothing. For a queued job, which the sweep publishes ever less often, eight hours. */
+const MAX_CALLS = 10;
+/** Calls closer together are copies of one message. One whose function died comes again only after a back-off. */
+const SAME_CALL_MS = 5 * SECOND;
+
+export interface Start extends Pick<LiveAttempt, 'nonce' | 'progress' | 'epoch'> {
+  revision: string;
+  consumed: Versions;
+  pollUntil: number | undefined;
+}
+
+export function start(record: QueuedJob, job: Job, details: Start, now: number): RunningJob {
+  const { nonce, progress, epoch, revision, consumed, pollUntil } = details;
+  return {
+    ...leave(record, now),
+    state: 'running',
+    attempt: record.attempt + 1,
+    ticket: record.ticket,
+    revision,
+    consumed: record.result ? record.consumed : consumed,
+    pollUntil,
+    unsafe: job.repeatable ? undefined : true,
+    series: seriesOf(record, details),
+    calls: { count: 1, lastAt: now },
+    live: { nonce, progress, epoch, startedAt: now, hop: 0 },
+  };
+}
+
+/** An attempt is a retry if the last did not finish and the inputs are the same, whoever asked for it. */
+function seriesOf({ series, history }: JobRecord, { nonce, consumed }: Start): JobRecord['series'] {
+  const inputs = digest(...Object.entries(consumed).map(String).sort());
+  const outcome = history.at(-1)?.outcome;
+  const isRetry = (outcome === 'failed' || outcome === 'cancelled') && series?.inputs === inputs;
+  return isRetry ? series : { id: nonce, inputs };
+}
+
+/** Counts one more call that had to be made because the last came to nothing. Undefined for a mere copy. */
+export function countCall(record: QueuedJob | RunningJob, now: number): JobRecord | undefined {
+  if (now - record.calls.lastAt < SAME_CALL_MS) return undefined;
+  const calls = { ...record.calls, count: record.calls.count + 1, lastAt: now };
+  if (calls.count <= MAX_CALLS) return { ...record, calls };
+  // What a running attempt has started must be stopped before the job can be called failed.
+  if (record.live)
+    return { ...record, calls, live: { ...record.live, ending: record.live.ending ?? { reason: 'crashing' } } };
+  const message = `it was published ${MAX_CALLS} times and no function took it up; look at the job function's logs`;
+  return fail(record, { kind: 'permanent', message }, now);
+}
+
+export type Verdict = (({ kind: 'done'; skipped?: boolean } & Totals) | { kind: 'failed'; failure: Failure }) & {
+  warehouseJob?: string;
+};
+
+/** What came of one call's work on one step. */
+export type Outcome<P extends Progress = Progress> =
+  | Verdict
+  /** The step is over. `progress` names a step that this attempt has not had before. */
+  | { kind: 'next'; progress: P }
+  /** The step needs more time: the message is published again, and another call carries on. */
+  | { kind: 'pending' }
+  /** Others are doing the step's work, and one of them, or else the sweep, publishes the job again. */
+  | { kind: 'parked' };
+
+export interface StepFacts {
+  job: Job;
+  now: number;
+  /** The hand-over that the call was made for. */
+  hop: number;
+  /** An input that no record of ours announces has a new version. */
+  isReplaced: boolean;
+  firstBackoffMs?: number;
+}
+
+export const refuse = (message: string): Verdict => ({ kind: 'failed', failure: { kind: 'permanent', message } });
+
+/** The record after a call's work on a step. Undefined if another call has been handed that step already. */
+export function afterStep(
+  record: RunningJob,
+  outcome: Outcome | { kind: 'timeout' },
+  facts: StepFacts,
+): JobRecord | undefined {
+  const { live } = record;
+  const calls = { ...record.calls, count: 0, lastAt: facts.now };
+  switch (outcome.kind) {
+    case 'done':
+    case 'failed':
+      return finish(facts.isReplaced ? supersede(record) : record, outcome, facts);
+    case 'next':
+      if (live.ending) return finish(record, refuse('stopped'), facts);
+      return { ...record, calls: { count: 1, lastAt: facts.now }, live: { ...live, progress: outcome.progress } };
+    case 'timeout':
+      return { ...record, live: { ...live, ending: live.ending ?? { reason: 'timeout' } } };
+    case 'pending':
+      return live.hop === facts.hop ? { ...record, calls, live: { ...live, hop: live.hop + 1 } } : undefined;
+    case 'parked':
+      return { ...record, calls };
+  }
+}
+
+function finish(record: RunningJob, verdict: Verdict, facts: StepFacts): JobRecord {
+  const { job, now, firstBackoffMs = FIRST_BACKOFF_MS } = facts;
+  const { attempt, by, live, revision = '' } = record;
+  const error = verdict.kind === 'failed' ? causeOf(verdict.failure, record, job) : undefined;
+  const { rows, bytes, skipped }: Totals & { skipped?: boolean } = verdict.kind === 'done' ? verdict : {};
+  const outcome = outcomeOf(live, error, skipped);
+  const past = { attempt, revision, outcome, rows, bytes, error, by, warehouseJob: verdict.warehouseJob };
+  const ended = announced({
+    ...leave(record, now),
+    ...((!error || !job.atomic) && { wrote: { epoch: live.epoch } }),
+    by: undefined,
+    history: remember(record, { ...past, startedAt: live.startedAt, endedAt: now }),
+  });
+
+  if (live.ending?.reason === 'cancelled' && (error || live.superseded)) {
+    return { ...ended, state: 'cancelled', error, by: live.ending.by };
+  }
+  if (live.superseded && (live.permitted || !record.unsafe)) return { ...wait(ended, now), by, unsafe: undefined };
+  if (error) return retryOrFail(ended, job, error, jitterOf(live.nonce) * firstBackoffMs, now);
+  if (live.superseded) return markStale(ended, UNSAFE_TO_REPEAT, now);
+  const result = record.result ?? { attempt, revision, rows, bytes };
+  return { ...ended, state: skipped ? 'skipped' : 'succeeded', result, retried: undefined };
+}
+
+function outcomeOf(live: LiveAttempt, error: Failure | undefined, skipped = false): PastAttempt['outcome'] {
+  if (error) return live.ending?.reason === 'cancelled' ? 'cancelled' : 'failed';
+  if (live.superseded) return 'superseded';
+  return skipped ? 'skipped' : 'succeeded';
+}
+
+function causeOf(failure: Failure, { live: { ending }, calls }: RunningJob, job: Job): Failure {
+  switch (ending?.reason) {
+    case undefined:
+      return failure;
+    case 'cancelled':
+      return { kind: 'permanent', message: `cancelled by ${ending.by}` };
+    case 'timeout':
+      return { kind: 'transient', message: `stopped after its timeout of ${formatDuration(job.timeoutMs)}` };
+    case 'crashing': {
+      const cause = calls.error ?? 'no error was caught, so check its memory and its logs';
+      return { kind: 'permanent', message: `its function kept dying: ${cause}` };
+    }
+  }
+}
+
+function retryOrFail(record: JobBase, job: Job, error: Failure, firstMs: number, now: number): JobRecord {
+  const { kind } = error;
+  if (kind === 'permanent' || record.unsafe) return fail(record, error, now);
+  const used = record.retried ?? { transient: 0, conflict: 0 };
+  if (used[kind] >= (kind === 'conflict' ? CONFLICT_RETRIES : job.retries)) return fail(record, error, now);
+
+  const backoffMs = Math.round(Math.min(LONGEST_BACKOFF_MS[kind], firstMs * 2 ** used[kind]));
+  return {
+    ...wait(record, now, { kind: 'backoff', until: now + backoffMs }),
+    error,
+    consumed: record.result && record.consumed,
+    retried: { ...used, [kind]: used[kind] + 1 },
+  };
+}
+
+/** From a half to one, so that jobs that failed together do not all come back together. */
+const jitterOf = (nonce: string): number => 0.5 + (parseInt(nonce.slice(-1), 36) % 16) / 30;

@@ -1,0 +1,61 @@
+// Every record with open work says when to look at it again, so the sweep never reads history.
+import type { Indexes } from '../../ports/records.ts';
+import { HOUR, MINUTE } from '../../time/duration.ts';
+import { isBusy, type JobRecord } from './job-record.ts';
+import { ATTENTION_GROUP, busyGroup, queueGroup, skippedGroup, STOPPED_GROUP, watchGroup } from './keys.ts';
+import { isUnderWay, type EngineRecord } from './records.ts';
+
+/** How long an event may take before the sweep takes it for lost. */
+export const GRACE_MS = MINUTE;
+/** Longer than a function can live. */
+export const SILENCE_MS = 10 * MINUTE;
+/** No record of work in progress sleeps longer. */
+export const OPEN_WORK_HORIZON_MS = 5 * HOUR;
+/** How long after a job has read a foreign flag or a file the sweep still looks for a newer one. */
+export const LOOK_BACK_MS = 72 * HOUR;
+
+export function indexesOf(record: EngineRecord, now: number): Omit<Indexes, 'changedAt'> {
+  const soon = now + GRACE_MS;
+  switch (record.kind) {
+    case 'job':
+      return { wakeAt: wakeOfJob(record, now), group: groupOfJob(record) };
+    case 'run': {
+      const wakeAt = record.outbox || record.expiry ? soon : Math.max(soon, record.deadlineAt ?? record.expiresAt);
+      return { wakeAt, group: record.overdue && ATTENTION_GROUP };
+    }
+    case 'pipeline':
+      return record.paused || record.nextDue === undefined ? {} : { wakeAt: Math.max(now, record.nextDue) + GRACE_MS };
+    case 'admission':
+      return record.holder !== undefined || record.slots.length > 0 ? { wakeAt: soon } : {};
+    case 'backfill':
+      return isUnderWay(record) ? { wakeAt: soon } : {};
+    case 'watch':
+      return { group: watchGroup(record) };
+  }
+}
+
+function wakeOfJob(record: JobRecord, now: number): number | undefined {
+  // The longer nothing has happened, the less often it is worth looking.
+  const paced = (leastMs: number, mostMs: number): number =>
+    now + Math.round(Math.min(mostMs, Math.max(leastMs, (now - record.since) / 10)));
+
+  // A function that is busy with the job hears of a cancel only through another message.
+  if (record.live?.ending) return now;
+  if (record.outbox) return now + GRACE_MS;
+  if (record.state === 'queued') return now + Math.min(90 * MINUTE, GRACE_MS * 2 ** record.calls.count);
+  if (record.state === 'running') return now + SILENCE_MS;
+  if (record.state !== 'waiting') return now < (record.pollUntil ?? 0) ? paced(5 * MINUTE, 6 * HOUR) : undefined;
+  const { obstacle } = record;
+  if (!obstacle) return now + GRACE_MS;
+  if (obstacle.kind === 'backoff') return obstacle.until;
+  return obstacle.kind === 'input' && !record.watching ? paced(SILENCE_MS, 24 * HOUR) : paced(MINUTE, HOUR);
+}
+
+function groupOfJob(record: JobRecord): string | undefined {
+  if (isBusy(record)) return busyGroup(record);
+  if (record.state === 'failed' || record.state === 'stale') return ATTENTION_GROUP;
+  if (record.state === 'skipped' && record.result) return skippedGroup(record.pipeline);
+  if (record.state === 'skipped' || record.state === 'cancelled') return STOPPED_GROUP;
+  const wanted = record.obstacle?.kind;
+  return wanted === 'turn' || wanted === 'slot' ? queueGroup(wanted, record.pipeline, !!record.backfill) : undefined;
+}

@@ -1,0 +1,134 @@
+// When a job may start. The dispatcher, the job function and `why` all go by `obstacleOf`.
+import { isDeepStrictEqual } from 'node:util';
+import { MAX_INPUTS } from '../../compiler/manifest.ts';
+import { admissionObstacle, isTracked } from './admission.ts';
+import { countCall, start } from './attempts.ts';
+import { ABSENT, isMissing, isReplaced, NARROW_JOIN } from './inputs.ts';
+import type { Input, JobInRun, Reading } from './inputs.ts';
+import { LOOK_BACK_MS } from './indexes.ts';
+import { isActive, isDone } from './job-record.ts';
+import type { JobRecord, LiveAttempt, Obstacle, QueuedJob, WaitingJob } from './job-record.ts';
+import { admissionKey, jobKey } from './keys.ts';
+import type { AdmissionRecord, JobRef, RunRecord } from './records.ts';
+import { fail, invalidate, queue, unqueue, wait } from './transitions.ts';
+
+/** All that the rules below need to know of one job. */
+export interface Facts extends JobInRun {
+  now: number;
+  inputs: Input[];
+  /** Of some of the inputs. If any input is missing, one of these is. */
+  readings: Reading[];
+  /** Only read once no input is missing, like `writers`. */
+  admission?: AdmissionRecord;
+  /** The jobs of this run whose tables it reads and another run may have replaced. */
+  writers: JobRecord[];
+}
+
+export type Effect =
+  /** Publish the job's own message. */
+  | { kind: 'publish' }
+  /** Have the dispatcher look at a record. */
+  | { kind: 'look'; key: string }
+  | { kind: 'syncFlag'; ref: JobRef }
+  | { kind: 'rebuild'; ref: JobRef; admission: AdmissionRecord }
+  | { kind: 'takeTurn' };
+
+export interface Decision {
+  /** To be written with a compare-and-set. If that fails the effects are dropped, and the facts are read again. */
+  record?: JobRecord;
+  effects: Effect[];
+  /** The facts must be read again after the effects. */
+  again?: boolean;
+}
+
+const look = (key: string): Effect => ({ kind: 'look', key });
+
+/** The run is about to change, and will have its jobs looked at when it has. */
+export const isOnHold = (run: RunRecord): boolean => run.requests.length > 0 || run.expiry !== undefined;
+
+export function obstacleOf(facts: Facts): Obstacle | undefined {
+  const { job, run, record, inputs, readings, now } = facts;
+  if (record.obstacle?.kind === 'backoff' && record.obstacle.until > now) return record.obstacle;
+  const needsFiles = inputs.some(({ kind }) => kind === 'files');
+  if (run.origin === 'file' && job.upstream.length === 0 && !needsFiles) return { kind: 'schedule' };
+  const { input, detail } = readings.find(isMissing) ?? {};
+  if (input) return { kind: 'input', name: input.name, ...(detail !== undefined && { detail }) };
+  return admissionObstacle(facts, facts.admission, facts.writers);
+}
+
+export interface Look {
+  /** The sweep found the job quiet for too long. */
+  swept?: boolean;
+  /** Whether the job has a stored record yet. */
+  isStored: boolean;
+  /** A fresh token, in case it has to ask for a slot. */
+  ticket: string;
+}
+
+/** The dispatcher's rule, in which ticks, flags, files and the sweep all end. */
+export function decideJob(facts: Facts, occasion: Look): Decision {
+  const { record, run, inputs, readings, now } = facts;
+  const lookAgain = [look(jobKey(record))];
+  if (record.outbox?.lower !== undefined) return { effects: lookAgain };
+  if (isReplaced(record, readings)) return { record: invalidate(record, now), effects: lookAgain };
+  if (isActive(record) && occasion.swept) {
+    // The job function counts the calls that reach it. For a queued job none may have.
+    const counted = record.live ? undefined : countCall(record, now);
+    return { record: counted, effects: counted?.state === 'failed' ? lookAgain : [{ kind: 'publish' }] };
+  }
+  if (record.state !== 'waiting' || isOnHold(run)) return { effects: [] };
+  if (inputs.length > MAX_INPUTS) {
+    const message = `it waits for ${inputs.length} flags, and the limit is ${MAX_INPUTS}; put a job in between`;
+    return { record: fail(record, { kind: 'permanent', message }, now), effects: lookAgain };
+  }
+  const hasOutsideInputs = inputs.some(({ watched, kind }) => watched === true || kind === 'files');
+  const seen = { ...record, watching: hasOutsideInputs ? run.revision : undefined, request: run.lastRequest };
+  const obstacle = obstacleOf(facts);
+  if (obstacle) return waitFor(obstacle, seen, facts, occasion);
+  return { record: queue(seen, now), effects: [{ kind: 'publish' }] };
+}
+
+function waitFor(obstacle: Obstacle, record: WaitingJob, facts: Facts, occasion: Look): Decision {
+  const { run, inputs, readings, admission, writers, now } = facts;
+  if (obstacle.kind === 'turn' && admission?.holder === undefined) {
+    return { effects: [{ kind: 'takeTurn' }], again: true };
+  }
+  // A narrow join within its run needs no record, since the flag that it lacks will lead back to it. A flag that
+  // someone has deleted will not, and then only a record keeps the run from looking finished.
+  const isPlainJoin = obstacle.kind === 'input' && !record.watching && inputs.length <= NARROW_JOIN;
+  if (isPlainJoin && !occasion.isStored && !readings.find(isMissing)?.record?.result) return { effects: [] };
+
+  const replaced = obstacle.kind === 'rebuild' ? writers.filter(({ job }) => obstacle.jobs.includes(job)) : [];
+  const effects = replaced.filter(isDone).map((ref): Effect => ({ kind: 'rebuild', ref, admission: admission! }));
+  if (isDeepStrictEqual(obstacle, record.obstacle) && record.watching === facts.record.watching) return { effects };
+
+  const ticket = obstacle.kind === 'slot' ? (record.ticket ?? occasion.ticket) : undefined;
+  const backfill = run.origin === 'backfill' || undefined;
+  if (obstacle.kind === 'turn' || ticket || record.ticket) effects.push(look(admissionKey(run.pipeline)));
+  // The turn may have come to this run just before the job joined the queue for it.
+  const again = obstacle.kind === 'turn';
+  return { record: { ...wait(record, now, obstacle), ticket, backfill, error: record.error }, effects, again };
+}
+
+/** The job function's rule: it starts an attempt if all that let the job be queued still holds. */
+export function claimJob(facts: Facts, record: QueuedJob, first: Pick<LiveAttempt, 'nonce' | 'progress'>): Decision {
+  const { job, run, manifest, readings, admission, now } = facts;
+  const lookAgain = look(jobKey(record));
+  if (isReplaced(record, readings)) return { record: invalidate(record, now), effects: [lookAgain] };
+  if (obstacleOf(facts) || isOnHold(run)) {
+    // A flag that is still present although its record has withdrawn it would have the job queued again at once.
+    const withdrawn = readings.filter(isMissing).flatMap((reading) => reading.record ?? []);
+    const syncs = withdrawn.map((ref): Effect => ({ kind: 'syncFlag', ref }));
+    return { record: unqueue(record, now), effects: [...syncs, lookAgain] };
+  }
+  // With no record of ours behind an input, only an event that may be lost would tell of a new version.
+  const mustPoll = readings.some((reading) => !reading.record?.result && !reading.input.optional);
+  const details = {
+    ...first,
+    revision: manifest.revision,
+    consumed: Object.fromEntries(readings.map(({ input, version }) => [input.name, version ?? ABSENT])),
+    epoch: job.takesTurn && isTracked(job) ? admission?.epoch : undefined,
+    pollUntil: mustPoll ? now + LOOK_BACK_MS : undefined,
+  };
+  return { record: start(record, job, details, now), effects: [] };
+}
