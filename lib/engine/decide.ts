@@ -26,26 +26,25 @@ export interface Occasion {
   graph?: Graph;
 }
 
-/** Starts those of the jobs that are ready, and records what the others wait for. Resolves to whether it queued any. */
-export async function decide(engine: Engine, refs: readonly JobRef[], occasion: Occasion = {}): Promise<boolean> {
+/** Starts those of the jobs that are ready, and records what the others wait for. */
+export async function decide(engine: Engine, refs: readonly JobRef[], occasion: Occasion = {}): Promise<void> {
   const looks = new Set<string>();
-  const queued = await pMap(refs, (ref) => decideOne(engine, ref, occasion, looks), FAN_OUT);
+  await pMap(refs, (ref) => decideOne(engine, ref, occasion, looks), FAN_OUT);
   await sendLooks(engine, looks);
-  return queued.includes(true);
 }
 
-async function decideOne(engine: Engine, ref: JobRef, occasion: Occasion, looks: Set<string>): Promise<boolean> {
+async function decideOne(engine: Engine, ref: JobRef, occasion: Occasion, looks: Set<string>): Promise<void> {
   for (;;) {
     const reader = await readAhead(engine, keysOfFacts(ref, occasion.graph));
     const view = await readView(reader, ref);
     if (!view) {
       if (await clearStray(engine, reader, ref)) continue;
-      return false;
+      return;
     }
     const facts = await readFacts(reader, view, await readingsFor(engine, reader, view, occasion));
     const decision = decideJob(facts, { swept: occasion.swept, isStored: !!view.entry, ticket: engine.nonce() });
     const { isSaved } = await apply(engine, view, decision, looks);
-    if (isSaved && !decision.again) return decision.record?.state === 'queued';
+    if (isSaved && !decision.again) return;
   }
 }
 

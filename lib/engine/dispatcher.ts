@@ -69,17 +69,17 @@ export async function reconcileJob(
   ref: JobRef,
   { swept, ended }: { swept?: boolean; ended?: JobAndRun },
 ): Promise<void> {
-  const announced = await flushOutbox(engine, ref, ended);
-  const isQueued = !(ended?.entry && isDone(ended.entry.value)) && (await decide(engine, [ref], { swept }));
-  if (announced) await settleRun(engine, announced.run, announced.goesOn || isQueued);
+  const run = await flushOutbox(engine, ref, ended);
+  if (!ended?.entry || !isDone(ended.entry.value)) await decide(engine, [ref], { swept });
+  if (run) await settleRun(engine, run);
 }
 
 /** Gives back what the run no longer needs: a slot, its place in a backfill, its turn. */
-async function settleRun(engine: Engine, run: RunRecord, goesOn = false): Promise<void> {
+async function settleRun(engine: Engine, run: RunRecord): Promise<void> {
   const { pipeline } = run;
   const graph = await loadRevision(engine, pipeline, run.revision);
   if (graph.manifest.maxRunning !== undefined) await reconcileSlots(engine, pipeline);
-  if (goesOn || !(graph.takesTurns || run.backfill || run.overdue) || (await hasBusyJobs(engine, run))) return;
+  if (!(graph.takesTurns || run.backfill || run.overdue) || (await hasBusyJobs(engine, run))) return;
 
   if (run.overdue && (await readRunStatus(engine, run))?.state === 'succeeded') {
     await change<RunRecord>(engine, runKey(run), (record) => record && { ...record, overdue: undefined });

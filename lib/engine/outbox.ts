@@ -13,14 +13,11 @@ import type { JobRef, RunRecord } from './rules/records.ts';
 import { invalidate, withOutbox } from './rules/transitions.ts';
 import { change, FAN_OUT, save } from './store.ts';
 
-/** What was announced leaves the job's run with or without a job that has just been queued. */
-export interface Announcement {
-  run: RunRecord;
-  goesOn: boolean;
-}
-
-/** `ended` is the record as its attempt has just left it, which saves reading it and its flag. */
-export async function flushOutbox(engine: Engine, ref: JobRef, ended?: JobAndRun): Promise<Announcement | undefined> {
+/**
+ * Resolves to the job's run if there was news for it. `ended` is the record as its attempt has just left it, which
+ * saves reading it and its flag.
+ */
+export async function flushOutbox(engine: Engine, ref: JobRef, ended?: JobAndRun): Promise<RunRecord | undefined> {
   for (; ; ended = undefined) {
     const { entry, run } = ended ?? (await readJobAndRun(engine, ref));
     if (!entry?.value.outbox) return undefined;
@@ -29,32 +26,29 @@ export async function flushOutbox(engine: Engine, ref: JobRef, ended?: JobAndRun
       await lower(engine, [record]);
       continue;
     }
-    let goesOn = false;
     if (record.result && isDone(record)) {
       const isNew = ended !== undefined && record.result.attempt === record.attempt;
       if (!(isNew && (await raiseFlag(engine, record, '0')))) await syncFlag(engine, ref);
-      goesOn = await tellDependants(engine, ref, run);
+      await tellDependants(engine, ref, run);
     } else if (record.state === 'failed' || record.state === 'stale') {
       alert(engine, record, record.state);
     }
     // If the run has moved to another revision meanwhile, the job may have other dependants.
     const latest = await readRun(engine, ref);
     if (record.result && latest?.revision !== run?.revision) continue;
-    if (await save(engine, withOutbox(record, { announce: undefined }), entry))
-      return latest && { run: latest, goesOn };
+    if (await save(engine, withOutbox(record, { announce: undefined }), entry)) return latest;
   }
 }
 
-/** Looks at the jobs that wait for this one's flag, which is up. True if it queued one of the same run. */
-export async function tellDependants(engine: Engine, ref: JobRef, run: RunRecord | undefined): Promise<boolean> {
+/** Looks at the jobs that wait for this one's flag, which is up. */
+export async function tellDependants(engine: Engine, ref: JobRef, run: RunRecord | undefined): Promise<void> {
   const input = flagName(ref);
   const graph = run && (await loadRevision(engine, run.pipeline, run.revision));
   const downstream = (graph?.downstream(ref.job) ?? []).map((job) => ({ ...ref, job }));
-  const [goesOn] = await Promise.all([
+  await Promise.all([
     decide(engine, downstream, { input, graph }),
     readWatches(engine, input).then((watchers) => decide(engine, watchers, { input })),
   ]);
-  return goesOn;
 }
 
 function alert(ports: Ports, record: JobRecord, event: 'failed' | 'stale'): void {

@@ -32,6 +32,11 @@ export function openGoogleWarehouse(deployment: Deployment, clients: Pick<Client
   const { project } = deployment;
   const datasets = new Map<string, { until: number; exists: Promise<void> }>();
 
+  async function countRows(name: string): Promise<number | undefined> {
+    const table = await unlessStatus([400, 404], api.getTable(tableReference(name, project)));
+    return table?.numRows === undefined || table.type?.endsWith('VIEW') ? undefined : Number(table.numRows);
+  }
+
   return {
     async start(id, request) {
       const job = await insertOrAdopt(api, id, configurationOf(request, project));
@@ -43,7 +48,8 @@ export function openGoogleWarehouse(deployment: Deployment, clients: Pick<Client
       return earlier ? outcomeOf(earlier) : { state: 'failed', error: job.refusal };
     },
 
-    wait: (id, withinMs) => wait(api, id, performance.now() + withinMs),
+    wait: (id, withinMs, replaces) =>
+      wait(api, id, performance.now() + withinMs, replaces === undefined ? undefined : () => countRows(replaces)),
 
     async stop(id) {
       const noOp = await insertOrAdopt(api, id, noOpConfiguration(NEVER_STARTED));
@@ -55,11 +61,7 @@ export function openGoogleWarehouse(deployment: Deployment, clients: Pick<Client
 
     result: (id) => result(api, id),
     describe: (table) => describe(api, tableReference(table, project)),
-
-    async countRows(name) {
-      const table = await unlessStatus([400, 404], api.getTable(tableReference(name, project)));
-      return table?.numRows === undefined || table.type?.endsWith('VIEW') ? undefined : Number(table.numRows);
-    },
+    countRows,
 
     ensureDataset(dataset) {
       let known = datasets.get(dataset);
@@ -109,7 +111,12 @@ function refusalIn(error: unknown): WarehouseError {
   return errorOf(error);
 }
 
-async function wait(api: BigQueryApi, id: string, deadline: number): Promise<WarehouseJob> {
+async function wait(
+  api: BigQueryApi,
+  id: string,
+  deadline: number,
+  countRows?: () => Promise<number | undefined>,
+): Promise<WarehouseJob> {
   const remainingMs = (): number => Math.max(0, Math.ceil(deadline - performance.now()));
   let isQuery = true;
   for (let pauseMs = 20; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
@@ -119,8 +126,13 @@ async function wait(api: BigQueryApi, id: string, deadline: number): Promise<War
       ? await api.awaitQuery(id, Math.min(remainingMs(), LONGEST_POLL_MS)).catch(() => undefined)
       : undefined;
     if (poll?.jobComplete !== false || remainingMs() === 0) {
-      const job = await api.getJob(id);
+      // BigQuery counts the rows of DML only. Once the poll has seen the end, the table can be asked at the same time.
+      const [job, rows] = await Promise.all([
+        api.getJob(id),
+        poll?.jobComplete && countRows?.().catch(() => undefined),
+      ]);
       const outcome = outcomeOf(job);
+      if (outcome.state === 'succeeded' && typeof rows === 'number') return { rows, ...outcome };
       if (outcome.state !== 'running' || remainingMs() === 0) return outcome;
       isQuery = job.configuration?.query !== undefined;
     }

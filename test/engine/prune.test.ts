@@ -12,6 +12,7 @@ import {
 } from '../../lib/engine/operations/publish-revision.ts';
 import { startRun } from '../../lib/engine/operations/runs.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
 import { MemoryObjects } from '../simulator/memory.ts';
 import { by, HOUR, MINUTE, openWorld } from './world.ts';
 
@@ -204,7 +205,7 @@ describe('pruning beside a deploy that stores the same objects again', () => {
         void copied.flags.write(name, body);
       }
       time = clock.time;
-      return { objects: copied, clock, records };
+      return { objects: copied, clock, records, kinds };
     }
 
     for (let pruned = 0, isPruned = false; !isPruned; pruned++) {

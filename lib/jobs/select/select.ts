@@ -47,18 +47,22 @@ async function firstStep({ ports, action }: Task<Select>): Promise<SelectProgres
 
 async function writeDirectly(attempt: Attempt<Select>, known: Column[]): Promise<Outcome<SelectProgress>> {
   const { ports, action, time } = attempt;
-  const outcome = await runStep(attempt, 'write', { kind: 'query', sql: directStatement(action, time, known) });
-  if (outcome.kind !== 'done' || outcome.rows !== undefined || action.write.mode === 'view') return outcome;
-  // BigQuery counts the rows of DML only. The write is committed, so it does not wait on a count that cannot be had.
-  return { ...outcome, rows: await ports.warehouse.countRows(action.target.table).catch(() => undefined) };
+  const table = action.write.mode === 'view' ? undefined : action.target.table;
+  const outcome = await runStep(attempt, 'write', { kind: 'query', sql: directStatement(action, time, known) }, table);
+  if (outcome.kind !== 'done' || outcome.rows !== undefined || table === undefined) return outcome;
+  // The write is committed, so it does not wait on a count that cannot be had.
+  return { ...outcome, rows: await ports.warehouse.countRows(table).catch(() => undefined) };
 }
 
 async function stage(attempt: Attempt<Select>): Promise<Outcome<SelectProgress>> {
   const { action, time } = attempt;
-  const outcome = await runStep(attempt, 'stage', {
-    kind: 'query',
-    sql: stagingStatement(action, time, stagedTable(attempt)),
-  });
+  const staged = stagedTable(attempt);
+  const outcome = await runStep(
+    attempt,
+    'stage',
+    { kind: 'query', sql: stagingStatement(action, time, staged) },
+    staged,
+  );
   if (outcome.kind !== 'done') return outcome;
   if (attempt.ending) return refuse('stopped before its commit');
   const newer = await newerRunMerged(attempt);

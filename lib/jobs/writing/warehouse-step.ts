@@ -19,11 +19,12 @@ export async function runStep(
   attempt: Attempt,
   step: string,
   request: WithoutLimits<WarehouseRequest>,
+  replaces?: string,
 ): Promise<StepOutcome> {
   const { warehouse } = attempt.ports;
   const id = warehouseJobId(attempt.ref, attempt.number, step, attempt.nonce);
   let job = await (attempt.ending ? warehouse.stop(id) : warehouse.start(id, { ...request, ...limitsOf(attempt) }));
-  if (job.state === 'running') job = await warehouse.wait(id, patienceOf(attempt));
+  if (job.state === 'running') job = await warehouse.wait(id, patienceOf(attempt), replaces);
 
   if (job.state === 'running') return { kind: 'pending' };
   if (job.state === 'failed') return { kind: 'failed', failure: failureOf(job.error), warehouseJob: id };
