@@ -95,6 +95,19 @@ describe('a step runs once', () => {
     });
   });
 
+  it('fails a job that keeps killing its function when only the sweep calls again', async () => {
+    const world = await queued({ 'd/t.sql': 'SELECT 1 AS n' });
+    world.warehouse.start = () => Promise.reject(new Error('out of memory'));
+    let deaths = 0;
+    for (let sweeps = 0; sweeps < 20; sweeps++) {
+      while (world.queue.length > 0) await world.drain().catch(() => deaths++);
+      world.clock.time += 11 * MINUTE;
+      await world.ports.bus.publish('events', { data: '{"sweep":true}', attributes: {} });
+    }
+    expect(deaths).toBe(10);
+    expect((await world.jobs('p', DAY))['d.t'].error).toContain('its function kept dying: out of memory');
+  });
+
   it('does not take many copies of a message for a function that keeps dying', async () => {
     const world = await queued({ 'd/t.sql': 'SELECT 1 AS n' });
     const wait = world.warehouse.wait.bind(world.warehouse);

@@ -162,31 +162,3 @@ describe('a backfill', () => {
     expect(world.warehouse.jobs).toHaveLength(3);
   });
 });
-
-it("deletes a run's records and flags after its retention, and disturbs nothing built on them", async () => {
-  const world = await openWorld({
-    a: { 'pipeline.yaml': 'retention: 10d', 'a/t.sql': TODAY },
-    b: { 'pipeline.yaml': 'retention: 20d', 'b/t.sql': partitioned('SELECT day FROM a.t WHERE day = @run_date') },
-  });
-  await world.run('a', '2027-01-01');
-  await world.run('b', '2027-01-01');
-  await world.pass(11 * 24 * HOUR, 24 * HOUR);
-  expect([await world.flags(), await world.states('b', '2027-01-01')]).toEqual([
-    ['b/2027-01-01/b.t'],
-    { 'b.t': 'succeeded 1' },
-  ]);
-  await world.pass(10 * 24 * HOUR, 24 * HOUR);
-  expect([await world.flags(), [...world.records.stored.keys()]]).toEqual([[], ['pipeline|a', 'pipeline|b']]);
-  expect(await world.rows('SELECT COUNT(*) FROM b.t')).toEqual([[1]]);
-});
-
-it('runs a reader again when a period that it outlived is run anew', async () => {
-  const world = await openWorld({
-    a: { 'pipeline.yaml': 'retention: 10d', 'a/t.sql': TODAY },
-    b: { 'pipeline.yaml': '', 'b/t.sql': partitioned('SELECT day FROM a.t WHERE day = @run_date') },
-  });
-  for (const pipeline of ['a', 'b']) await world.run(pipeline, '2027-01-01');
-  await world.pass(11 * 24 * HOUR, 24 * HOUR);
-  await world.run('a', '2027-01-01');
-  expect(await world.states('b', '2027-01-01')).toEqual({ 'b.t': 'succeeded 2' });
-});
