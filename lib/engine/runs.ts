@@ -11,8 +11,8 @@ import type { Engine } from './job-kind.ts';
 import { lower } from './outbox.ts';
 import { deleteRun } from './retention.ts';
 import { isDone, newJobRecord, type JobRecord } from './rules/job-record.ts';
-import { jobKey, pipelineKey, runKey } from './rules/keys.ts';
-import type { PipelineRecord, RunRecord, RunRef } from './rules/records.ts';
+import { admissionKey, jobKey, pipelineKey, runKey } from './rules/keys.ts';
+import type { AdmissionRecord, PipelineRecord, RunRecord, RunRef } from './rules/records.ts';
 import { expire, newPipelineRecord, noteRun, open, planRequest, renew, type Opening } from './rules/runs.ts';
 import { change, FAN_OUT, read, save } from './store.ts';
 import { explain } from './why.ts';
@@ -52,7 +52,10 @@ export async function reconcileRun(engine: Engine, ref: RunRef): Promise<void> {
     } else if (now >= (run.deadlineAt ?? Infinity)) {
       return checkDeadline(engine, entry);
     } else {
-      const next = now >= run.expiresAt && expire(run, await readJobsOfRun(engine, run), now);
+      if (now < run.expiresAt) return;
+      const jobs = await readJobsOfRun(engine, run);
+      const admission = (await read<AdmissionRecord>(engine, admissionKey(run.pipeline)))?.value;
+      const next = expire(run, { jobs, admission, now });
       if (!next) return;
       await save(engine, next, entry);
     }

@@ -1,4 +1,4 @@
-import { flagName, jobKey, refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
+import { flagName, jobKey, keyOf, refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import type { Cluster } from './cluster.ts';
@@ -17,8 +17,10 @@ class Seen {
   /** The last attempt that set out to make a new version. */
   latest = 0;
   /** What that attempt was built on. */
-  inputs: [PlannedJob, string, number][] = [];
+  inputs: [PlannedJob, string, number, Seen][] = [];
   claimed = 0;
+  /** The step at which that attempt started. */
+  claimedAt = -1;
   revisions = new Map<number, string>();
   committed = new Set<number>();
   raised = new Set<number>();
@@ -52,6 +54,11 @@ export class Checkers implements WarehouseWatcher {
       );
       if (after.kind === 'job') this.#jobChanged(before, after);
       if (after.kind === 'run' && before) this.#runChanged(before, after);
+      if (after.kind === 'run' && !before) this.#runOpened(after);
+    };
+    cluster.records.onDelete = (record) => {
+      cluster.trace?.(`delete ${keyOf(record)}`);
+      if (record.kind === 'job') this.#jobDeleted(record);
     };
     cluster.onObject = (bucket, name, body) => bucket === 'flags' && this.#flagWritten(name, body);
   }
@@ -64,6 +71,19 @@ export class Checkers implements WarehouseWatcher {
 
   #expect(holds: unknown, promise: string, found: () => string) {
     if (!holds) this.#cluster.fail(new Violation(promise, found()));
+  }
+
+  /** A period that has expired and is opened again counts its attempts anew. */
+  #runOpened({ pipeline, run }: RunRecord) {
+    for (const { id } of this.#model.jobs.filter((job) => job.pipeline === pipeline)) {
+      this.#seen.set(`${id} ${run}`, Object.assign(new Seen(), { permits: this.of(id, run).permits }));
+    }
+  }
+
+  #jobDeleted(record: JobRecord) {
+    const run: RunRecord | undefined = this.#cluster.records.value(runKey(record));
+    const isDue = record.attempt === 0 || (run?.expiry === 'deleting' && !record.live);
+    this.#expect(isDue, 'retention', () => `${jobKey(record)} was deleted while its run was open`);
   }
 
   #runChanged(before: RunRecord, after: RunRecord) {
@@ -88,6 +108,7 @@ export class Checkers implements WarehouseWatcher {
     if (!after.live || before?.live) return;
 
     seen.claimed = after.attempt;
+    seen.claimedAt = this.#cluster.steps;
     seen.revisions.set(after.attempt, after.revision!);
     const run: RunRecord = this.#cluster.records.value(runKey(after));
     const isRunsOwn = after.revision === run.revision || this.handled.has(runKey(after));
@@ -109,19 +130,25 @@ export class Checkers implements WarehouseWatcher {
       .filter(([other]) => other !== job || !isFirst)
       .map(([other, run]): Seen['inputs'][number] => {
         const flag = flagName({ pipeline: other.pipeline, run, job: other.id });
-        return [other, run, Number(record.consumed?.[flag])];
+        return [other, run, Number(record.consumed?.[flag]), this.of(other.id, run)];
       });
-    const outdated = this.#outdatedAmong(inputs);
+    // A rebuild keeps what the job first consumed, of which some may have expired since.
+    const outdated = this.#outdatedAmong(inputs.filter(([, , version]) => !record.result || !Number.isNaN(version)));
     this.#expect(!outdated, 'order', () => `${jobKey(record)} started, but ${outdated}`);
     if (!record.result) Object.assign(seen, { latest: record.attempt, inputs });
   }
 
-  #outdatedAmong(inputs: Seen['inputs']): string | undefined {
-    for (const [job, run, version] of inputs) {
-      const seen = this.of(job.id, run);
+  #outdatedAmong(inputs: Seen['inputs'], isQuiet = false): string | undefined {
+    for (const [job, run, version, seen] of inputs) {
+      const hasExpired = !this.#cluster.records.value(runKey({ pipeline: job.pipeline, run }));
+      const wasReopened = seen !== this.of(job.id, run);
+      if (wasReopened && isQuiet && this.of(job.id, run).raised.size > 0 && !hasExpired) {
+        return `${job.id} ${run} has expired and been run again`;
+      }
+      if (hasExpired || wasReopened) continue;
       if (!seen.raised.has(version)) return `${job.id} ${run} has raised no flag of version ${version}`;
       if (seen.latest !== version) return `${job.id} ${run} has gone on from attempt ${version} to ${seen.latest}`;
-      const further = this.#outdatedAmong(seen.inputs);
+      const further = this.#outdatedAmong(seen.inputs, isQuiet);
       if (further) return further;
     }
     return undefined;
@@ -129,7 +156,7 @@ export class Checkers implements WarehouseWatcher {
 
   /** Once all is quiet, every result stands on the newest of all that it was built on. */
   checkNothingStale(record: JobRecord) {
-    const outdated = record.state === 'succeeded' && this.#outdatedAmong(this.of(record.job, record.run).inputs);
+    const outdated = record.state === 'succeeded' && this.#outdatedAmong(this.of(record.job, record.run).inputs, true);
     if (outdated) throw new Violation('stale', `${jobKey(record)} stands as succeeded, but ${outdated}`);
   }
 

@@ -42,6 +42,7 @@ export class InjectedError extends Error {}
 interface Instance {
   ports: Engine;
   dead: boolean;
+  calledAt: number;
   onCrash: () => void;
 }
 
@@ -59,6 +60,8 @@ export class Cluster {
   now: number;
   steps = 0;
   faults = NO_FAULTS;
+  /** After this long, a call is killed. */
+  lifetimeMs = Infinity;
   warehouse!: Warehouse;
   readonly records = new MemoryRecords();
   readonly objects = new MemoryObjects(() => this.now);
@@ -157,6 +160,7 @@ export class Cluster {
       hasDied = true;
     };
     instance.onCrash = die;
+    instance.calledAt = this.now;
     work(instance.ports).then(
       () => hasDied || this.#warm.push(instance),
       (error) => (error instanceof InjectedError ? die() : this.fail(error)),
@@ -171,6 +175,7 @@ export class Cluster {
   #newInstance() {
     const instance: Instance = {
       dead: false,
+      calledAt: 0,
       onCrash: () => {},
       ports: this.#portsThrough((effect, isWrite) => this.#call(instance, effect, isWrite)),
     };
@@ -190,14 +195,15 @@ export class Cluster {
       this.schedule(() => {
         if (instance.dead) return;
         const { crash, error } = this.faults;
-        const fault = random.chance(crash) ? 'crash' : random.chance(error) ? 'error' : undefined;
+        const isTooOld = this.now - instance.calledAt > this.lifetimeMs;
+        const fault = isTooOld || random.chance(crash) ? 'crash' : random.chance(error) ? 'error' : undefined;
         if (!fault) {
           const [reply, steps] = [effect(), stall()];
           if (steps === 0) return resolve(reply);
           reply.catch(() => {});
           return this.schedule(() => resolve(reply), steps);
         }
-        if (random.chance(0.5)) effect().catch(() => {});
+        if (!isTooOld && random.chance(0.5)) effect().catch(() => {});
         this.trace?.(fault);
         // A client that loses a reply may repeat a conditional write, and be refused because of its own first try.
         if (fault === 'error') return isWrite && random.chance(0.5) ? resolve(effect()) : reject(new InjectedError());

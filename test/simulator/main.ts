@@ -1,5 +1,9 @@
 // npm run simulate -- [--world sql|ingest|steps] [--from SEED] [--seeds COUNT] [--trace]
+import { once } from 'node:events';
+import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
+import { Worker } from 'node:worker_threads';
+import { bundle } from './sabotage.ts';
 
 const { values } = parseArgs({
   options: {
@@ -9,21 +13,20 @@ const { values } = parseArgs({
     trace: { type: 'boolean' },
   },
 });
-const { simulate } = await import(values.world === 'sql' ? './simulate.ts' : `./simulate-${values.world}.ts`);
 const [from, seeds] = [Number(values.from), Number(values.seeds)];
-const totals = { steps: 0, warehouseJobs: 0, violations: 0 };
+const world = await bundle(`test/simulator/simulate${values.world === 'sql' ? '' : `-${values.world}`}.ts`);
+const player = new URL(await bundle('test/simulator/player.ts'));
+const threads = values.trace ? 1 : Math.min(seeds, availableParallelism());
 
-for (let seed = from; seed < from + seeds; seed++) {
-  try {
-    const { steps, warehouseJobs } = await simulate(seed, { trace: values.trace ? console.log : undefined });
-    totals.steps += steps;
-    totals.warehouseJobs += warehouseJobs;
-  } catch (error) {
-    console.log(`seed ${seed}: ${values.trace ? (error as Error).stack : String(error)}`);
-    totals.violations++;
-  }
-}
-console.log(
-  `${seeds} seeds from ${from}: ${totals.steps} steps, ${totals.warehouseJobs} warehouse jobs, ${totals.violations} violations`,
+const shares = await Promise.all(
+  Array.from({ length: threads }, async (_, thread) => {
+    const workerData = { world, first: from + thread, end: from + seeds, stride: threads, trace: values.trace };
+    const worker = new Worker(player, { workerData, resourceLimits: { maxYoungGenerationSizeMb: 192 } });
+    return (await once(worker, 'message'))[0];
+  }),
 );
-process.exitCode = totals.violations > 0 ? 1 : 0;
+const total = (name: string) => shares.reduce((sum, share) => sum + share[name], 0);
+console.log(
+  `${total('seeds')} seeds from ${from}: ${total('steps')} steps, ${total('warehouseJobs')} warehouse jobs, ${total('violations')} violations`,
+);
+process.exitCode = total('violations') > 0 ? 1 : 0;

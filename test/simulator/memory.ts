@@ -7,7 +7,7 @@ const inOrder = (a: string, b: string) => (ASCII.test(a) && ASCII.test(b) ? (a <
 
 /** Every method has its effect before it returns its promise, so a caller decides the order of effects. */
 export class MemoryRecords implements Records {
-  readonly stored = new Map<string, Entry<any> & Indexes & { text: string }>();
+  readonly stored = new Map<string, Entry<any> & Indexes>();
   onPut: (before: any, after: any) => void = () => {};
   onDelete: (before: any) => void = () => {};
   #writes = 0;
@@ -23,8 +23,7 @@ export class MemoryRecords implements Records {
   async put(key: string, value: object, indexes: Indexes, expected: string | undefined) {
     const before = this.stored.get(key);
     if (before?.version !== expected) return undefined;
-    const text = JSON.stringify(value);
-    const after = { key, text, value: JSON.parse(text), version: String(++this.#writes), ...indexes };
+    const after = { key, value: frozenCopy(value), version: String(++this.#writes), ...indexes };
     this.stored.set(key, after);
     this.onPut(before?.value, after.value);
     return after.version;
@@ -51,8 +50,16 @@ export class MemoryRecords implements Records {
   }
 }
 
-const entryOf = (stored?: Entry & { text: string }) =>
-  stored && { key: stored.key, value: JSON.parse(stored.text), version: stored.version };
+const entryOf = (stored?: Entry) => stored && { key: stored.key, value: stored.value, version: stored.version };
+
+/** What JSON keeps of a value. Readers share it, so one that changed it would throw. */
+function frozenCopy(value: any) {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return Object.freeze(value.map((item) => frozenCopy(item ?? null)));
+  const copy = {};
+  for (const key in value) if (value[key] !== undefined) copy[key] = frozenCopy(value[key]);
+  return Object.freeze(copy);
+}
 
 export class MemoryObjects implements Objects {
   readonly names = { flags: 'flags', raw: 'raw', work: 'work' };

@@ -70,6 +70,15 @@ export class People {
     return this.#act((ports) => operation(ports, ref, { by }));
   }
 
+  /** Asks for a job of an old run again. `onAccepted` is called if the command comes back with no refusal. */
+  askAgain(ref: JobRef, onAccepted: () => void) {
+    const { cluster, random } = this.#world;
+    const operation = random.pick([rerunJob, rerunJob, startRun]);
+    cluster.trace?.(`a person: ${operation.name} ${JSON.stringify(ref)}`);
+    this.#permit(ref);
+    this.#act((ports) => operation(ports, ref, { by }).then(onAccepted));
+  }
+
   #mendOne() {
     const { cluster, random } = this.#world;
     const troubled = [...cluster.records.stored.values()].filter(({ value }) => needsPerson(value));

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import { digest } from '../../lib/digest.ts';
 
 export interface Sabotage {
@@ -11,12 +11,10 @@ export interface Sabotage {
   put: string;
 }
 
-/** A copy of a module, and of all that it imports, with one safeguard taken out of the product. */
-export async function sabotaged(entry: string, { file, find, put }: Sabotage) {
-  const pattern = new RegExp(find.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&').replace(/\s+/g, '\\s+'));
-  const source = readFileSync(file, 'utf8');
-  if (!pattern.test(source)) throw new Error(`${file} no longer holds: ${find}`);
-  const outfile = resolve(join('node_modules', '.cache', 'sabotaged', `${digest(entry, file, find)}.mjs`));
+/** Bundles a module and all that it imports, which then runs faster, perhaps with one safeguard taken out. */
+export async function bundle(entry: string, sabotage?: Sabotage) {
+  const outfile = resolve('node_modules/.cache/simulator', `${digest(entry, JSON.stringify(sabotage))}.mjs`);
+  const plugins = sabotage ? [pluginOf(sabotage)] : [];
   await build({
     entryPoints: [entry],
     outfile,
@@ -24,15 +22,23 @@ export async function sabotaged(entry: string, { file, find, put }: Sabotage) {
     platform: 'node',
     format: 'esm',
     packages: 'external',
-    plugins: [
-      {
-        name: 'sabotage',
-        setup: (builder) =>
-          builder.onLoad({ filter: /\.ts$/ }, ({ path }) =>
-            path === resolve(file) ? { contents: source.replace(pattern, () => put), loader: 'ts' } : undefined,
-          ),
-      },
-    ],
+    plugins,
   });
-  return import(pathToFileURL(outfile).href);
+  return pathToFileURL(outfile).href;
 }
+
+function pluginOf({ file, find, put }: Sabotage): Plugin {
+  const pattern = new RegExp(find.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&').replace(/\s+/g, '\\s+'));
+  const source = readFileSync(file, 'utf8');
+  if (!pattern.test(source)) throw new Error(`${file} no longer holds: ${find}`);
+  const contents = source.replace(pattern, () => put);
+  return {
+    name: 'sabotage',
+    setup: (builder) =>
+      builder.onLoad({ filter: /\.ts$/ }, ({ path }) =>
+        path === resolve(file) ? { contents, loader: 'ts' } : undefined,
+      ),
+  };
+}
+
+export const sabotaged = async (entry: string, sabotage: Sabotage) => import(await bundle(entry, sabotage));

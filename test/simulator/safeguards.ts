@@ -136,6 +136,20 @@ export const SAFEGUARDS: (Sabotage & { name: string; checker: string })[] = [
     put: '',
   },
   {
+    name: 'a request saves a run that is about to expire',
+    checker: 'retention',
+    file: 'lib/engine/rules/runs.ts',
+    find: "if (run.expiry === 'deleting') return undefined; const outbox = run.expiry || revision !== run.revision ? 'all' : run.outbox; return { ...run, revision, expiresAt, expiry: undefined, outbox };",
+    put: 'return { ...run, revision, expiresAt };',
+  },
+  {
+    name: 'expiry deletes nothing of a run that was opened again',
+    checker: 'retention',
+    file: 'lib/engine/retention.ts',
+    find: "if (run?.value.expiry !== 'deleting') return;",
+    put: 'if (!run) return;',
+  },
+  {
     name: 'a job needs a slot',
     checker: 'cap',
     file: 'lib/engine/rules/admission.ts',

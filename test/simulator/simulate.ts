@@ -1,6 +1,4 @@
-import { readRunStatus } from '../../lib/engine/facts.ts';
 import { pausePipeline } from '../../lib/engine/operations/pipelines.ts';
-import type { JobRef, RunRecord } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { isInProgress } from '../../lib/engine/rules/job-record.ts';
@@ -10,13 +8,14 @@ import { Model, runAt, startOf } from './model.ts';
 import { hasOneSlot, ModelWarehouse } from './model-warehouse.ts';
 import { People } from './people.ts';
 import { FOREIGN_BUCKET, foreignFlag, holdsPeriod, randomPlan } from './plan.ts';
+import { playRetention } from './retention.ts';
+import { mendAll, runsOf, send } from './settle.ts';
 import { Random } from './random.ts';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
 const FIRST_DAY = Date.parse('2027-01-10');
-const MAX_MENDS = 40;
 
 export interface World {
   random: Random;
@@ -57,11 +56,8 @@ export async function simulate(seed: number, { faultless, trace }: Options = {})
   await storm(world, faultless ? undefined : people);
   await calm(world, people);
   checkTables(world);
+  if (!faultless && random.chance(0.15)) await playRetention(world, people);
   return { steps: cluster.steps, warehouseJobs: warehouse.executions.size };
-}
-
-function send(cluster: Cluster, event: object) {
-  cluster.publish('events', { data: JSON.stringify(event), attributes: {} });
 }
 
 /** A run or two falls due while everything that can go wrong does. */
@@ -105,37 +101,9 @@ async function checkNothingLeft(cluster: Cluster) {
   }
 }
 
-function runsOf(cluster: Cluster): RunRecord[] {
-  return [...cluster.records.stored.values()].map(({ value }) => value).filter(({ kind }) => kind === 'run');
-}
-
-/** Lets time pass, with sweeps, until one has changed nothing and no run is under way. */
-async function settle({ cluster, warehouse }: World) {
-  const ports = cluster.directPorts();
-  for (let sweeps = 0; sweeps < 100; sweeps++) {
-    await cluster.drain();
-    const statuses = await Promise.all(runsOf(cluster).map(async (run) => (await readRunStatus(ports, run))!));
-    const before = warehouse.executions.size;
-    const isUnderWay = statuses.some(({ state }) => state === 'running');
-    cluster.now += isUnderWay ? 11 * MINUTE : HOUR;
-    send(cluster, { sweep: true });
-    const wasStable = JSON.stringify(statesOf(cluster));
-    await cluster.drain();
-    if (!isUnderWay && warehouse.executions.size === before && wasStable === JSON.stringify(statesOf(cluster)))
-      return statuses;
-  }
-  throw new Violation('progress', 'a run stays under way for ever');
-}
-
-function statesOf(cluster: Cluster) {
-  return [...cluster.records.stored.values()].map(
-    ({ key, value }) => `${key} ${value.state ?? JSON.stringify(value.tables)}`,
-  );
-}
-
 /** The faults stop. People do no more than `why` tells them, and then every run must have succeeded. */
 async function calm(world: World, people: People) {
-  const { cluster, model, warehouse, checkers, random } = world;
+  const { cluster, model, warehouse, random } = world;
   cluster.faults = NO_FAULTS;
   warehouse.failure = warehouse.slowness = 0;
   await cluster.drain();
@@ -154,27 +122,11 @@ async function calm(world: World, people: People) {
   // Long enough for the slowest look at a foreign flag.
   cluster.now += 6 * HOUR;
 
-  for (let round = 0; round < MAX_MENDS; round++) {
-    const jobs = (await settle(world)).flatMap((status) => status.jobs);
-    for (const { record } of jobs) if (record) checkers.checkNothingStale(record);
-    const refs = jobs.map(({ pipeline, run, id, state }): JobRef & { state: string } => ({
-      pipeline,
-      run,
-      job: id,
-      state,
-    }));
-    const unfinished = refs.filter(({ state }) => state !== 'succeeded');
-    if (unfinished.length > 0) {
-      await people.mend(unfinished);
-      continue;
-    }
-    const before = warehouse.executions.size;
-    cluster.publish('jobs', { data: recoveryData(random.pick(refs)), attributes: {} });
-    await cluster.drain();
-    if (warehouse.executions.size > before) throw new Violation('recovery', 'a message ran a job that had succeeded');
-    return;
-  }
-  throw new Violation('recovery', 'messages do not bring every run to its end');
+  const refs = await mendAll(world, people);
+  const before = warehouse.executions.size;
+  cluster.publish('jobs', { data: recoveryData(random.pick(refs)), attributes: {} });
+  await cluster.drain();
+  if (warehouse.executions.size > before) throw new Violation('recovery', 'a message ran a job that had succeeded');
 }
 
 function checkTables({ cluster, model, warehouse }: World) {

@@ -4,7 +4,13 @@ import type { Job, Manifest } from '../../compiler/manifest.ts';
 import type { RunTime } from '../../time/calendar.ts';
 import { SILENCE_MS } from './indexes.ts';
 import { isDone, isInProgress, needsPerson, type JobRecord } from './job-record.ts';
-import { RECORD_FORMAT, type PipelineRecord, type RunRecord, type RunRequest } from './records.ts';
+import {
+  RECORD_FORMAT,
+  type AdmissionRecord,
+  type PipelineRecord,
+  type RunRecord,
+  type RunRequest,
+} from './records.ts';
 import { leaveOut, markStale, revive, runAgain, withdraw } from './transitions.ts';
 
 export interface Opening extends Pick<RunRecord, 'origin' | 'by' | 'backfill'> {
@@ -75,14 +81,21 @@ export function renew(run: RunRecord, expiresAt: number, revision = run.revision
   return { ...run, revision, expiresAt, expiry: undefined, outbox };
 }
 
+interface ExpiryFacts {
+  jobs: JobRecord[];
+  admission: AdmissionRecord | undefined;
+  now: number;
+}
+
 /**
  * The next step of a run that is past its retention. A job is queued before it checks its run, and the run is marked
  * closing before its jobs are checked, so one of the two always sees the other.
  */
-export function expire(run: RunRecord, jobs: JobRecord[], now: number): RunRecord | undefined {
+export function expire(run: RunRecord, { jobs, admission, now }: ExpiryFacts): RunRecord | undefined {
   // The call that ended a job may still be about to raise its flag.
   const isQuiet = jobs.every((job) => !isInProgress(job) && now - (job.history.at(-1)?.endedAt ?? 0) >= SILENCE_MS);
-  if (isQuiet) return { ...run, expiry: run.expiry ? 'deleting' : 'closing' };
+  // What a run has written is noted from its jobs' records as its turn ends.
+  if (isQuiet && admission?.holder !== run.run) return { ...run, expiry: run.expiry ? 'deleting' : 'closing' };
   return run.expiry && { ...run, expiry: undefined, outbox: 'all' };
 }
 
