@@ -1,7 +1,8 @@
 // Keeps a pipeline's admission record up to date, and wakes the jobs that it admits.
 import pMap from 'p-map';
 import { loadRevision } from './catalogue.ts';
-import { askForRebuild, decide } from './decide.ts';
+import { askForRebuild } from './effects.ts';
+import { decide } from './decide.ts';
 import { readJobsOfRun, readRun, readView } from './facts.ts';
 import type { Engine } from './job-kind.ts';
 import { grantSlots, newAdmission, passTurn, type TurnFacts } from './rules/admission.ts';
@@ -38,7 +39,7 @@ export async function reconcileSlots(engine: Engine, pipeline: string): Promise<
     const holders = entries.flatMap((holder) => holder?.value ?? []);
     const [first] = await readQueue(engine, 'slot', pipeline, 1);
     const cap = first ? ((await readView(engine, first))?.manifest.maxRunning ?? holders.length + 1) : 0;
-    const queue = cap > 1 ? await readQueue(engine, 'slot', pipeline, cap) : first ? [first] : [];
+    const queue = first ? await readQueue(engine, 'slot', pipeline, cap) : [];
     const { record, admitted } = grantSlots(admission, { holders, queue, cap });
     if (record && !(await save(engine, record, entry))) continue;
     await decide(engine, admitted);

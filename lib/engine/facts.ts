@@ -4,12 +4,21 @@ import type { Graph } from '../compiler/graph.ts';
 import type { Entry } from '../ports/records.ts';
 import { runOf } from '../time/runs.ts';
 import { loadRevision } from './catalogue.ts';
-import { readFlag } from './flags.ts';
 import type { Reader } from './job-kind.ts';
 import { needsAdmission } from './rules/admission.ts';
 import { inputsOf, isMissing, NARROW_JOIN, type Input, type JobInRun, type Reading } from './rules/inputs.ts';
 import { newJobRecord, type JobRecord } from './rules/job-record.ts';
-import { admissionKey, flagsPrefix, jobKey, jobsPrefix, runKey, watchFolderPrefix, watchPrefix } from './rules/keys.ts';
+import {
+  admissionKey,
+  attemptOfReceipt,
+  flagName,
+  flagsPrefix,
+  jobKey,
+  jobsPrefix,
+  runKey,
+  watchFolderPrefix,
+  watchPrefix,
+} from './rules/keys.ts';
 import type { Facts } from './rules/readiness.ts';
 import type { AdmissionRecord, JobRef, RunRecord, RunRef, WatchRecord } from './rules/records.ts';
 import { runStateOf, statusesOf, type JobStatus, type RunState } from './rules/status.ts';
@@ -145,6 +154,15 @@ async function versionOfJob(ports: ReadPorts, ref: JobRef, record?: JobRecord): 
   if (!flag) return undefined;
   if (flag.attempt === undefined) return attempt === undefined ? foreignVersion(flag) : undefined;
   return !record || flag.attempt === attempt ? String(flag.attempt) : undefined;
+}
+
+/** A flag that another tool wrote names no attempt. */
+export async function readFlag(
+  ports: ReadPorts,
+  ref: JobRef,
+): Promise<{ generation: string; attempt?: number } | undefined> {
+  const object = await ports.objects.flags.read(flagName(ref));
+  return object && { generation: object.generation, attempt: attemptOfReceipt(object.body) };
 }
 
 /** The watches on one input, or on all the flags of a run. */

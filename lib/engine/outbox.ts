@@ -2,9 +2,9 @@
 import pMap from 'p-map';
 import type { Ports } from '../ports/index.ts';
 import { loadRevision } from './catalogue.ts';
-import { decide, sendLooks } from './decide.ts';
+import { decide } from './decide.ts';
+import { raiseFlag, sendLooks, syncFlag } from './effects.ts';
 import { readJobAndRun, readRun, readWatches, type JobAndRun } from './facts.ts';
-import { raiseFlag, syncFlag } from './flags.ts';
 import type { Engine } from './job-kind.ts';
 import { isDone, type JobRecord } from './rules/job-record.ts';
 import { flagName, jobKey } from './rules/keys.ts';
@@ -18,8 +18,8 @@ import { change, FAN_OUT, save } from './store.ts';
  * saves reading it and its flag.
  */
 export async function flushOutbox(engine: Engine, ref: JobRef, ended?: JobAndRun): Promise<RunRecord | undefined> {
-  for (; ; ended = undefined) {
-    const { entry, run } = ended ?? (await readJobAndRun(engine, ref));
+  for (let known = ended; ; known = undefined) {
+    const { entry, run } = known ?? (await readJobAndRun(engine, ref));
     if (!entry?.value.outbox) return undefined;
     const record = entry.value;
     if (entry.value.outbox.lower !== undefined) {
@@ -27,7 +27,7 @@ export async function flushOutbox(engine: Engine, ref: JobRef, ended?: JobAndRun
       continue;
     }
     if (record.result && isDone(record)) {
-      const isNew = ended !== undefined && record.result.attempt === record.attempt;
+      const isNew = known !== undefined && record.result.attempt === record.attempt;
       if (!(isNew && (await raiseFlag(engine, record, '0')))) await syncFlag(engine, ref);
       await tellDependants(engine, ref, run);
     } else if (record.state === 'failed' || record.state === 'stale') {

@@ -5,7 +5,7 @@ import type { RunTime } from '../time/calendar.ts';
 import { runOf } from '../time/runs.ts';
 import { UserError } from '../user-error.ts';
 import { loadCurrent } from './catalogue.ts';
-import { sendLooks } from './decide.ts';
+import { sendLooks } from './effects.ts';
 import { readJobAndRun } from './facts.ts';
 import type { Engine } from './job-kind.ts';
 import { needsPerson, newJobRecord, type JobRecord } from './rules/job-record.ts';
@@ -13,7 +13,7 @@ import { jobKey, pipelineKey, runKey } from './rules/keys.ts';
 import { recoveryData } from './rules/messages.ts';
 import type { JobRef, RunRef } from './rules/records.ts';
 import { revive } from './rules/transitions.ts';
-import { openRun, renewRun } from './runs.ts';
+import { openRun } from './runs.ts';
 import { change, read } from './store.ts';
 import { explain } from './why.ts';
 
@@ -59,14 +59,17 @@ export async function recoverByMessage(engine: Engine, named: JobRef, messageId:
   const looks = [runKey(ref), jobKey(ref)];
   if (entry?.value.messages?.includes(messageId)) return sendLooks(engine, looks);
   const isWanted = entry !== undefined && needsPerson(entry.value);
-  if (!run || (isWanted && !(await renewRun(engine, ref, manifest.retentionMs, manifest.revision)))) {
+  const by = `message ${messageId}`;
+  // A request for no job moves the run to the current revision, and keeps it from expiring.
+  const opening = { origin: 'person' as const, by, request: { by, retry: [] } };
+  if (!run || (isWanted && !(await openRun(engine, manifest, found.time, opening)))) {
     const data = recoveryData({ pipeline: ref.pipeline, run: ref.run });
     return ignore(engine, `${ref.pipeline} ${ref.run} has not been opened`, { topic: 'events', data });
   }
   const now = engine.clock.now();
   await change<JobRecord>(engine, jobKey(ref), (record = newJobRecord(ref, now)) => {
     if (record.messages?.includes(messageId)) return undefined;
-    const next = isWanted && needsPerson(record) ? revive(record, `message ${messageId}`, now) : record;
+    const next = isWanted && needsPerson(record) ? revive(record, by, now) : record;
     return { ...next, messages: [...(record.messages ?? []), messageId].slice(-MESSAGE_IDS_KEPT) };
   });
   await sendLooks(engine, looks);

@@ -22,7 +22,7 @@ export async function deleteRun(engine: Engine, ref: RunRef): Promise<void> {
     const flags = await objects.flags.list(flagsPrefix(ref));
     const isEmpty = entries.length + flags.length === 0;
     const keys = new Set(isEmpty ? (await readWatches(engine, ref)).map(jobKey) : []);
-    const readers = await readMany<JobRecord>(engine, [...keys]);
+    const readers = (await readMany<JobRecord>(engine, [...keys])).filter((entry) => entry !== undefined);
 
     const run = await read<RunRecord>(engine, runKey(ref));
     if (run?.value.expiry !== 'deleting') return;
@@ -30,7 +30,7 @@ export async function deleteRun(engine: Engine, ref: RunRef): Promise<void> {
     await records.delete(entries);
     await pMap(flags, ({ name, generation }) => objects.flags.delete(name, generation), FAN_OUT);
     // A reader that is queued is written too, so that it cannot start on a version that it read before.
-    const saved = await pMap(readers, (entry) => !entry || save(engine, forget(entry.value, ref), entry), FAN_OUT);
+    const saved = await pMap(readers, (entry) => save(engine, forget(entry.value, ref), entry), FAN_OUT);
     if (isEmpty && saved.every(Boolean)) return records.delete([run]);
   }
 }

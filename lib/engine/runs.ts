@@ -5,7 +5,8 @@ import type { Manifest } from '../compiler/manifest.ts';
 import type { Entry } from '../ports/records.ts';
 import type { RunTime } from '../time/calendar.ts';
 import { loadRevision } from './catalogue.ts';
-import { decide, sendLooks } from './decide.ts';
+import { decide } from './decide.ts';
+import { sendLooks } from './effects.ts';
 import { readJobsOfRun, readRunStatus } from './facts.ts';
 import type { Engine } from './job-kind.ts';
 import { lower } from './outbox.ts';
@@ -13,7 +14,7 @@ import { deleteRun } from './retention.ts';
 import { isDone, newJobRecord, type JobRecord } from './rules/job-record.ts';
 import { admissionKey, jobKey, pipelineKey, runKey } from './rules/keys.ts';
 import type { AdmissionRecord, PipelineRecord, RunRecord, RunRef } from './rules/records.ts';
-import { expire, newPipelineRecord, noteRun, open, planRequest, renew, type Opening } from './rules/runs.ts';
+import { expire, newPipelineRecord, noteRun, open, planRequest, type Opening } from './rules/runs.ts';
 import { change, FAN_OUT, read, save } from './store.ts';
 import { explain } from './why.ts';
 
@@ -32,12 +33,6 @@ export async function openRun(engine: Engine, manifest: Manifest, time: RunTime,
     if (entry?.value.expiry !== 'deleting') return changed;
     await deleteRun(engine, entry.value);
   }
-}
-
-/** Comes before a person's change to one job, and may move the run to another revision. False if the run has expired. */
-export async function renewRun(engine: Engine, ref: RunRef, retentionMs: number, revision?: string): Promise<boolean> {
-  const expiresAt = engine.clock.now() + retentionMs;
-  return (await change<RunRecord>(engine, runKey(ref), (run) => run && renew(run, expiresAt, revision))).changed;
 }
 
 export async function reconcileRun(engine: Engine, ref: RunRef): Promise<void> {

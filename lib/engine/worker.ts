@@ -4,7 +4,7 @@ import type { Delivery } from '../ports/bus.ts';
 import type { Entry } from '../ports/records.ts';
 import { runOf } from '../time/runs.ts';
 import { loadRevision } from './catalogue.ts';
-import { apply, publishJob, sendLooks } from './decide.ts';
+import { apply, publishJob, sendLooks } from './effects.ts';
 import { reconcileJob } from './dispatcher.ts';
 import { keysOfFacts, readFacts, readInputs, readView, type JobView } from './facts.ts';
 import type { Engine, Task } from './job-kind.ts';

@@ -1,4 +1,5 @@
 import { setTimeout as pause } from 'node:timers/promises';
+import type { JobMetadata } from '@google-cloud/bigquery';
 import type { QueryResult, TableInfo, Warehouse, WarehouseError, WarehouseJob } from '../ports/warehouse.ts';
 import type { ServiceError } from '../service-error.ts';
 import {
@@ -127,7 +128,7 @@ async function wait(
       : undefined;
     if (poll?.jobComplete !== false || remainingMs() === 0) {
       // BigQuery counts the rows of DML only. Once the poll has seen the end, the table can be asked at the same time.
-      const [job, rows] = await Promise.all([
+      const [job, rows]: [JobMetadata, unknown] = await Promise.all([
         api.getJob(id),
         poll?.jobComplete && countRows?.().catch(() => undefined),
       ]);

@@ -65,14 +65,12 @@ describeCloud('faults', () => {
     await expectAppendedOnce('killed');
   });
 
-  test('a dispatcher killed before it has told anyone is followed by one that does', async () => {
+  test('a job function killed as it raises its flag leaves the dispatcher to tell the dependants', async () => {
     await deployAppender('untold');
     const held = await startHeld('untold');
-    // A new instance has to read the revision before it knows whom to tell.
-    await rig.functions.dispatcher.kill();
     const killed = new Promise((resolve) => {
-      const meanwhile = () => rig.functions.dispatcher.kill().then(resolve);
-      rig.storage.disturb({ method: 'objects.get', containing: 'revisions%2Funtold', meanwhile });
+      const meanwhile = () => rig.functions.job.kill().then(resolve);
+      rig.storage.disturb({ method: 'objects.insert', containing: 'flags%2Funtold', meanwhile });
     });
     held.release();
     await killed;

@@ -139,8 +139,8 @@ export const SAFEGUARDS: (Sabotage & { name: string; checker: string })[] = [
     name: 'a request saves a run that is about to expire',
     checker: 'retention',
     file: 'lib/engine/rules/runs.ts',
-    find: "if (run.expiry === 'deleting') return undefined; const outbox = run.expiry || revision !== run.revision ? 'all' : run.outbox; return { ...run, revision, expiresAt, expiry: undefined, outbox };",
-    put: 'return { ...run, revision, expiresAt };',
+    find: "{ ...run, expiresAt, expiry: undefined, outbox: run.expiry ? 'all' : run.outbox }",
+    put: "{ ...run, expiry: run.expiry && 'deleting' }",
   },
   {
     name: 'expiry deletes nothing of a run that was opened again',

@@ -1,23 +1,22 @@
-import { jobKey, refOfFlag, runKey } from '../rules/keys.ts';
+import { jobKey, refOfFlag } from '../rules/keys.ts';
 import { splitUri } from '../rules/inputs.ts';
 import type { JobRecord } from '../rules/job-record.ts';
 import type { JobRef } from '../rules/records.ts';
 import { objectMessage } from '../rules/messages.ts';
 import { announced, mark, type Mark } from '../rules/transitions.ts';
 import { UserError } from '../../user-error.ts';
-import { syncFlag } from '../flags.ts';
+import { sendLooks, syncFlag } from '../effects.ts';
 import { readInputs, readView } from '../facts.ts';
 import type { Engine } from '../job-kind.ts';
-import { sendLooks } from '../decide.ts';
 import { change, read, save } from '../store.ts';
-import { noSuchRun, openRunStatus, requireJob } from './runs.ts';
-import { renewRun } from '../runs.ts';
+import { openRunStatus, request, requireJob } from './runs.ts';
 
 /** Records a person's word for a job, without running it. `succeeded` and `skipped` raise its flag. */
 export async function markJob(ports: Engine, ref: JobRef, state: Mark['state'], by: string): Promise<void> {
   const { graph } = await openRunStatus(ports, ref);
   requireJob(graph, ref.job);
-  if (!(await renewRun(ports, ref, graph.manifest.retentionMs))) throw noSuchRun(ref);
+  // A request for no job keeps the run from expiring.
+  await request(ports, graph, ref.run, { by, retry: [] });
   for (;;) {
     const view = await readView(ports, ref);
     if (!view || (view.record.state === state && (state === 'failed' || view.record.result))) return;
@@ -29,7 +28,7 @@ export async function markJob(ports: Engine, ref: JobRef, state: Mark['state'], 
       readings.flatMap(({ input, version }) => (version === undefined ? [] : [[input.name, version]])),
     );
     const marked = mark(view.record, { state, by, consumed, revision: view.run.revision }, ports.clock.now());
-    if (await save(ports, marked, view.entry)) return sendLooks(ports, [runKey(ref), jobKey(ref)]);
+    if (await save(ports, marked, view.entry)) return sendLooks(ports, [jobKey(ref)]);
   }
 }
 

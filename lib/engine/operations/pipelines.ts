@@ -4,7 +4,7 @@ import { backfillKey, pipelineKey } from '../rules/keys.ts';
 import { runOf } from '../../time/runs.ts';
 import { UserError } from '../../user-error.ts';
 import type { Engine } from '../job-kind.ts';
-import { sendLooks } from '../decide.ts';
+import { sendLooks } from '../effects.ts';
 import { change } from '../store.ts';
 import { readRun } from '../facts.ts';
 import { isUnorderedMerge } from '../rules/admission.ts';

@@ -12,7 +12,7 @@ import { loadCurrent } from '../catalogue.ts';
 import { readRunStatus, readView, readWatches, type RunStatus } from '../facts.ts';
 import { openRun } from '../runs.ts';
 import type { Opening } from '../rules/runs.ts';
-import { publishJob, sendLooks } from '../decide.ts';
+import { publishJob, sendLooks } from '../effects.ts';
 import { change, FAN_OUT, type ReadPorts } from '../store.ts';
 
 export interface Intent {
@@ -34,7 +34,7 @@ export async function openRunStatus(ports: ReadPorts, ref: RunRef): Promise<RunS
   return status;
 }
 
-export const noSuchRun = ({ pipeline, run }: RunRef): UserError =>
+const noSuchRun = ({ pipeline, run }: RunRef): UserError =>
   new UserError(`${pipeline} has no run ${run}. \`noroshi run --for ${run}\` starts it.`);
 
 export function requireJob(graph: Graph, id: string): void {
@@ -42,16 +42,11 @@ export function requireJob(graph: Graph, id: string): void {
     throw new UserError(`${graph.manifest.pipeline} has no job ${id}. \`noroshi graph\` lists its jobs.`);
 }
 
-async function request(
-  ports: Engine,
-  graph: Graph,
-  run: string,
-  asked: NonNullable<Opening['request']>,
-): Promise<void> {
+export async function request(ports: Engine, graph: Graph, run: string, asked: Opening['request']): Promise<void> {
   const { manifest } = graph;
   const time = runOf(manifest.calendar, run);
   const ref = { pipeline: manifest.pipeline, run: time.id };
-  if (!(await openRun(ports, manifest, time, { origin: 'person', by: asked.by, request: asked }))) throw noSuchRun(ref);
+  if (!(await openRun(ports, manifest, time, { origin: 'person', by: asked?.by, request: asked }))) throw noSuchRun(ref);
   await sendLooks(ports, [runKey(ref)]);
 }
 
@@ -62,12 +57,11 @@ export async function startRun(
   { by, force, only }: Intent & { only?: string[] },
 ): Promise<void> {
   const graph = await currentGraph(ports, ref.pipeline);
-  const asked = { by, ...(force && { force }) };
-  if (!only) return request(ports, graph, ref.run, { ...asked, again: 'all' });
+  if (!only) return request(ports, graph, ref.run, { by, force, again: 'all' });
   for (const id of only) requireJob(graph, id);
   // A table that holds one period at a time cannot be taken as it stands.
   const again = [...reach(only, (id) => graph.job(id)?.periodInputs ?? [])];
-  return request(ports, graph, ref.run, { ...asked, again, only: true });
+  return request(ports, graph, ref.run, { by, force, again, only: true });
 }
 
 /** Starts again what failed or was cancelled: the named jobs, or all. What waited on them follows unaided. */
@@ -77,8 +71,9 @@ export async function retryRun(
   { by, force, jobs }: Intent & { jobs?: string[] },
 ): Promise<void> {
   const graph = await currentGraph(ports, ref.pipeline);
+  await openRunStatus(ports, ref);
   for (const id of jobs ?? []) requireJob(graph, id);
-  return request(ports, graph, ref.run, { by, ...(force && { force }), retry: jobs ?? 'all' });
+  return request(ports, graph, ref.run, { by, force, retry: jobs ?? 'all' });
 }
 
 /** Runs a job again, and after it all that was built on it, in any pipeline. */
@@ -92,7 +87,7 @@ export async function rerunJob(ports: Engine, ref: JobRef, { by, force }: Intent
     );
   }
   const again = [...graph.withDescendants([ref.job])];
-  return request(ports, graph, ref.run, { by, ...(force && { force }), again, retry: [ref.job] });
+  return request(ports, graph, ref.run, { by, force, again, retry: [ref.job] });
 }
 
 export interface Follower extends JobRef {
@@ -102,25 +97,26 @@ export interface Follower extends JobRef {
 
 /** The jobs that have started on this one's result, directly or not, and so would follow a rerun of it. */
 export async function followersOf(ports: ReadPorts, ref: JobRef, force = false): Promise<Follower[]> {
+  // Each run is read whole, or a long chain would take a round trip for each link.
   const runs = new Map<string, Promise<Map<string, Links>>>();
   async function linksOf(own: JobRef): Promise<Links | undefined> {
     if (!runs.has(runKey(own))) runs.set(runKey(own), readLinks(ports, own));
     return (await runs.get(runKey(own)))?.get(flagName(own));
   }
   const followers = new Map<string, Follower>();
-  for (let level = [await linksOf(ref)]; level.length > 0;) {
-    const reached = await pMap(
-      level.flatMap((links) => links?.dependants ?? []),
-      linksOf,
-      FAN_OUT,
-    );
+  for (let level = (await linksOf(ref))?.dependants ?? []; level.length > 0;) {
+    const reached = await pMap(level, linksOf, FAN_OUT);
     level = [];
-    for (const links of reached) {
-      if (!links?.record?.consumed || followers.has(jobKey(links.record))) continue;
-      const { pipeline, run, job, unsafe } = links.record;
-      const isForced = force && pipeline === ref.pipeline && run === ref.run;
-      followers.set(jobKey(links.record), { pipeline, run, job, runsAgain: !unsafe || isForced });
-      level.push(links);
+    for (const { record, dependants } of reached.filter((links) => links !== undefined)) {
+      if (!record?.consumed || followers.has(jobKey(record))) continue;
+      const { pipeline, run, job, unsafe } = record;
+      followers.set(jobKey(record), {
+        pipeline,
+        run,
+        job,
+        runsAgain: !unsafe || (force && runKey(record) === runKey(ref)),
+      });
+      level.push(...dependants);
     }
   }
   return [...followers.values()];
@@ -131,18 +127,14 @@ interface Links {
   dependants: JobRef[];
 }
 
-/** Of each job of a run, by its flag. The run is read whole, or a long chain would take a round trip for each link. */
-async function readLinks(ports: ReadPorts, { pipeline, run }: RunRef): Promise<Map<string, Links>> {
-  const [status, watches] = await Promise.all([
-    readRunStatus(ports, { pipeline, run }),
-    readWatches(ports, { pipeline, run }),
-  ]);
-  const links = new Map(
-    status?.jobs.map(({ id, record }) => [
-      flagName({ pipeline, run, job: id }),
-      { record, dependants: status.graph.downstream(id).map((job) => ({ pipeline, run, job })) },
-    ]),
-  );
+/** Of each job of a run, by its flag. */
+async function readLinks(ports: ReadPorts, ref: JobRef): Promise<Map<string, Links>> {
+  const [status, watches] = await Promise.all([readRunStatus(ports, ref), readWatches(ports, ref)]);
+  const links = new Map<string, Links>();
+  for (const { id, record } of status?.jobs ?? []) {
+    const dependants = status!.graph.downstream(id).map((job) => ({ ...ref, job }));
+    links.set(flagName({ ...ref, job: id }), { record, dependants });
+  }
   for (const watch of watches) links.get(watch.input)?.dependants.push(watch);
   return links;
 }

@@ -33,7 +33,7 @@ export interface RunRequest {
   /** Jobs outside `again` do not run. */
   only?: true;
   /** Repeat even what is not safe to repeat. */
-  force?: true;
+  force?: boolean;
 }
 
 export interface RunRecord extends RunRef, Stamped {

@@ -53,8 +53,9 @@ export function open(run: RunRecord | undefined, opening: Opening, facts: Openin
     const opened = { ...identity, ...times, origin, by, backfill, requests: [], lastRequest: 0 };
     return request?.only ? ask(opened, request) : { ...opened, outbox: 'roots' };
   }
-  const renewed = renew(run, expiresAt);
-  if (!renewed) return undefined;
+  if (run.expiry === 'deleting') return undefined;
+  // Its retention starts anew, so that what is asked of it now is not deleted with it.
+  const renewed: RunRecord = { ...run, expiresAt, expiry: undefined, outbox: run.expiry ? 'all' : run.outbox };
   if (origin === 'schedule') {
     const due: RunRecord = { ...renewed, origin, deadlineAt, outbox: 'all' };
     if (run.origin === 'file') return due;
@@ -72,13 +73,6 @@ export function open(run: RunRecord | undefined, opening: Opening, facts: Openin
 function ask(run: RunRecord, request: Omit<RunRequest, 'number'>): RunRecord {
   const number = run.lastRequest + 1;
   return { ...run, requests: [...run.requests, { ...request, number }], lastRequest: number, outbox: 'all' };
-}
-
-/** Starts the run's retention anew, so that what is asked of it now is not deleted with it. Undefined if it is too late. */
-export function renew(run: RunRecord, expiresAt: number, revision = run.revision): RunRecord | undefined {
-  if (run.expiry === 'deleting') return undefined;
-  const outbox = run.expiry || revision !== run.revision ? 'all' : run.outbox;
-  return { ...run, revision, expiresAt, expiry: undefined, outbox };
 }
 
 interface ExpiryFacts {

@@ -1,6 +1,6 @@
 import type { Outcome, Verdict } from '../../engine/rules/attempts.ts';
 import { SECOND } from '../../time/duration.ts';
-import { publishJob } from '../../engine/decide.ts';
+import { publishJob } from '../../engine/effects.ts';
 import type { Code } from './host.ts';
 import { runTasksPrefix } from './tasks.ts';
 import { Shift } from './shift.ts';

@@ -6,7 +6,7 @@ import type { JobRecord } from '../../engine/rules/job-record.ts';
 import { jobKey, refOfKey } from '../../engine/rules/keys.ts';
 import { parseChunkMessage } from './chunk-message.ts';
 import { loadRevision } from '../../engine/catalogue.ts';
-import { publishJob } from '../../engine/decide.ts';
+import { publishJob } from '../../engine/effects.ts';
 import { change as changeJob, list, read, type StorePorts } from '../../engine/store.ts';
 import { convertChunk, type ChunkResult, type ConvertChunk } from './convert-chunk.ts';
 import type { IngestProgress } from './progress.ts';
