@@ -70,6 +70,6 @@ export function errorOf({ reason = '', message = reason }: { reason?: string; me
 function kindOf(reason: string, message: string): WarehouseError['kind'] {
   if (reason === 'timeout') return 'timeout';
   if (reason === 'stopped') return /timed out/i.test(message) ? 'timeout' : 'stopped';
-  if (TRANSIENT.test(reason) || RATE_LIMIT.test(message)) return 'passing';
+  if (TRANSIENT.test(reason) || RATE_LIMIT.test(message)) return 'transient';
   return CONFLICT.test(message) ? 'conflict' : 'permanent';
 }

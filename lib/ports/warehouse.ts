@@ -45,7 +45,7 @@ export type WarehouseRequest = Limits &
 
 export interface WarehouseError {
   /**
-   * `passing`: the service's own fault or a rate limit. `conflict`: another write to the same table won.
+   * `transient`: the service's own fault or a rate limit. `conflict`: another write to the same table won.
    * `timeout`: past `timeoutMs`. `stopped`: cancelled, or its id was taken by `stop`. `permanent`: all else.
    */
   kind: 'transient' | 'conflict' | 'timeout' | 'stopped' | 'permanent';

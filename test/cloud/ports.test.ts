@@ -34,7 +34,7 @@ describeCloud('Firestore', () => {
     await expect(ports.records.put('k', { n: 1 }, { changedAt: 0 }, undefined)).rejects.toThrow(/may or may not/);
   });
 
-  test.each([1, 2, 14])('reads again after the passing error %i', async (code) => {
+  test.each([1, 2, 14])('reads again after the transient error %i', async (code) => {
     const { ports, firestore } = await open();
     await ports.records.put('k', {}, { changedAt: 0 }, undefined);
     for (const method of ['BatchGetDocuments', 'RunQuery']) firestore.loseReply(method, code);

@@ -46,7 +46,8 @@ export async function request(ports: Engine, graph: Graph, run: string, asked: O
   const { manifest } = graph;
   const time = runOf(manifest.calendar, run);
   const ref = { pipeline: manifest.pipeline, run: time.id };
-  if (!(await openRun(ports, manifest, time, { origin: 'person', by: asked?.by, request: asked }))) throw noSuchRun(ref);
+  if (!(await openRun(ports, manifest, time, { origin: 'person', by: asked?.by, request: asked })))
+    throw noSuchRun(ref);
   await sendLooks(ports, [runKey(ref)]);
 }
 

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import type { ThreadResult } from '../../ports/threads.ts';
 import type { Verdict } from '../../engine/rules/attempts.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
-import { digest } from '../../engine/rules/keys.ts';
+import { digest } from '../../digest.ts';
 import { holdsSecret, type Redact } from '../../secrets/redact.ts';
 import type { PlaceFinder } from './source-place.ts';
 import { MAX_ITEMS, MAX_ITEMS_BYTES, type TaskRecord } from './tasks.ts';

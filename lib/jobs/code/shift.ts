@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { isThreadReusable, type Invocation, type Thread, type ThreadResult } from '../../ports/threads.ts';
-import type { Verdict } from '../../engine/rules/finish.ts';
-import { digest } from '../../engine/rules/keys.ts';
+import { refuse, type Verdict } from '../../engine/rules/attempts.ts';
+import { digest } from '../../digest.ts';
 import { redactedLines, redactorOf, type Redact } from '../../secrets/redact.ts';
 import { placeFinderOf, type PlaceFinder } from './source-place.ts';
 import { MAIN_TASK, type TaskRecord } from './tasks.ts';
