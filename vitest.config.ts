@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 const shared = { env: { METADATA_SERVER_DETECTION: 'none' }, testTimeout: 60_000, hookTimeout: 120_000 };
 
 /** Tests that take seconds: many seeds, many starts of the command line, or processes to kill. */
-const LONG = ['test/**/*.long.test.ts', 'test/simulator/{simulator,ingest,steps}.test.ts'];
+const LONG = ['test/**/*.long.test.ts'];
 
 export default defineConfig({
   test: {

@@ -1,7 +1,7 @@
 import { watch } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { keepSchedule } from '../../lib/engine/operations/publish-revision.ts';
+import { keepSchedule } from '../releases/publish.ts';
 import type { Message } from '../../lib/ports/bus.ts';
 import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { Graph } from '../../lib/compiler/graph.ts';

@@ -2,7 +2,7 @@ import { loadCurrent } from '../../lib/engine/catalogue.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { list } from '../../lib/engine/store.ts';
 import { currentGraph } from '../../lib/engine/operations/runs.ts';
-import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { publishRevision } from '../releases/publish.ts';
 import type { Engine } from '../../lib/engine/job-kind.ts';
 import { Graph } from '../../lib/compiler/graph.ts';
 import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';

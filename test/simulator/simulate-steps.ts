@@ -1,5 +1,5 @@
 import { readRunStatus } from '../../lib/engine/facts.ts';
-import { publishRevision } from '../../lib/engine/operations/publish-revision.ts';
+import { publishRevision } from '../../cli/releases/publish.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { compile } from '../../lib/compiler/compile.ts';
 import { moduleName } from '../../lib/compiler/hash.ts';

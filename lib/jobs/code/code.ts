@@ -3,8 +3,8 @@ import { SECOND } from '../../time/duration.ts';
 import { publishJob } from '../../engine/effects.ts';
 import type { Code } from './host.ts';
 import { runTasksPrefix } from './tasks.ts';
-import { Shift } from './shift.ts';
-import { changeLive, isHeld, withLease, type Lease, type LeasedProgress, type Live } from '../../engine/lease.ts';
+import { Shift } from './execution.ts';
+import { changeLive, isHeld, withLease, type Lease, type LeasedProgress, type Live } from '../user-code/lease.ts';
 import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 
 /** How soon a running step hears of a cancel, and `status` of its progress. */

@@ -6,7 +6,7 @@ import type { Transform } from './reading/transform.ts';
 import type { Ports } from '../../ports/index.ts';
 import { ObjectGone } from '../../ports/objects.ts';
 import { UserError } from '../../user-error.ts';
-import { loadModule } from '../../engine/modules.ts';
+import { loadModule } from '../user-code/modules.ts';
 
 type ConvertPorts = Pick<Ports, 'objects' | 'nonce'>;
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { publishRevision } from '../../../lib/engine/operations/publish-revision.ts';
+import { publishRevision } from '../../../cli/releases/publish.ts';
 import { retryRun } from '../../../lib/engine/operations/runs.ts';
 import { openLocalSecrets } from '../../../lib/local/secrets.ts';
 import type { CompileOptions } from '../../../lib/compiler/compile.ts';

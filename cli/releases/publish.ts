@@ -1,8 +1,8 @@
-import { MANIFEST_FORMAT, type Manifest } from '../../compiler/manifest.ts';
-import { pipelineKey } from '../rules/keys.ts';
-import type { PipelineRecord } from '../rules/records.ts';
-import { nextDue } from '../../time/runs.ts';
-import { UserError } from '../../user-error.ts';
+import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
+import { pipelineKey } from '../../lib/engine/rules/keys.ts';
+import type { PipelineRecord } from '../../lib/engine/rules/records.ts';
+import { nextDue } from '../../lib/time/runs.ts';
+import { UserError } from '../../lib/user-error.ts';
 import {
   catalogueName,
   readCatalogueEntry,
@@ -11,12 +11,12 @@ import {
   type CatalogueEntry,
   type Owner,
   type Release,
-} from '../catalogue.ts';
-import { moduleObjectName } from '../modules.ts';
+} from '../../lib/engine/catalogue.ts';
+import { moduleObjectName } from '../../lib/jobs/user-code/modules.ts';
 import { prune, storeFresh } from './prune.ts';
-import { newPipelineRecord } from '../rules/runs.ts';
-import { change, type StorePorts } from '../store.ts';
-import type { Engine } from '../job-kind.ts';
+import { newPipelineRecord } from '../../lib/engine/rules/runs.ts';
+import { change, type StorePorts } from '../../lib/engine/store.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 
 const JSON_TYPE = { contentType: 'application/json' };
 const RELEASES_KEPT = 50;

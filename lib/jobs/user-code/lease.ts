@@ -1,11 +1,11 @@
 // A warehouse job can be adopted by any call. Code in a thread and the start of a container cannot, so one call at a
 // time holds a lease on the attempt, in the job's own record.
-import type { Entry } from '../ports/records.ts';
-import { MINUTE } from '../time/duration.ts';
-import type { Attempt } from './job-kind.ts';
-import type { JobRecord, LiveAttempt, Progress, RunningJob } from './rules/job-record.ts';
-import { jobKey } from './rules/keys.ts';
-import { change } from './store.ts';
+import type { Entry } from '../../ports/records.ts';
+import { MINUTE } from '../../time/duration.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
+import type { JobRecord, LiveAttempt, Progress, RunningJob } from '../../engine/rules/job-record.ts';
+import { jobKey } from '../../engine/rules/keys.ts';
+import { change } from '../../engine/store.ts';
 
 /** Covers a request that was sent at the last moment, and clocks that differ. */
 const GRACE_MS = 2 * MINUTE;

@@ -1,20 +1,15 @@
 import { describe, expect, it, vi } from 'vitest';
-import { planDeploy, takeSteps } from '../../cli/deploy/release.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
-import { moduleName } from '../../lib/compiler/hash.ts';
-import { readModule } from '../../lib/engine/modules.ts';
-import { prune } from '../../lib/engine/operations/prune.ts';
-import {
-  publishRevision,
-  retirePipeline,
-  storeRevision,
-  switchRevision,
-} from '../../lib/engine/operations/publish-revision.ts';
-import { startRun } from '../../lib/engine/operations/runs.ts';
-import { compileFiles } from '../compiler/compile-files.ts';
-import { kinds } from '../../lib/jobs/kinds.ts';
-import { MemoryObjects } from '../simulator/memory.ts';
-import { by, HOUR, MINUTE, openWorld } from './world.ts';
+import { planDeploy, takeSteps } from '../../../cli/deploy/release.ts';
+import type { Manifest } from '../../../lib/compiler/manifest.ts';
+import { moduleName } from '../../../lib/compiler/module-name.ts';
+import { readModule } from '../../../lib/jobs/user-code/modules.ts';
+import { prune } from '../../../cli/releases/prune.ts';
+import { publishRevision, retirePipeline, storeRevision, switchRevision } from '../../../cli/releases/publish.ts';
+import { startRun } from '../../../lib/engine/operations/runs.ts';
+import { compileFiles } from '../../compiler/compile-files.ts';
+import { kinds } from '../../../lib/jobs/kinds.ts';
+import { MemoryObjects } from '../../simulator/memory.ts';
+import { by, HOUR, MINUTE, openWorld } from '../../engine/world.ts';
 
 const DAY = 24 * HOUR;
 const RUN = { pipeline: 'p', run: '2027-01-01' };

@@ -1,5 +1,5 @@
-import type { Job } from '../compiler/manifest.ts';
-import type { Failure } from '../engine/rules/job-record.ts';
+import type { Job } from '../../compiler/manifest.ts';
+import type { Failure } from '../../engine/rules/job-record.ts';
 
 const FOR_A_PERSON =
   'See what it has done; then `noroshi retry` runs it again with the same idempotency key, and `noroshi mark` takes your word for it';
