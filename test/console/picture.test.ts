@@ -53,7 +53,7 @@ test('what is inferred from the exceptions is what reading every record gives, a
     await compare(this, followed.get(this)!, seed);
   });
   const unseen = () => STATES.filter((state) => !seen.has(state));
-  for (; seed <= SEEDS || (unseen().length > 0 && seed <= 10 * SEEDS); seed++) await simulate(seed);
+  for (; seed <= SEEDS || (unseen().length > 0 && seed <= 10 * SEEDS); seed++) await simulate(seed, { expires: false });
 
   expect(differences.slice(0, 3)).toEqual([]);
   expect(unseen()).toEqual([]);

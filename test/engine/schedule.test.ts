@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { cancelBackfill, pausePipeline, resumePipeline, startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { retryRun } from '../../lib/engine/operations/runs.ts';
-import { by, HOUR, MINUTE, openWorld, partitioned, withHeader } from './world.ts';
+import { by, MINUTE, openWorld, partitioned, withHeader } from './world.ts';
 
 const DAILY = 'timezone: Asia/Tokyo\nschedule: "0 3 * * *"';
 const TODAY = partitioned('SELECT @run_date AS day');

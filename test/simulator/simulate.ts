@@ -29,11 +29,13 @@ export interface World {
 
 export interface Options {
   faultless?: boolean;
+  /** Whether some seeds go on until their runs are past their retention. */
+  expires?: boolean;
   trace?: (line: string) => void;
 }
 
 /** Plays one seed, and throws at the first broken guarantee. Resolves to how much happened. */
-export async function simulate(seed: number, { faultless, trace }: Options = {}) {
+export async function simulate(seed: number, { faultless, expires = !faultless, trace }: Options = {}) {
   const random = new Random(seed);
   const model = new Model(randomPlan(random));
   const cluster = new Cluster(random, FIRST_DAY + DAY - MINUTE);
@@ -56,7 +58,7 @@ export async function simulate(seed: number, { faultless, trace }: Options = {})
   await storm(world, faultless ? undefined : people);
   await calm(world, people);
   checkTables(world);
-  if (!faultless && random.chance(0.15)) await playRetention(world, people);
+  if (expires && random.chance(0.15)) await playRetention(world, people);
   return { steps: cluster.steps, warehouseJobs: warehouse.executions.size };
 }
 
