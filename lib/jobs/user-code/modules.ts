@@ -1,4 +1,4 @@
-import { moduleName } from '../../compiler/module-name.ts';
+import { moduleName } from '../../compiler/hash.ts';
 import { UserError } from '../../user-error.ts';
 import type { ReadPorts } from '../../engine/store.ts';
 

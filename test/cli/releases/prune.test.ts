@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from 'vitest';
 import { planDeploy, takeSteps } from '../../../cli/deploy/release.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
-import { moduleName } from '../../../lib/compiler/module-name.ts';
+import { moduleName } from '../../../lib/compiler/hash.ts';
 import { readModule } from '../../../lib/jobs/user-code/modules.ts';
 import { prune } from '../../../cli/releases/prune.ts';
 import { publishRevision, retirePipeline, storeRevision, switchRevision } from '../../../cli/releases/publish.ts';
