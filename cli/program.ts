@@ -4,7 +4,7 @@ import packageJson from '../package.json' with { type: 'json' };
 import { CompileError } from '../lib/compiler/problems.ts';
 import { ServiceError } from '../lib/service-error.ts';
 import { UserError } from '../lib/user-error.ts';
-import { EXIT, type ExitCode } from './exit.ts';
+import { EXIT, type ExitCode } from './terminal/conventions.ts';
 import { warn } from './terminal/output.ts';
 
 /** A command's module. Its default export takes the arguments in order, then the options. */

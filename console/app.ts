@@ -7,17 +7,17 @@ import { followersOf } from '../lib/engine/operations/runs.ts';
 import type { JobRef, RunRef } from '../lib/engine/rules/records.ts';
 import { digest } from '../lib/digest.ts';
 import { UserError } from '../lib/user-error.ts';
-import { packagePath } from '../cli/package-path.ts';
-import { name, perform } from './actions.ts';
+import { packagePath } from '../lib/frontends/package-path.ts';
+import { name, perform } from './api/actions.ts';
 import { confinement, ownPagesOnly } from './guard.ts';
-import type { Picture } from './picture.ts';
+import type { Picture } from './cache/run-cache.ts';
 import { readGrid } from './read/grid.ts';
 import { readJob } from './read/job.ts';
 import { readOverview } from './read/overview.ts';
 import { readRun } from './read/run.ts';
-import type { Site } from './site.ts';
-import type { Reply } from './views.ts';
-import { GOOGLE_PACE, LAPTOP_PACE, Watch } from './watch.ts';
+import type { Site } from './api/session.ts';
+import type { Reply } from './api/views.ts';
+import { GOOGLE_PACE, LAPTOP_PACE, Watch } from './cache/poller.ts';
 
 const MAX_REQUEST_BYTES = 1 << 20;
 const FILES = {

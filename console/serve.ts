@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { UserError } from '../lib/user-error.ts';
 import { createApp } from './app.ts';
-import type { Site } from './site.ts';
+import type { Site } from './api/session.ts';
 
 const USUAL_PORT = 4650;
 

@@ -15,7 +15,7 @@ const { outputFiles, metafile } = await build({
     'chunk-thread': 'cli/backend/chunk-thread.ts',
     cli: 'cli/main.ts',
     functions: 'functions/index.ts',
-    index: 'lib/index.ts',
+    index: 'lib/api/index.ts',
     'step-thread': 'lib/jobs/code/threads/step-thread.ts',
   },
   outdir: 'dist',

@@ -7,12 +7,12 @@ import { isUnderWay, type BackfillRecord, type PipelineRecord, type RunRef } fro
 import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { runsBetween } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { runsNamed } from '../operating/choose-runs.ts';
-import { EXIT, type ExitCode } from '../exit.ts';
-import { follow } from '../operating/follow.ts';
+import { runsNamed } from '../runs/choose-runs.ts';
+import { EXIT, type ExitCode } from '../terminal/conventions.ts';
+import { follow } from '../runs/follow.ts';
 import type { SharedOptions } from '../options.ts';
 import { warn } from '../terminal/output.ts';
-import { reportOn, withSession } from '../operating/session.ts';
+import { reportOn, withSession } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
   from: string;

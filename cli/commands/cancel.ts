@@ -4,7 +4,7 @@ import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { SharedOptions } from '../options.ts';
 import { warn } from '../terminal/output.ts';
-import { namedJob, openedRuns, seeThrough, withSession, type Session } from '../operating/session.ts';
+import { namedJob, openedRuns, seeThrough, withSession, type Session } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
   backfill?: boolean;

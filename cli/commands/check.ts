@@ -1,6 +1,6 @@
 import { counted } from '../../lib/counted.ts';
 import { CompileError, describePlace, type Note } from '../../lib/compiler/problems.ts';
-import type { Compiled } from '../../lib/compiler/compile.ts';
+import type { Compiled } from '../../lib/compiler/driver/compile.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { DryRun } from '../deploy/dry-runs.ts';
 import type { SharedOptions } from '../options.ts';

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { ReadPorts } from '../../lib/engine/store.ts';
-import type { Publisher } from '../releases/publish.ts';
+import type { Publisher } from '../revisions/publish.ts';
 import { counted } from '../../lib/counted.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName } from '../backend/backend.ts';

@@ -8,7 +8,7 @@ import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { UserError } from '../../lib/user-error.ts';
-import type { ExitCode } from '../exit.ts';
+import type { ExitCode } from '../terminal/conventions.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, printable, printJson } from '../terminal/output.ts';
 
@@ -34,7 +34,7 @@ export default async function drop(first: string, rest: string[], options: Optio
     throw new UserError("--encoding goes with --suggest. A drop uses the ingest's `encoding:`.");
 
   const [{ seeThrough, withSession }, { bringUpToDate, startIngests }] = await Promise.all([
-    import('../operating/session.ts'),
+    import('../runs/session.ts'),
     import('../../lib/jobs/ingest/arrivals.ts'),
   ]);
   return withSession(path, { ...options, goesOn: true }, async (session) => {

@@ -2,13 +2,13 @@ import { parseEvent, parseJobMessage } from '../../lib/engine/rules/messages.ts'
 import { findJob } from '../../lib/compiler/selection.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withBackend } from '../backend/backend.ts';
-import { refsNamed } from '../operating/choose-runs.ts';
-import { EXIT, type ExitCode } from '../exit.ts';
-import { follow } from '../operating/follow.ts';
+import { refsNamed } from '../runs/choose-runs.ts';
+import { EXIT, type ExitCode } from '../terminal/conventions.ts';
+import { follow } from '../runs/follow.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, printJson } from '../terminal/output.ts';
-import { seeThrough, withSession } from '../operating/session.ts';
+import { seeThrough, withSession } from '../runs/session.ts';
 
 /** `publish MESSAGE` or `publish PATH MESSAGE`. A message that names a job goes to the jobs topic. */
 export default async function publish(

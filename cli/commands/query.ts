@@ -4,7 +4,7 @@ import { SqlError } from '../../lib/sql/error.ts';
 import type { QueryResult, Value } from '../../lib/ports/warehouse.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withReader } from '../backend/backend.ts';
-import { EXIT, type ExitCode } from '../exit.ts';
+import { EXIT, type ExitCode } from '../terminal/conventions.ts';
 import type { SharedOptions } from '../options.ts';
 import { colours, print, warn } from '../terminal/output.ts';
 import { readText } from '../project/read-text.ts';

@@ -1,8 +1,8 @@
 import { followersOf, rerunJob } from '../../lib/engine/operations/runs.ts';
-import { EXIT, type ExitCode } from '../exit.ts';
+import { EXIT, type ExitCode } from '../terminal/conventions.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, printJson } from '../terminal/output.ts';
-import { namedJob, seeThrough, withSession } from '../operating/session.ts';
+import { namedJob, seeThrough, withSession } from '../runs/session.ts';
 import { formatTable } from '../terminal/table.ts';
 
 interface Options extends SharedOptions {

@@ -1,7 +1,7 @@
 import { retryRun } from '../../lib/engine/operations/runs.ts';
-import type { ExitCode } from '../exit.ts';
+import type { ExitCode } from '../terminal/conventions.ts';
 import type { SharedOptions } from '../options.ts';
-import { openedRuns, seeThrough, withSession } from '../operating/session.ts';
+import { openedRuns, seeThrough, withSession } from '../runs/session.ts';
 
 export default function retry(path: string, options: SharedOptions & { force?: boolean }): Promise<ExitCode> {
   return withSession(path, { ...options, goesOn: true }, async (session) => {

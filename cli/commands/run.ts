@@ -5,11 +5,11 @@ import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { selectJobs } from '../../lib/compiler/selection.ts';
 import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';
-import { refsNamed } from '../operating/choose-runs.ts';
-import type { ExitCode } from '../exit.ts';
+import { refsNamed } from '../runs/choose-runs.ts';
+import type { ExitCode } from '../terminal/conventions.ts';
 import type { SharedOptions } from '../options.ts';
 import { warn } from '../terminal/output.ts';
-import { seeThrough, withSession, type Session } from '../operating/session.ts';
+import { seeThrough, withSession, type Session } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
   force?: boolean;

@@ -5,7 +5,7 @@ import { operatorName } from '../backend/backend.ts';
 import { catalogueOf, provisionsOf, withDeployed } from '../deploy/deployed.ts';
 import { checkProvisions, planDeploy } from '../deploy/release.ts';
 import { deploymentId, readEnvironment, type Environment } from '../project/environments.ts';
-import { EXIT, type ExitCode } from '../exit.ts';
+import { EXIT, type ExitCode } from '../terminal/conventions.ts';
 import type { SharedOptions } from '../options.ts';
 import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
 import { CHECKS, rawFileOf, type Check } from '../smoke/checks.ts';

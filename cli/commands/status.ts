@@ -5,11 +5,11 @@ import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../../lib/engine/rules/records.ts';
 import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.ts';
 import { withReader } from '../backend/backend.ts';
-import { chooseRuns } from '../operating/choose-runs.ts';
-import { locate } from '../operating/locate.ts';
+import { chooseRuns } from '../runs/choose-runs.ts';
+import { locate } from '../runs/locate.ts';
 import type { SharedOptions } from '../options.ts';
 import { colours, print, printable } from '../terminal/output.ts';
-import { printJobsAsJson, readRuns } from '../operating/report.ts';
+import { printJobsAsJson, readRuns } from '../runs/report.ts';
 import { figuresOf, paintOf, tally } from '../terminal/states.ts';
 import { formatTable } from '../terminal/table.ts';
 

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { pMapIterable } from 'p-map';
 import { formatDuration } from '../../lib/time/duration.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { EXIT, type ExitCode } from '../exit.ts';
+import { EXIT, type ExitCode } from '../terminal/conventions.ts';
 import type { SharedOptions } from '../options.ts';
 import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { readPipelines } from '../project/read-pipelines.ts';

@@ -1,6 +1,6 @@
 import { touchFlag } from '../../lib/engine/operations/mark.ts';
 import { withBackend } from '../backend/backend.ts';
-import { follow } from '../operating/follow.ts';
+import { follow } from '../runs/follow.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, printable, printJson } from '../terminal/output.ts';
 

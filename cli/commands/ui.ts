@@ -4,12 +4,12 @@ import { pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName, withBackend, type Backend } from '../backend/backend.ts';
 import { serveConsole } from '../../console/serve.ts';
-import type { Site } from '../../console/site.ts';
+import type { Site } from '../../console/api/session.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
-import { locate, type Located } from '../operating/locate.ts';
+import { locate, type Located } from '../runs/locate.ts';
 import type { SharedOptions } from '../options.ts';
 import { print, warn } from '../terminal/output.ts';
-import { publishFiles } from '../operating/session.ts';
+import { publishFiles } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
   port?: number;

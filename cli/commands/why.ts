@@ -1,11 +1,11 @@
 import { withReader } from '../backend/backend.ts';
-import { chooseRuns } from '../operating/choose-runs.ts';
-import { locate } from '../operating/locate.ts';
+import { chooseRuns } from '../runs/choose-runs.ts';
+import { locate } from '../runs/locate.ts';
 import type { SharedOptions } from '../options.ts';
 import { colours, print, printable, printJson } from '../terminal/output.ts';
-import { printCauses } from '../operating/causes.ts';
-import { commandFor, commandLine } from '../operating/remedies.ts';
-import { causesOf, readRuns } from '../operating/report.ts';
+import { printCauses } from '../runs/causes.ts';
+import { commandFor, commandLine } from '../../lib/frontends/remedies.ts';
+import { causesOf, readRuns } from '../runs/report.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
 import { UserError } from '../../lib/user-error.ts';
 

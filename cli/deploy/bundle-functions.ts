@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { UserError } from '../../lib/user-error.ts';
-import { packagePath } from '../package-path.ts';
+import { packagePath } from '../../lib/frontends/package-path.ts';
 
 const load = createRequire(import.meta.url);
 

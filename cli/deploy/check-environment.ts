@@ -1,4 +1,4 @@
-import type { Compiled } from '../../lib/compiler/compile.ts';
+import type { Compiled } from '../../lib/compiler/driver/compile.ts';
 import { CompileError } from '../../lib/compiler/problems.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { readEnvironment } from '../project/environments.ts';

@@ -1,4 +1,4 @@
-import type { Compiled, CompileOptions } from '../../lib/compiler/compile.ts';
+import type { Compiled, CompileOptions } from '../../lib/compiler/driver/compile.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { projectsOf, sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';

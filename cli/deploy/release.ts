@@ -10,8 +10,8 @@ import {
   storeRevision,
   switchRevision,
   type Publisher,
-} from '../releases/publish.ts';
-import { prune } from '../releases/prune.ts';
+} from '../revisions/publish.ts';
+import { prune } from '../revisions/prune.ts';
 import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';

@@ -1,5 +1,5 @@
 import { join, sep } from 'node:path';
-import { compile, type Compiled, type CompileOptions } from '../../lib/compiler/compile.ts';
+import { compile, type Compiled, type CompileOptions } from '../../lib/compiler/driver/compile.ts';
 import type { PipelineFiles } from '../../lib/compiler/files.ts';
 import { bundleModule } from './bundle-module.ts';
 import { findSiblings, type PipelineFolder, surveyPipelines } from './find-pipelines.ts';

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { packagePath } from '../package-path.ts';
+import { packagePath } from '../../lib/frontends/package-path.ts';
 
 const environments = (
   repository: string,

@@ -1,5 +1,5 @@
 import { openRun } from '../../lib/engine/runs.ts';
-import { storeRevision, switchRevision } from '../releases/publish.ts';
+import { storeRevision, switchRevision } from '../revisions/publish.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { runOf } from '../../lib/time/runs.ts';

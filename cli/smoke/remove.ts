@@ -2,7 +2,7 @@
 import { catalogueName, revisionName } from '../../lib/engine/catalogue.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { list } from '../../lib/engine/store.ts';
-import { retirePipeline } from '../releases/publish.ts';
+import { retirePipeline } from '../revisions/publish.ts';
 import { cancelRun } from '../../lib/engine/operations/runs.ts';
 import { arrivalsKey } from '../../lib/jobs/ingest/records.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';

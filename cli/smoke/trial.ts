@@ -1,6 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { readRunStatus } from '../../lib/engine/facts.ts';
-import type { Publisher } from '../releases/publish.ts';
+import type { Publisher } from '../revisions/publish.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { Value } from '../../lib/ports/warehouse.ts';

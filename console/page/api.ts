@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { Action } from '../actions.ts';
-import type { Reply } from '../views.ts';
+import type { Action } from '../api/actions.ts';
+import type { Reply } from '../api/views.ts';
 
 const POLL_MS = 1000;
 /** Just after an action, and while a view is still being read. */

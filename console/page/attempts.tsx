@@ -1,5 +1,5 @@
 import { Fragment, type JSX } from 'preact';
-import type { JobView } from '../views.ts';
+import type { JobView } from '../api/views.ts';
 import { formatBytes, formatCount, formatDuration, formatMoment } from './format.ts';
 import { useNow } from './now.ts';
 import { Badge, Panel } from './pieces.tsx';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
-import type { Finding } from '../views.ts';
+import type { Finding } from '../api/views.ts';
 import { ActButton, AskButton } from './acting.tsx';
 import { RerunDialog, RetryButton, RunAgainDialog, TouchDialog } from './dialogs.tsx';
 import { formatCount } from './format.ts';

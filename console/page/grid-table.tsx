@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Grid, GridColumn } from '../views.ts';
+import type { Grid, GridColumn } from '../api/views.ts';
 import { shortRun } from './format.ts';
 import { linkTo } from './route.ts';
 

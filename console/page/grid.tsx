@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
-import { isBroken, STATES } from '../urgency.ts';
-import type { Grid, PipelineSummary } from '../views.ts';
+import { isBroken, STATES } from '../api/urgency.ts';
+import type { Grid, PipelineSummary } from '../api/views.ts';
 import { ActButton, AskButton, Dialog } from './acting.tsx';
 import { useView } from './api.ts';
 import { BackfillDialog, RunAgainDialog } from './dialogs.tsx';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
-import { byUrgency } from '../urgency.ts';
-import type { RunJob, RunView } from '../views.ts';
+import { byUrgency } from '../api/urgency.ts';
+import type { RunJob, RunView } from '../api/views.ts';
 import { formatBytes, formatCount, formatDuration } from './format.ts';
 import { Badge, useFirst } from './pieces.tsx';
 import { linkTo } from './route.ts';

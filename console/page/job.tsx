@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
 import type { JobRef } from '../../lib/engine/rules/records.ts';
-import type { JobView, Parts, UnopenedRun } from '../views.ts';
+import type { JobView, Parts, UnopenedRun } from '../api/views.ts';
 import { AskButton } from './acting.tsx';
 import { useView } from './api.ts';
 import { Attempts } from './attempts.tsx';

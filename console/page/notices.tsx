@@ -1,6 +1,6 @@
 // What a run's page and a job's page both say when the run is not simply going on.
 import type { JSX } from 'preact';
-import type { UnopenedRun } from '../views.ts';
+import type { UnopenedRun } from '../api/views.ts';
 import { ActButton, AskButton } from './acting.tsx';
 import { RunAgainDialog } from './dialogs.tsx';
 import { Age } from './pieces.tsx';

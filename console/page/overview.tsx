@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { RunRef } from '../../lib/engine/rules/records.ts';
-import { isBroken, isRetriable } from '../urgency.ts';
-import type { OpenJob, OpenRun, Overview } from '../views.ts';
+import { isBroken, isRetriable } from '../api/urgency.ts';
+import type { OpenJob, OpenRun, Overview } from '../api/views.ts';
 import { AskButton } from './acting.tsx';
 import { useView } from './api.ts';
 import { RetryButton, RetryDialog } from './dialogs.tsx';

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { JobSql } from '../views.ts';
+import type { JobSql } from '../api/views.ts';
 import { Panel } from './pieces.tsx';
 
 export function Sql({ file, revision, attempt, own, error, reset, around }: JobSql): JSX.Element {

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
-import type { RunJob, RunView } from '../views.ts';
+import type { RunJob, RunView } from '../api/views.ts';
 import { counted, formatClock, formatDuration, formatMoment } from './format.ts';
 import { useNow } from './now.ts';
 import { Mark } from './pieces.tsx';

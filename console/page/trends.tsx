@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { JobView, TrendPoint } from '../views.ts';
+import type { JobView, TrendPoint } from '../api/views.ts';
 import { counted, formatBytes, formatCount, formatDollars, formatDuration, TIB } from './format.ts';
 import { Panel } from './pieces.tsx';
 import { linkTo } from './route.ts';

@@ -2,10 +2,10 @@ import { readView, type RunStatus } from '../../lib/engine/facts.ts';
 import { explain } from '../../lib/engine/why.ts';
 import { isActive, isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
 import type { JobRef } from '../../lib/engine/rules/records.ts';
-import { commandFor } from '../../cli/operating/remedies.ts';
-import type { Picture } from '../picture.ts';
-import type { Site } from '../site.ts';
-import type { Finding } from '../views.ts';
+import { commandFor } from '../../lib/frontends/remedies.ts';
+import type { Picture } from '../cache/run-cache.ts';
+import type { Site } from '../api/session.ts';
+import type { Finding } from '../api/views.ts';
 
 /** What `noroshi why` finds, with what the page needs to offer each remedy. */
 export async function findCauses(picture: Picture, site: Site, refs: JobRef[]): Promise<Finding[]> {

@@ -5,8 +5,8 @@ import { isDone, needsPerson, newJobRecord, type JobRecord } from '../../lib/eng
 import { jobKey, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobState, JobStatus } from '../../lib/engine/rules/status.ts';
 import { runOf } from '../../lib/time/runs.ts';
-import type { Picture } from '../picture.ts';
-import type { OutsideInput } from '../views.ts';
+import type { Picture } from '../cache/run-cache.ts';
+import type { OutsideInput } from '../api/views.ts';
 
 type Awaited = Exclude<Input, { kind: 'files' }>;
 

@@ -4,9 +4,9 @@ import { refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import { describeObstacle, statusesOf, type JobState } from '../../lib/engine/rules/status.ts';
-import type { Picture } from '../picture.ts';
-import { byUrgency, isBroken } from '../urgency.ts';
-import type { OpenJob, OpenRun, Overview } from '../views.ts';
+import type { Picture } from '../cache/run-cache.ts';
+import { byUrgency, isBroken } from '../api/urgency.ts';
+import type { OpenJob, OpenRun, Overview } from '../api/views.ts';
 import { readPipeline, summarise } from './summaries.ts';
 
 const RECENT_RUNS = 14;

@@ -6,8 +6,8 @@ import type { Job } from '../../lib/compiler/manifest.ts';
 import { isDone, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { MAIN_TASK, tasksPrefix, type TaskRecord } from '../../lib/jobs/code/tasks.ts';
-import { byUrgency } from '../urgency.ts';
-import type { Parts } from '../views.ts';
+import { byUrgency } from '../api/urgency.ts';
+import type { Parts } from '../api/views.ts';
 
 type Part = Parts['listed'][number];
 

@@ -2,8 +2,8 @@ import { read } from '../../lib/engine/store.ts';
 import { backfillKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type BackfillRecord, type RunRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
-import type { Picture } from '../picture.ts';
-import type { PipelineSummary, RunSummary, UnopenedRun } from '../views.ts';
+import type { Picture } from '../cache/run-cache.ts';
+import type { PipelineSummary, RunSummary, UnopenedRun } from '../api/views.ts';
 
 export async function summarise(picture: Picture, record: RunRecord): Promise<RunSummary> {
   return { pipeline: record.pipeline, run: record.run, state: await picture.stateOf(record) };

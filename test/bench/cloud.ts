@@ -1,7 +1,7 @@
 // Times empty jobs through the built functions and Google's clients: npm run build && npx tsx test/bench/cloud.ts
 import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { publishRevision } from '../../cli/releases/publish.ts';
+import { publishRevision } from '../../cli/revisions/publish.ts';
 import { openRunStatus, startRun } from '../../lib/engine/operations/runs.ts';
 import { type Emulators, startEmulators } from '../cloud/rig/emulators.ts';
 import { type Rig, startRig } from '../cloud/rig/rig.ts';

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { readPipelines } from '../../cli/project/read-pipelines.ts';
-import { publishRevision } from '../../cli/releases/publish.ts';
+import { publishRevision } from '../../cli/revisions/publish.ts';
 import type { Message } from '../../lib/ports/bus.ts';
 import { startEmulators } from '../cloud/rig/emulators.ts';
 import { startRig } from '../cloud/rig/rig.ts';

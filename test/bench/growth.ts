@@ -4,7 +4,7 @@ import { handleEvent } from '../../lib/engine/dispatcher.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
-import { publishRevision } from '../../cli/releases/publish.ts';
+import { publishRevision } from '../../cli/revisions/publish.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { compileFiles } from '../compiler/compile-files.ts';

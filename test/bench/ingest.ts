@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { createGzip } from 'node:zlib';
 import { readPipelines } from '../../cli/project/read-pipelines.ts';
-import { publishRevision } from '../../cli/releases/publish.ts';
+import { publishRevision } from '../../cli/revisions/publish.ts';
 import { openRunStatus } from '../../lib/engine/operations/runs.ts';
 import { type Emulators, startEmulators } from '../cloud/rig/emulators.ts';
 import { startRig } from '../cloud/rig/rig.ts';

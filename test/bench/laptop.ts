@@ -1,7 +1,7 @@
 // Times the command line: starting, a wide run beside Prefect's threads, backfills, and a long history.
 import { join } from 'node:path';
 import { openLaptop } from '../../cli/backend/laptop.ts';
-import { publishFiles } from '../../cli/operating/session.ts';
+import { publishFiles } from '../../cli/runs/session.ts';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';

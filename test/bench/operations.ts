@@ -1,6 +1,6 @@
 // Counts what Google bills for, and prices a month of it: npm run bench -- operations
 import { setTimeout as pause } from 'node:timers/promises';
-import { publishRevision } from '../../cli/releases/publish.ts';
+import { publishRevision } from '../../cli/revisions/publish.ts';
 import { openRunStatus } from '../../lib/engine/operations/runs.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { startEmulators } from '../cloud/rig/emulators.ts';

@@ -1,4 +1,4 @@
-import { compile } from '../../lib/compiler/compile.ts';
+import { compile } from '../../lib/compiler/driver/compile.ts';
 
 /** Compiles pipelines given as `{name: {path: text}}`. */
 export function compileFiles(pipelines: Record<string, Record<string, string>>) {

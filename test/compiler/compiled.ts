@@ -1,4 +1,4 @@
-import { compile } from '../../lib/compiler/compile.ts';
+import { compile } from '../../lib/compiler/driver/compile.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { runOf } from '../../lib/time/runs.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { openLocalWarehouse } from '../../lib/index.ts';
+import { openLocalWarehouse } from '../../lib/api/index.ts';
 import { compileAll, header, jobsOf } from './compiled.ts';
 
 const sent = (sql) => jobsOf({ 'd/a.sql': sql })['d.a'].sent;

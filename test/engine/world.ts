@@ -3,7 +3,7 @@ import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
 import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
-import { keepSchedule, publishRevision } from '../../cli/releases/publish.ts';
+import { keepSchedule, publishRevision } from '../../cli/revisions/publish.ts';
 import { startRun } from '../../lib/engine/operations/runs.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';

@@ -19,7 +19,7 @@ it.each([
   {
     name: 'a failed chunk fails its file',
     checker: 'whole files',
-    file: 'lib/jobs/ingest/gather.ts',
+    file: 'lib/jobs/ingest/await-chunks.ts',
     find: 'message !== undefined',
     put: 'false',
   },

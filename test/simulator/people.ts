@@ -1,6 +1,6 @@
 import { explain } from '../../lib/engine/why.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
-import { keepSchedule, publishRevision } from '../../cli/releases/publish.ts';
+import { keepSchedule, publishRevision } from '../../cli/revisions/publish.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { needsPerson } from '../../lib/engine/rules/job-record.ts';

@@ -1,6 +1,6 @@
 import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
-import { publishRevision } from '../../cli/releases/publish.ts';
+import { publishRevision } from '../../cli/revisions/publish.ts';
 import { cancelRun, rerunJob, retryRun } from '../../lib/engine/operations/runs.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { needsPerson } from '../../lib/engine/rules/job-record.ts';

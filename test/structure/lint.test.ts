@@ -6,7 +6,7 @@ import { folderWith, REPOSITORY } from '../cli/noroshi.ts';
 
 const loading = (...modules: string[]) => modules.flatMap((name) => [`import '${name}';`, `await import('${name}');`]);
 
-const UPWARDS = loading('../../cli/exit.ts', '../../functions/index.ts');
+const UPWARDS = loading('../../cli/terminal/conventions.ts', '../../functions/index.ts');
 const GOOGLE = loading('@google-cloud/pubsub/build/src/v1/index.js', 'google-gax', '../../lib/google/ports.ts');
 const LAPTOP = loading('@duckdb/node-api', 'lmdb', '../../lib/local/objects.ts');
 const IMPURE = [

@@ -1,4 +1,4 @@
-import { mayWriteTo } from '../../compiler/containment.ts';
+import { mayWriteTo } from '../../compiler/jobs/containment.ts';
 import type { Action, Manifest } from '../../compiler/manifest.ts';
 import { respell } from '../../compiler/naming.ts';
 import { templateOf } from '../../compiler/sql-text.ts';

@@ -10,9 +10,9 @@ import { runStep } from '../writing/warehouse-step.ts';
 import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 import { findArrivals, noticeFile, watchArrivals } from './arrivals.ts';
 import { readFiles } from './files.ts';
-import { gather, readChunks } from './gather.ts';
+import { gather, readChunks } from './await-chunks.ts';
 import { recordCommit, tidyChunks } from './ledger.ts';
-import { pin } from './pin.ts';
+import { pin } from './choose-files.ts';
 import type { Ingest, IngestProgress, Loading } from './progress.ts';
 import { advanceSplit } from './split.ts';
 

@@ -3,7 +3,7 @@ import { setImmediate as settle } from 'node:timers/promises';
 import pMap from 'p-map';
 import { handleEvent } from '../../../lib/engine/dispatcher.ts';
 import { handleJob } from '../../../lib/engine/worker.ts';
-import { keepSchedule, publishRevision } from '../../../cli/releases/publish.ts';
+import { keepSchedule, publishRevision } from '../../../cli/revisions/publish.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import type { Ports } from '../../../lib/ports/index.ts';
 import { jobsPrefix } from '../../../lib/engine/rules/keys.ts';

@@ -5,7 +5,7 @@ import { planDeploy, takeSteps } from '../../../cli/deploy/release.ts';
 import { troubledWaits } from '../../../cli/deploy/waits.ts';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
 import { loadCurrent, readCatalogue, readCatalogueEntry } from '../../../lib/engine/catalogue.ts';
-import { retirePipeline } from '../../../cli/releases/publish.ts';
+import { retirePipeline } from '../../../cli/revisions/publish.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import { folderWith } from '../noroshi.ts';
 import { kinds } from '../../../lib/jobs/kinds.ts';

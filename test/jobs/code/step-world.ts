@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { publishRevision } from '../../../cli/releases/publish.ts';
+import { publishRevision } from '../../../cli/revisions/publish.ts';
 import { retryRun } from '../../../lib/engine/operations/runs.ts';
 import { openLocalSecrets } from '../../../lib/local/secrets.ts';
-import type { CompileOptions } from '../../../lib/compiler/compile.ts';
+import type { CompileOptions } from '../../../lib/compiler/driver/compile.ts';
 import { nodeThreads } from '../../../lib/jobs/code/threads/node-threads.ts';
 import { folderWith } from '../../cli/noroshi.ts';
 import { by, openWorld } from '../../engine/world.ts';

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { publishRevision } from '../../../cli/releases/publish.ts';
+import { publishRevision } from '../../../cli/revisions/publish.ts';
 import { cancelRun, rerunJob, retryRun } from '../../../lib/engine/operations/runs.ts';
 import { moduleName } from '../../../lib/compiler/hash.ts';
 import { objectMessage } from '../../../lib/engine/rules/messages.ts';

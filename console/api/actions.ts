@@ -1,13 +1,13 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { FAN_OUT } from '../lib/engine/store.ts';
-import { markJob, touchFlag } from '../lib/engine/operations/mark.ts';
-import { cancelBackfill, pausePipeline, resumePipeline, startBackfill } from '../lib/engine/operations/pipelines.ts';
-import { cancelRun, currentGraph, rerunJob, retryRun, startRun } from '../lib/engine/operations/runs.ts';
-import { counted } from '../lib/counted.ts';
-import { UserError } from '../lib/user-error.ts';
-import { runsNamed } from '../cli/operating/choose-runs.ts';
-import type { Site } from './site.ts';
+import { FAN_OUT } from '../../lib/engine/store.ts';
+import { markJob, touchFlag } from '../../lib/engine/operations/mark.ts';
+import { cancelBackfill, pausePipeline, resumePipeline, startBackfill } from '../../lib/engine/operations/pipelines.ts';
+import { cancelRun, currentGraph, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
+import { counted } from '../../lib/counted.ts';
+import { UserError } from '../../lib/user-error.ts';
+import { runsNamed } from '../../cli/runs/choose-runs.ts';
+import type { Site } from './session.ts';
 
 /** Names become parts of keys and of objects' names. */
 export const name = z.string().regex(/^(?!\.+$)[^/|]{1,1000}$/, 'That is not a name.');

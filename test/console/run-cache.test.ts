@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { Picture } from '../../console/picture.ts';
+import { Picture } from '../../console/cache/run-cache.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { skippedGroup } from '../../lib/engine/rules/keys.ts';
 import { DAY } from '../../lib/time/duration.ts';

@@ -1,5 +1,5 @@
-import type { Backend } from '../cli/backend/backend.ts';
-import type { CommandContext } from '../cli/operating/remedies.ts';
+import type { Backend } from '../../cli/backend/backend.ts';
+import type { CommandContext } from '../../lib/frontends/remedies.ts';
 
 /** Where a console acts, and as whom. */
 export interface Site {

@@ -1,4 +1,4 @@
-import type { JobState } from '../lib/engine/rules/status.ts';
+import type { JobState } from '../../lib/engine/rules/status.ts';
 
 /** The most pressing first. */
 export const STATES: JobState[] = [

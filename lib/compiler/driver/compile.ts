@@ -1,23 +1,23 @@
-import type { Calendar } from '../time/calendar.ts';
-import { type Place, UserError } from '../user-error.ts';
+import type { Calendar } from '../../time/calendar.ts';
+import { type Place, UserError } from '../../user-error.ts';
 import { assemble, bundleCode, type Parts } from './assemble.ts';
-import { type Config, readConfig } from './config.ts';
-import { contain, containHidden } from './containment.ts';
-import { parseJobs } from './jobs/parse-jobs.ts';
-import { linkPipeline } from './linking/edges.ts';
-import { inherit } from './linking/inheritance.ts';
-import { type JobNode, linkCatalogued, nodeOfJob, type PipelineNode, pipelineOfManifest } from './linking/node.ts';
-import { checkWriters, putInOrder } from './linking/order.ts';
-import { markPeriodTables } from './linking/period-tables.ts';
-import { noteExternalReads } from './linking/external-reads.ts';
-import { checkWaitTimes } from './linking/wait-times.ts';
-import { Writers } from './linking/writers.ts';
-import { type Manifest, MAX_INPUTS } from './manifest.ts';
-import { CompileError, Findings, type Note } from './problems.ts';
-import { type ParsedPipeline, type Environment, namesOf } from './projects.ts';
-import { calendarOf, type RunSettings, runSettingsOf } from './run-settings.ts';
-import type { PipelineFiles } from './files.ts';
-import { resolveVars } from './vars.ts';
+import { type Config, readConfig } from '../config.ts';
+import { contain, containHidden } from '../jobs/containment.ts';
+import { parseJobs } from '../jobs/parse-jobs.ts';
+import { linkPipeline } from '../linking/edges.ts';
+import { inherit } from '../linking/inheritance.ts';
+import { type JobNode, linkCatalogued, nodeOfJob, type PipelineNode, pipelineOfManifest } from '../linking/node.ts';
+import { checkWriters, putInOrder } from '../linking/order.ts';
+import { markPeriodTables } from '../linking/period-tables.ts';
+import { noteExternalReads } from '../linking/external-reads.ts';
+import { checkWaitTimes } from '../linking/wait-times.ts';
+import { Writers } from '../linking/writers.ts';
+import { type Manifest, MAX_INPUTS } from '../manifest.ts';
+import { CompileError, Findings, type Note } from '../problems.ts';
+import { type ParsedPipeline, type Environment, namesOf } from '../jobs/projects.ts';
+import { calendarOf, type RunSettings, runSettingsOf } from '../run-settings.ts';
+import type { PipelineFiles } from '../files.ts';
+import { resolveVars } from '../vars.ts';
 
 export interface CompileOptions {
   /** In place of the folders' names, and of `dataset:` in pipeline.yaml. */

@@ -1,7 +1,7 @@
-import type { Cause } from '../../lib/engine/why.ts';
-import { shellWord } from '../../lib/shell-word.ts';
-import type { Where } from '../backend/backend.ts';
-import { DEFAULT_STATE } from '../options.ts';
+import type { Cause } from '../engine/why.ts';
+import { shellWord } from '../shell-word.ts';
+import type { Where } from '../../cli/backend/backend.ts';
+import { DEFAULT_STATE } from '../../cli/options.ts';
 
 export interface CommandContext extends Where {
   dataset?: string;

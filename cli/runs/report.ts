@@ -7,11 +7,11 @@ import { counted } from '../../lib/counted.ts';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
 import type { RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
-import { EXIT, type ExitCode } from '../exit.ts';
+import { EXIT, type ExitCode } from '../terminal/conventions.ts';
 import { colours, print, printJson } from '../terminal/output.ts';
 import { tally } from '../terminal/states.ts';
 import { printCauses } from './causes.ts';
-import type { CommandContext } from './remedies.ts';
+import type { CommandContext } from '../../lib/frontends/remedies.ts';
 
 export async function readRuns(ports: ReadPorts, refs: RunRef[]): Promise<RunStatus[]> {
   return (await pMap(refs, (ref) => readDetailedStatus(ports, ref), FAN_OUT)).filter((status) => status !== undefined);

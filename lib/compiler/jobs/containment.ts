@@ -1,10 +1,10 @@
-import { splitName } from '../sql/paths.ts';
-import { isWrite } from '../sql/effects/effect.ts';
-import type { ParsedJob } from './jobs/parsed-job.ts';
-import type { HiddenEffect } from './jobs/uses.ts';
-import type { Mapping } from './manifest.ts';
-import { ownValue } from './naming.ts';
-import type { Findings } from './problems.ts';
+import { splitName } from '../../sql/paths.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
+import type { ParsedJob } from './parsed-job.ts';
+import type { HiddenEffect } from './uses.ts';
+import type { Mapping } from '../manifest.ts';
+import { ownValue } from '../naming.ts';
+import type { Findings } from '../problems.ts';
 import type { Environment } from './projects.ts';
 
 export function mayWriteTo(project: string, { project: own, projects = {} }: Mapping): boolean {

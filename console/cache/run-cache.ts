@@ -1,20 +1,20 @@
-import { loadRevision, readCatalogueEntry, type CatalogueEntry } from '../lib/engine/catalogue.ts';
-import { decode, list, read, readMany, type ReadPorts } from '../lib/engine/store.ts';
-import { readJobsOfRun } from '../lib/engine/facts.ts';
-import type { Reader } from '../lib/engine/job-kind.ts';
-import { kinds } from '../lib/jobs/kinds.ts';
-import type { Entry } from '../lib/ports/records.ts';
-import type { Graph } from '../lib/compiler/graph.ts';
-import { isBusy, isDone, newJobRecord, type JobRecord } from '../lib/engine/rules/job-record.ts';
-import type { PipelineRecord, RunRecord, RunRef } from '../lib/engine/rules/records.ts';
-import * as keys from '../lib/engine/rules/keys.ts';
-import { runStateOf, statusesOf, type JobStatus, type RunState } from '../lib/engine/rules/status.ts';
-import { leave } from '../lib/engine/rules/transitions.ts';
-import { DAY } from '../lib/time/duration.ts';
-import { runAt, shiftRun } from '../lib/time/runs.ts';
-import { UserError } from '../lib/user-error.ts';
+import { loadRevision, readCatalogueEntry, type CatalogueEntry } from '../../lib/engine/catalogue.ts';
+import { decode, list, read, readMany, type ReadPorts } from '../../lib/engine/store.ts';
+import { readJobsOfRun } from '../../lib/engine/facts.ts';
+import type { Reader } from '../../lib/engine/job-kind.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
+import type { Entry } from '../../lib/ports/records.ts';
+import type { Graph } from '../../lib/compiler/graph.ts';
+import { isBusy, isDone, newJobRecord, type JobRecord } from '../../lib/engine/rules/job-record.ts';
+import type { PipelineRecord, RunRecord, RunRef } from '../../lib/engine/rules/records.ts';
+import * as keys from '../../lib/engine/rules/keys.ts';
+import { runStateOf, statusesOf, type JobStatus, type RunState } from '../../lib/engine/rules/status.ts';
+import { leave } from '../../lib/engine/rules/transitions.ts';
+import { DAY } from '../../lib/time/duration.ts';
+import { runAt, shiftRun } from '../../lib/time/runs.ts';
+import { UserError } from '../../lib/user-error.ts';
 import { Memo } from './memo.ts';
-import { Mirror } from './mirror.ts';
+import { Mirror } from './record-cache.ts';
 
 /** No job that is waiting, queued or running sleeps this long. */
 const LONGEST_SLEEP_MS = 2 * DAY;

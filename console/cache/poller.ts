@@ -1,7 +1,7 @@
-import type { ReadPorts } from '../lib/engine/store.ts';
-import { shareNext } from '../lib/coalesce.ts';
-import { HOUR, MINUTE, SECOND } from '../lib/time/duration.ts';
-import { Picture } from './picture.ts';
+import type { ReadPorts } from '../../lib/engine/store.ts';
+import { shareNext } from '../../lib/coalesce.ts';
+import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
+import { Picture } from './run-cache.ts';
 
 export interface Pace {
   /** The least time between two looks for changes, however many pages are open. */

@@ -1,5 +1,5 @@
-import type { Entry, RecordQuery, RecordReader } from '../lib/ports/records.ts';
-import { MINUTE } from '../lib/time/duration.ts';
+import type { Entry, RecordQuery, RecordReader } from '../../lib/ports/records.ts';
+import { MINUTE } from '../../lib/time/duration.ts';
 import { Memo } from './memo.ts';
 
 /** Now and then a longer look back finds a write that landed late, or that came from a clock far from ours. */

@@ -2,7 +2,7 @@ import { loadCurrent } from '../../lib/engine/catalogue.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { list } from '../../lib/engine/store.ts';
 import { currentGraph } from '../../lib/engine/operations/runs.ts';
-import { publishRevision } from '../releases/publish.ts';
+import { publishRevision } from '../revisions/publish.ts';
 import type { Engine } from '../../lib/engine/job-kind.ts';
 import { Graph } from '../../lib/compiler/graph.ts';
 import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
@@ -12,12 +12,12 @@ import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName, withBackend, type Backend } from '../backend/backend.ts';
 import { chooseRuns, distinctRuns } from './choose-runs.ts';
-import type { ExitCode } from '../exit.ts';
+import type { ExitCode } from '../terminal/conventions.ts';
 import { follow } from './follow.ts';
 import { lastFolderOf, rememberFolders } from '../backend/last-folders.ts';
 import { locate } from './locate.ts';
 import type { SharedOptions } from '../options.ts';
-import type { CommandContext } from './remedies.ts';
+import type { CommandContext } from '../../lib/frontends/remedies.ts';
 import { report } from './report.ts';
 
 /** What a command that changes runs works with. */
