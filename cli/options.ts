@@ -1,15 +1,6 @@
 import { Argument, InvalidArgumentError, Option } from 'commander';
+import { DEFAULT_STATE } from '../lib/frontends/backend.ts';
 
-/** What the shared options below give a command. */
-export interface SharedOptions {
-  state: string;
-  env?: string;
-  dataset?: string;
-  format: 'text' | 'json';
-  for?: string;
-}
-
-export const DEFAULT_STATE = '.noroshi';
 const PATH_HELP = 'a pipeline, or a folder of them';
 
 export const path = new Argument('[path]', PATH_HELP).default('pipelines');

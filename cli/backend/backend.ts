@@ -1,26 +1,10 @@
 import { hostname, userInfo } from 'node:os';
-import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { ReadPorts } from '../../lib/engine/store.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
-import type { SharedOptions } from '../options.ts';
+import type { Backend, Where } from '../../lib/frontends/backend.ts';
 import { warn } from '../terminal/output.ts';
 
 export const LAPTOP_STAGING_DATASET = 'noroshi_staging';
-
-export type Where = Pick<SharedOptions, 'state' | 'env'>;
-
-/** Where a command acts: the laptop, or a Google environment. */
-export interface Backend {
-  ports: Engine;
-  /**
-   * Only on a laptop, where this process stands in for the functions: handles what has been published, and what a
-   * killed process left behind, until nothing more can happen unaided.
-   */
-  work?: () => Promise<void>;
-  /** Only on Google, where deployments can share a catalogue: throws if another one runs this pipeline. */
-  checkRunsHere?: (pipeline: string) => Promise<void>;
-  close(): Promise<void>;
-}
 
 export async function openBackend(where: Where, log: (entry: LogEntry) => void = logToTerminal): Promise<Backend> {
   if (where.env === undefined) return (await import('./laptop.ts')).openLaptop(where.state, log);

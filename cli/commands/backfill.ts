@@ -5,12 +5,10 @@ import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { isUnderWay, type BackfillRecord, type PipelineRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
-import { runsBetween } from '../../lib/time/runs.ts';
+import { runsBetween, runsNamed } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { runsNamed } from '../runs/choose-runs.ts';
-import { EXIT, type ExitCode } from '../terminal/conventions.ts';
+import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { follow } from '../runs/follow.ts';
-import type { SharedOptions } from '../options.ts';
 import { warn } from '../terminal/output.ts';
 import { reportOn, withSession } from '../runs/session.ts';
 

@@ -14,7 +14,7 @@ import {
   type Environment,
   type EnvironmentsFile,
 } from '../project/environments.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, printJson, warn } from '../terminal/output.ts';
 
 export default async function build(path: string, { env, dataset, format }: SharedOptions): Promise<void> {

@@ -2,7 +2,7 @@ import { cancelBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { cancelRun } from '../../lib/engine/operations/runs.ts';
 import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { UserError } from '../../lib/user-error.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
 import { namedJob, openedRuns, seeThrough, withSession, type Session } from '../runs/session.ts';
 

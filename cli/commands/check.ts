@@ -3,7 +3,7 @@ import { CompileError, describePlace, type Note } from '../../lib/compiler/probl
 import type { Compiled } from '../../lib/compiler/driver/compile.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { DryRun } from '../deploy/dry-runs.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { readPipelines } from '../project/read-pipelines.ts';
 

@@ -18,7 +18,7 @@ import {
 } from '../deploy/release.ts';
 import { deploymentId, readEnvironment } from '../project/environments.ts';
 import { findPipelines } from '../project/find-pipelines.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
 
 interface DeployOptions extends SharedOptions {

@@ -8,8 +8,7 @@ import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { UserError } from '../../lib/user-error.ts';
-import type { ExitCode } from '../terminal/conventions.ts';
-import type { SharedOptions } from '../options.ts';
+import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, printJson } from '../terminal/output.ts';
 
 interface Options extends SharedOptions {

@@ -7,7 +7,7 @@ import { toDot } from '../graph/dot.ts';
 import { toJson } from '../graph/json.ts';
 import { toMermaid } from '../graph/mermaid.ts';
 import { toText } from '../graph/text.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
 import { readPipelines } from '../project/read-pipelines.ts';
 

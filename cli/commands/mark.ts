@@ -1,6 +1,6 @@
 import { markJob } from '../../lib/engine/operations/mark.ts';
 import type { Mark } from '../../lib/engine/rules/transitions.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { namedJob, seeThrough, withSession } from '../runs/session.ts';
 
 export default function mark(path: string, name: string, state: Mark['state'], options: SharedOptions): Promise<void> {

@@ -1,5 +1,5 @@
 import { pausePipeline } from '../../lib/engine/operations/pipelines.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { withSession } from '../runs/session.ts';
 

@@ -3,10 +3,9 @@ import { findJob } from '../../lib/compiler/selection.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withBackend } from '../backend/backend.ts';
 import { refsNamed } from '../runs/choose-runs.ts';
-import { EXIT, type ExitCode } from '../terminal/conventions.ts';
+import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { follow } from '../runs/follow.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
-import type { SharedOptions } from '../options.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { seeThrough, withSession } from '../runs/session.ts';
 

@@ -4,12 +4,11 @@ import { SqlError } from '../../lib/sql/error.ts';
 import type { QueryResult, Value } from '../../lib/ports/warehouse.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withReader } from '../backend/backend.ts';
-import { EXIT, type ExitCode } from '../terminal/conventions.ts';
-import type { SharedOptions } from '../options.ts';
+import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, warn } from '../terminal/output.ts';
 import { readText } from '../project/read-text.ts';
 import { openStateWarehouse, readRespelling } from '../backend/state-warehouse.ts';
-import { type Cell, tableLines } from '../terminal/table.ts';
+import { tableLines, type Cell } from '../terminal/table.ts';
 
 /** A whole result may be longer than a string can be. */
 const ROWS_AT_ONCE = 1000;

@@ -4,7 +4,7 @@ import { statementsOf } from '../../lib/jobs/preview.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { LAPTOP_STAGING_DATASET } from '../backend/backend.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, printJson } from '../terminal/output.ts';
 import { readPipelines } from '../project/read-pipelines.ts';
 

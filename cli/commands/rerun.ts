@@ -1,6 +1,5 @@
 import { followersOf, rerunJob } from '../../lib/engine/operations/runs.ts';
-import { EXIT, type ExitCode } from '../terminal/conventions.ts';
-import type { SharedOptions } from '../options.ts';
+import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { namedJob, seeThrough, withSession } from '../runs/session.ts';
 import { formatTable } from '../terminal/table.ts';

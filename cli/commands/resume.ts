@@ -1,6 +1,6 @@
 import { resumePipeline } from '../../lib/engine/operations/pipelines.ts';
 import { follow } from '../runs/follow.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { withSession } from '../runs/session.ts';
 

@@ -1,6 +1,5 @@
 import { retryRun } from '../../lib/engine/operations/runs.ts';
-import type { ExitCode } from '../terminal/conventions.ts';
-import type { SharedOptions } from '../options.ts';
+import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { openedRuns, seeThrough, withSession } from '../runs/session.ts';
 
 export default function retry(path: string, options: SharedOptions & { force?: boolean }): Promise<ExitCode> {

@@ -6,8 +6,7 @@ import { runKey } from '../../lib/engine/rules/keys.ts';
 import { selectJobs } from '../../lib/compiler/selection.ts';
 import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';
 import { refsNamed } from '../runs/choose-runs.ts';
-import type { ExitCode } from '../terminal/conventions.ts';
-import type { SharedOptions } from '../options.ts';
+import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
 import { seeThrough, withSession, type Session } from '../runs/session.ts';
 

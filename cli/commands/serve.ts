@@ -11,7 +11,7 @@ import { nextDue } from '../../lib/time/runs.ts';
 import { formatInstant } from '../../lib/time/zone.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { follow } from '../runs/follow.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, warn } from '../terminal/output.ts';
 import { publishFiles, withSession } from '../runs/session.ts';
 

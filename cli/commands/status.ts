@@ -7,7 +7,7 @@ import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.
 import { withReader } from '../backend/backend.ts';
 import { chooseRuns } from '../runs/choose-runs.ts';
 import { locate } from '../runs/locate.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable } from '../terminal/output.ts';
 import { printJobsAsJson, readRuns } from '../runs/report.ts';
 import { figuresOf, paintOf, tally } from '../terminal/states.ts';

@@ -1,7 +1,7 @@
 import { touchFlag } from '../../lib/engine/operations/mark.ts';
 import { withBackend } from '../backend/backend.ts';
 import { follow } from '../runs/follow.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, printJson } from '../terminal/output.ts';
 
 export default function touch(flag: string, options: SharedOptions): Promise<void> {

@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { operatorName, withBackend, type Backend } from '../backend/backend.ts';
+import { operatorName, withBackend } from '../backend/backend.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
 import { serveConsole } from '../../console/serve.ts';
 import type { Site } from '../../console/api/session.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
 import { locate, type Located } from '../runs/locate.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, warn } from '../terminal/output.ts';
 import { publishFiles } from '../runs/session.ts';
 

@@ -1,7 +1,7 @@
 import { withReader } from '../backend/backend.ts';
 import { chooseRuns } from '../runs/choose-runs.ts';
 import { locate } from '../runs/locate.ts';
-import type { SharedOptions } from '../options.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { printCauses } from '../runs/causes.ts';
 import { commandFor, commandLine } from '../../lib/frontends/remedies.ts';

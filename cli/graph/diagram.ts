@@ -1,4 +1,4 @@
-import type { Job, Manifest, Wait } from '../../lib/compiler/manifest.ts';
+import { kindOf, type Manifest, type Wait } from '../../lib/compiler/manifest.ts';
 import type { RunSelector } from '../../lib/time/calendar.ts';
 import { printable } from '../terminal/output.ts';
 
@@ -23,10 +23,6 @@ export interface Diagram {
   pipelines: { name: string; nodes: DiagramNode[] }[];
   outside: DiagramNode[];
   edges: DiagramEdge[];
-}
-
-export function kindOf({ action }: Job): string {
-  return action.kind === 'select' ? action.write.mode : action.kind;
 }
 
 function describeRuns(runs: RunSelector): string {

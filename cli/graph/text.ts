@@ -1,7 +1,7 @@
 import { counted } from '../../lib/counted.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { kindOf, type Manifest } from '../../lib/compiler/manifest.ts';
 import { formatTable } from '../terminal/table.ts';
-import { describeWait, kindOf } from './diagram.ts';
+import { describeWait } from './diagram.ts';
 import { listJobs } from './listing.ts';
 
 /** Each pipeline's jobs in an order in which they can run, with a line for each thing that one waits for. */

@@ -5,25 +5,8 @@ import type { PipelineRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import { ATTENTION_GROUP, pipelineKey, runKey } from '../../lib/engine/rules/keys.ts';
 import { isInProgress } from '../../lib/engine/rules/job-record.ts';
 import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/indexes.ts';
-import type { Calendar, RunTime } from '../../lib/time/calendar.ts';
-import { runOf, selectRuns } from '../../lib/time/runs.ts';
+import { runsNamed } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
-
-/** The run with this id, or the shorter runs that make up the day or month that it names. */
-export function runsNamed(calendar: Calendar, text: string): RunTime[] {
-  try {
-    return [runOf(calendar, text)];
-  } catch (error) {
-    const unit = /^\d{4}-\d\d$/.test(text) ? 'month' : /^\d{4}-\d\d-\d\d$/.test(text) ? 'day' : undefined;
-    if (!(error instanceof UserError) || !unit) throw error;
-    const whole = runOf({ timezone: calendar.timezone, period: { unit }, lag: 0 }, text);
-    const within = selectRuns(calendar, 'overlap', whole).filter(
-      ({ start, end }) => start >= whole.start && end <= whole.end,
-    );
-    if (within.length === 0) throw error;
-    return within;
-  }
-}
 
 /** Pipelines whose periods `text` cannot name, as a day names no month, are left out unless all are. */
 export function refsNamed(manifests: Manifest[], text: string, onLeftOut?: (pipeline: string) => void): RunRef[] {

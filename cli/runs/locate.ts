@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { UserError } from '../../lib/user-error.ts';
-import type { Where } from '../backend/backend.ts';
+import type { Where } from '../../lib/frontends/backend.ts';
 import { findPipelines } from '../project/find-pipelines.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
 

@@ -10,13 +10,13 @@ import { ATTENTION_GROUP, runKey } from '../../lib/engine/rules/keys.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { operatorName, withBackend, type Backend } from '../backend/backend.ts';
+import { operatorName, withBackend } from '../backend/backend.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
 import { chooseRuns, distinctRuns } from './choose-runs.ts';
-import type { ExitCode } from '../terminal/conventions.ts';
+import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { follow } from './follow.ts';
 import { lastFolderOf, rememberFolders } from '../backend/last-folders.ts';
 import { locate } from './locate.ts';
-import type { SharedOptions } from '../options.ts';
 import type { CommandContext } from '../../lib/frontends/remedies.ts';
 import { report } from './report.ts';
 

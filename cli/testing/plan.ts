@@ -1,4 +1,5 @@
-import type { Job, Manifest, SqlTemplate } from '../../lib/compiler/manifest.ts';
+import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
+import type { SqlTemplate } from '../../lib/sql/template.ts';
 import { parseScript } from '../../lib/sql/syntax/parse.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';

@@ -6,7 +6,7 @@ import { cancelBackfill, pausePipeline, resumePipeline, startBackfill } from '..
 import { cancelRun, currentGraph, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { counted } from '../../lib/counted.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { runsNamed } from '../../cli/runs/choose-runs.ts';
+import { runsNamed } from '../../lib/time/runs.ts';
 import type { Site } from './session.ts';
 
 /** Names become parts of keys and of objects' names. */

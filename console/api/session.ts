@@ -1,4 +1,4 @@
-import type { Backend } from '../../cli/backend/backend.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
 import type { CommandContext } from '../../lib/frontends/remedies.ts';
 
 /** Where a console acts, and as whom. */

@@ -6,7 +6,7 @@ import { wasMarked, type JobRecord } from '../../lib/engine/rules/job-record.ts'
 import type { RunRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.ts';
-import { kindOf } from '../../cli/graph/diagram.ts';
+import { kindOf } from '../../lib/compiler/manifest.ts';
 import type { Picture } from '../cache/run-cache.ts';
 import type { Site } from '../api/session.ts';
 import type { RunJob, RunSummary, RunView, Span, UnopenedRun } from '../api/views.ts';

@@ -1,6 +1,6 @@
 import type { IngestSpec } from './ingest/spec.ts';
 import type { Effect } from '../sql/effects/effect.ts';
-import type { Hole } from '../sql/template.ts';
+import type { SqlTemplate } from '../sql/template.ts';
 import type { Calendar, RunSelector } from '../time/calendar.ts';
 
 export const MANIFEST_FORMAT = 1;
@@ -55,9 +55,6 @@ interface Definition {
   /** It runs SQL that can't be seen. */
   dynamic?: boolean;
 }
-
-/** SQL with `vars` and table mappings applied. A run fills the holes, and lines stay the user's own. */
-export type SqlTemplate = (string | { hole: Hole })[];
 
 export type Wait =
   | { kind: 'job'; pipeline: string; job: string; runs: RunSelector; calendar: Calendar }
@@ -153,4 +150,9 @@ export interface Job {
   labels?: Record<string, string>;
   /** The name of its own function, if it has one. Its topic is `jobs-<name>`. */
   dedicated?: string;
+}
+
+/** A job's kind as people are shown it: a SELECT goes by how it writes, such as `table` or `partition`. */
+export function kindOf({ action }: Job): string {
+  return action.kind === 'select' ? action.write.mode : action.kind;
 }

@@ -4,7 +4,7 @@ import { rewritePath } from '../sql/paths.ts';
 import { quoteTable } from '../sql/quote.ts';
 import type { Span } from '../sql/syntax/ast.ts';
 import type { Place } from '../user-error.ts';
-import type { SqlTemplate } from './manifest.ts';
+import type { SqlTemplate } from '../sql/template.ts';
 
 export interface Edit extends Span {
   pieces: SqlTemplate;

@@ -1,7 +1,6 @@
 import type { Cause } from '../engine/why.ts';
 import { shellWord } from '../shell-word.ts';
-import type { Where } from '../../cli/backend/backend.ts';
-import { DEFAULT_STATE } from '../../cli/options.ts';
+import { DEFAULT_STATE, type Where } from './backend.ts';
 
 export interface CommandContext extends Where {
   dataset?: string;

@@ -1,10 +1,12 @@
-import type { SqlTemplate } from '../compiler/manifest.ts';
 import type { RunTime } from '../time/calendar.ts';
 
 export const TIME_PARAMETERS = ['run_date', 'run_time', 'period_start', 'period_end'] as const;
 
 /** `run_time_in_string` is written with no quotes. */
 export type Hole = (typeof TIME_PARAMETERS)[number] | 'run_time_in_string';
+
+/** SQL with `vars` and table mappings applied. A run fills the holes, and lines stay the user's own. */
+export type SqlTemplate = (string | { hole: Hole })[];
 
 /** `TIMESTAMP '2027-01-01 15:00:00+00'`, for an instant in epoch milliseconds. */
 export function timestampLiteral(instant: number): string {

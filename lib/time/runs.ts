@@ -1,3 +1,4 @@
+import { UserError } from '../user-error.ts';
 import type { Calendar, RunSelector, RunTime } from './calendar.ts';
 import type { Span } from './periods.ts';
 import { type Timeline, timelineOf } from './timeline.ts';
@@ -84,4 +85,20 @@ export function selectRuns(upstream: Calendar, selector: RunSelector, run: RunTi
   }
   if (runs.length === 0 && typeof selector === 'string') runs = [latestDue(upstream, run.due)];
   return runs.filter((candidate) => !isBeforeStart(upstream, candidate));
+}
+
+/** The run with this id, or the shorter runs that make up the day or month that it names. */
+export function runsNamed(calendar: Calendar, text: string): RunTime[] {
+  try {
+    return [runOf(calendar, text)];
+  } catch (error) {
+    const unit = /^\d{4}-\d\d$/.test(text) ? 'month' : /^\d{4}-\d\d-\d\d$/.test(text) ? 'day' : undefined;
+    if (!(error instanceof UserError) || !unit) throw error;
+    const whole = runOf({ timezone: calendar.timezone, period: { unit }, lag: 0 }, text);
+    const within = selectRuns(calendar, 'overlap', whole).filter(
+      ({ start, end }) => start >= whole.start && end <= whole.end,
+    );
+    if (within.length === 0) throw error;
+    return within;
+  }
 }

@@ -1,0 +1,23 @@
+// What the two front ends, the command line and the console, act on.
+import type { Engine } from '../engine/job-kind.ts';
+
+export const DEFAULT_STATE = '.noroshi';
+
+/** Names a backend: the Google environment `env`, or without one the laptop's state folder. */
+export interface Where {
+  state: string;
+  env?: string;
+}
+
+/** An open connection to the laptop's state or to a Google environment. */
+export interface Backend {
+  ports: Engine;
+  /**
+   * Only on a laptop, where this process stands in for the functions. Handles the messages that have been published,
+   * and what a killed process left behind, until every job has ended or waits for a flag, a file or a person.
+   */
+  work?: () => Promise<void>;
+  /** Only on Google, where deployments can share a catalogue. Throws if another deployment runs this pipeline. */
+  checkRunsHere?: (pipeline: string) => Promise<void>;
+  close(): Promise<void>;
+}
