@@ -9,7 +9,7 @@ import { digest } from '../lib/digest.ts';
 import { UserError } from '../lib/user-error.ts';
 import { packagePath } from '../lib/frontends/package-path.ts';
 import { name, perform } from './api/actions.ts';
-import { confinement, ownPagesOnly } from './guard.ts';
+import { confinement, ownPagesOnly } from './security.ts';
 import type { Picture } from './cache/run-cache.ts';
 import { readGrid } from './read/grid.ts';
 import { readJob } from './read/job.ts';

@@ -6,7 +6,7 @@ import { openGooglePorts } from '../lib/google/ports.ts';
 import type { Delivery } from '../lib/ports/bus.ts';
 import type { Engine } from '../lib/engine/job-kind.ts';
 import { handleAlert } from '../lib/google/alert-handler.ts';
-import { handleChunk } from '../lib/jobs/ingest/chunk.ts';
+import { handleChunk } from '../lib/jobs/ingest/chunks/handler.ts';
 import { handleEvent } from '../lib/engine/dispatcher.ts';
 import { handleJob } from '../lib/engine/worker.ts';
 

@@ -1,6 +1,6 @@
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { LAPTOP_STAGING_DATASET } from './backend.ts';
-import { openStateWarehouse, type Respelling } from './state-warehouse.ts';
+import { openStateWarehouse, type Respelling } from './laptop-warehouse.ts';
 
 type Held = Warehouse & { close(): Promise<void> };
 

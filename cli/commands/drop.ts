@@ -1,7 +1,7 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
-import { arrivalsOf, isEarly, type Arrival } from '../../lib/jobs/ingest/matching.ts';
-import { nameToDropAs } from '../../lib/jobs/ingest/drop-name.ts';
+import { arrivalsOf, isEarly, type Arrival } from '../../lib/jobs/ingest/files/matching.ts';
+import { nameToDropAs } from '../../lib/jobs/ingest/files/drop-name.ts';
 import { encodingOf } from '../../lib/compiler/ingest/encoding.ts';
 import { isGzip, take, textOf } from '../../lib/jobs/ingest/reading/text-stream.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';

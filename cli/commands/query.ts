@@ -7,7 +7,7 @@ import { withReader } from '../backend/backend.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, warn } from '../terminal/output.ts';
 import { readText } from '../project/read-text.ts';
-import { openStateWarehouse, readRespelling } from '../backend/state-warehouse.ts';
+import { openStateWarehouse, readRespelling } from '../backend/laptop-warehouse.ts';
 import { tableLines, type Cell } from '../terminal/table.ts';
 
 /** A whole result may be longer than a string can be. */

@@ -1,4 +1,4 @@
-import { arrivalsOf } from '../../lib/jobs/ingest/matching.ts';
+import { arrivalsOf } from '../../lib/jobs/ingest/files/matching.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { operatorName } from '../backend/backend.ts';
@@ -9,8 +9,8 @@ import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions
 import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
 import { CHECKS, rawFileOf, type Check } from '../smoke/checks.ts';
 import { smokePipeline } from '../smoke/pipeline.ts';
-import { removeTrial } from '../smoke/remove.ts';
-import type { Trial } from '../smoke/trial.ts';
+import { removeTrial } from '../smoke/clean-up.ts';
+import type { Trial } from '../smoke/smoke-test.ts';
 
 interface SmokeOptions extends SharedOptions {
   env: string;

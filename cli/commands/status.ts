@@ -10,7 +10,7 @@ import { locate } from '../runs/locate.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable } from '../terminal/output.ts';
 import { printJobsAsJson, readRuns } from '../runs/report.ts';
-import { figuresOf, paintOf, tally } from '../terminal/states.ts';
+import { figuresOf, paintOf, tally } from '../runs/states.ts';
 import { formatTable } from '../terminal/table.ts';
 
 const SKIPS_SHOWN = 3;

@@ -8,7 +8,7 @@ import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { readPipelines } from '../project/read-pipelines.ts';
 import { toJUnit } from '../testing/junit.ts';
 import type { TestResult } from '../testing/result.ts';
-import { openSandboxes, type Sandboxes } from '../testing/sandboxes.ts';
+import { openSandboxes, type Sandboxes } from '../testing/warehouses.ts';
 import { findTests, resultOf } from '../testing/suite.ts';
 import { repeatOnChange } from '../testing/watch.ts';
 

@@ -1,5 +1,5 @@
 import { counted } from '../../lib/counted.ts';
-import type { ChunkRecord } from '../../lib/jobs/ingest/records.ts';
+import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
 import { jobKey } from '../../lib/engine/rules/keys.ts';
 

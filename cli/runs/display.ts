@@ -3,7 +3,7 @@ import { isActive, isDone, needsPerson, type JobRecord } from '../../lib/engine/
 import { describeProgress } from '../../lib/engine/rules/status.ts';
 import { formatDuration } from '../../lib/time/duration.ts';
 import { colours, print, printable } from '../terminal/output.ts';
-import { figuresOf, paintOf } from '../terminal/states.ts';
+import { figuresOf, paintOf } from './states.ts';
 import { ChunkCounts } from './chunk-counts.ts';
 
 const LIVE_LINES = 8;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { list } from '../../lib/engine/store.ts';
 import { isActive, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { EngineRecord } from '../../lib/engine/rules/records.ts';
-import type { ChunkRecord } from '../../lib/jobs/ingest/records.ts';
+import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
 import { warn } from '../terminal/output.ts';
 import { Display } from './display.ts';

@@ -9,7 +9,7 @@ import type { RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { EXIT, type ExitCode } from '../terminal/conventions.ts';
 import { colours, print, printJson } from '../terminal/output.ts';
-import { tally } from '../terminal/states.ts';
+import { tally } from './states.ts';
 import { printCauses } from './causes.ts';
 import type { CommandContext } from '../../lib/frontends/remedies.ts';
 

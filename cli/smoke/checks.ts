@@ -5,7 +5,7 @@ import { MINUTE } from '../../lib/time/duration.ts';
 import { runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { FIRST_RUN, SECOND_RUN } from './pipeline.ts';
-import { expectJob, expectRows, rowsOf, type Trial } from './trial.ts';
+import { expectJob, expectRows, rowsOf, type Trial } from './smoke-test.ts';
 
 export interface Check {
   title: string;

@@ -7,7 +7,7 @@ import { planTest, type Plan, templatesOf } from './plan.ts';
 import { redirect } from './redirect.ts';
 import type { TestResult } from './result.ts';
 import { runTest, type Subject } from './run-test.ts';
-import type { Sandboxes } from './sandboxes.ts';
+import type { Sandboxes } from './warehouses.ts';
 import { nameOf, readTestCase } from './test-file.ts';
 import { readWritten, type Written } from './written.ts';
 

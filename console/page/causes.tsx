@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
 import type { Finding } from '../api/views.ts';
-import { ActButton, AskButton } from './acting.tsx';
+import { ActButton, AskButton } from './actions.tsx';
 import { RerunDialog, RetryButton, RunAgainDialog, TouchDialog } from './dialogs.tsx';
 import { formatCount } from './format.ts';
-import { JobLink, Mark, useFirst } from './pieces.tsx';
+import { JobLink, Mark, useFirst } from './components.tsx';
 
 const SHOWN_AT_FIRST = 3;
 const LINKS_SHOWN = 4;

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { Reply } from '../api/views.ts';
-import { ask } from './acting.tsx';
+import { ask } from './actions.tsx';
 import type { Live } from './api.ts';
 import { KeysDialog } from './keys.tsx';
 import { linkTo, type Place } from './route.ts';

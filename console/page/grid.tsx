@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
 import { isBroken, STATES } from '../api/urgency.ts';
 import type { Grid, PipelineSummary } from '../api/views.ts';
-import { ActButton, AskButton, Dialog } from './acting.tsx';
+import { ActButton, AskButton, Dialog } from './actions.tsx';
 import { useView } from './api.ts';
 import { BackfillDialog, RunAgainDialog } from './dialogs.tsx';
 import { FilterBar, matches, NO_FILTER } from './filter.tsx';
@@ -11,7 +11,7 @@ import { counted } from './format.ts';
 import { Frame } from './frame.tsx';
 import { GridTable } from './grid-table.tsx';
 import { Schedule, Tags } from './pipelines.tsx';
-import { Badge } from './pieces.tsx';
+import { Badge } from './components.tsx';
 import { linkTo } from './route.ts';
 
 const isPartial = ({ columns }: Grid): boolean => columns.some(({ exceptions }) => !exceptions);

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { byUrgency } from '../api/urgency.ts';
 import type { RunJob, RunView } from '../api/views.ts';
 import { formatBytes, formatCount, formatDuration } from './format.ts';
-import { Badge, useFirst } from './pieces.tsx';
+import { Badge, useFirst } from './components.tsx';
 import { linkTo } from './route.ts';
 
 const ROWS_SHOWN = 500;

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
-import { ask, Dialog } from './acting.tsx';
-import { Badge } from './pieces.tsx';
+import { ask, Dialog } from './actions.tsx';
+import { Badge } from './components.tsx';
 import { linkTo, parentOf, routeOf } from './route.ts';
 
 const focus = (selector: string): void => document.querySelector<HTMLElement>(selector)?.focus();

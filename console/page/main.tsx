@@ -1,5 +1,5 @@
 import { render, type JSX } from 'preact';
-import { Overlays } from './acting.tsx';
+import { Overlays } from './actions.tsx';
 import { adoptToken } from './api.ts';
 import { restoreTheme } from './frame.tsx';
 import { GridPage } from './grid.tsx';

@@ -1,9 +1,9 @@
 // What a run's page and a job's page both say when the run is not simply going on.
 import type { JSX } from 'preact';
 import type { UnopenedRun } from '../api/views.ts';
-import { ActButton, AskButton } from './acting.tsx';
+import { ActButton, AskButton } from './actions.tsx';
 import { RunAgainDialog } from './dialogs.tsx';
-import { Age } from './pieces.tsx';
+import { Age } from './components.tsx';
 
 export function Unopened({ pipeline, run, due, pausedBy }: UnopenedRun): JSX.Element {
   const isEarly = due > Date.now();

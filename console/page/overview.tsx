@@ -2,12 +2,12 @@ import type { JSX } from 'preact';
 import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { isBroken, isRetriable } from '../api/urgency.ts';
 import type { OpenJob, OpenRun, Overview } from '../api/views.ts';
-import { AskButton } from './acting.tsx';
+import { AskButton } from './actions.tsx';
 import { useView } from './api.ts';
 import { RetryButton, RetryDialog } from './dialogs.tsx';
 import { counted, formatCount } from './format.ts';
 import { Frame } from './frame.tsx';
-import { Age, Badge, JobLink, Mark, Panel, Tally, useFirst } from './pieces.tsx';
+import { Age, Badge, JobLink, Mark, Panel, Tally, useFirst } from './components.tsx';
 import { Pipelines } from './pipelines.tsx';
 import { linkTo } from './route.ts';
 

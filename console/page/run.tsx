@@ -4,7 +4,7 @@ import { isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
 import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { byUrgency, isRetriable } from '../api/urgency.ts';
 import type { RunSummary, RunView, UnopenedRun } from '../api/views.ts';
-import { AskButton } from './acting.tsx';
+import { AskButton } from './actions.tsx';
 import { useView } from './api.ts';
 import { Causes } from './causes.tsx';
 import { CancelDialog, RetryButton, RunAgainDialog } from './dialogs.tsx';
@@ -13,7 +13,7 @@ import { Frame } from './frame.tsx';
 import { RunGraph } from './graph.tsx';
 import { JobTable } from './job-table.tsx';
 import { RunElsewhere, Unopened } from './notices.tsx';
-import { Age, Badge, Tally, useFirst } from './pieces.tsx';
+import { Age, Badge, Tally, useFirst } from './components.tsx';
 import { linkTo } from './route.ts';
 import { Timeline } from './timeline.tsx';
 

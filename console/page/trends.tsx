@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { JobView, TrendPoint } from '../api/views.ts';
 import { counted, formatBytes, formatCount, formatDollars, formatDuration, TIB } from './format.ts';
-import { Panel } from './pieces.tsx';
+import { Panel } from './components.tsx';
 import { linkTo } from './route.ts';
 
 interface Measure {

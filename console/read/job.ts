@@ -19,7 +19,7 @@ import { byUrgency } from '../api/urgency.ts';
 import type { AttemptRow, JobSql, JobView, TrendPoint, UnopenedRun } from '../api/views.ts';
 import { findCauses } from './causes.ts';
 import { readOutside } from './outside.ts';
-import { readParts } from './parts.ts';
+import { readParts } from './breakdown.ts';
 import { describeUnopened } from './summaries.ts';
 
 const TREND_RUNS = 90;

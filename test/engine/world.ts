@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
+import { handleChunk } from '../../lib/jobs/ingest/chunks/handler.ts';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
 import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
 import { handleJob } from '../../lib/engine/worker.ts';

@@ -19,7 +19,7 @@ it.each([
   {
     name: 'a failed chunk fails its file',
     checker: 'whole files',
-    file: 'lib/jobs/ingest/await-chunks.ts',
+    file: 'lib/jobs/ingest/chunks/await-chunks.ts',
     find: 'message !== undefined',
     put: 'false',
   },
@@ -33,14 +33,14 @@ it.each([
   {
     name: "a commit deletes its key's earlier rows",
     checker: 'corrections',
-    file: 'lib/jobs/ingest/run-files.ts',
+    file: 'lib/jobs/ingest/files/source-files.ts',
     find: 'files.length === 0',
     put: 'true',
   },
   {
     name: 'the ledger remembers files that were deleted',
     checker: 'newest',
-    file: 'lib/jobs/ingest/files.ts',
+    file: 'lib/jobs/ingest/read-files.ts',
     find: '[...loaded, ...present]',
     put: 'present',
   },
@@ -54,14 +54,14 @@ it.each([
   {
     name: 'a run waits for what it expects',
     checker: 'expect',
-    file: 'lib/jobs/ingest/run-files.ts',
+    file: 'lib/jobs/ingest/files/source-files.ts',
     find: 'files.length >= expect.count',
     put: 'files.length > 0',
   },
   {
     name: "the version of a run's files follows their generations",
     checker: 'arrival',
-    file: 'lib/jobs/ingest/run-files.ts',
+    file: 'lib/jobs/ingest/files/source-files.ts',
     find: '[name, generation]',
     put: '[name]',
   },

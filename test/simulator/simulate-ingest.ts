@@ -1,4 +1,4 @@
-import { handleChunk } from '../../lib/jobs/ingest/chunk.ts';
+import { handleChunk } from '../../lib/jobs/ingest/chunks/handler.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { publishRevision } from '../../cli/revisions/publish.ts';
 import { cancelRun, rerunJob, retryRun } from '../../lib/engine/operations/runs.ts';

@@ -52,7 +52,7 @@ const SAFEGUARDS: (Sabotage & { name: string; checker: string; healthy?: true })
   {
     name: 'a retry keeps the items that are done',
     checker: 'retry',
-    file: 'lib/jobs/code/execution.ts',
+    file: 'lib/jobs/code/runner.ts',
     find: "task.state !== 'done' &&",
     put: '',
   },

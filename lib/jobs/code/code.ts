@@ -3,7 +3,7 @@ import { SECOND } from '../../time/duration.ts';
 import { publishJob } from '../../engine/effects.ts';
 import type { Code } from './host.ts';
 import { runTasksPrefix } from './tasks.ts';
-import { Shift } from './execution.ts';
+import { Shift } from './runner.ts';
 import { changeLive, isHeld, withLease, type Lease, type LeasedProgress, type Live } from '../user-code/lease.ts';
 import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 

@@ -5,7 +5,7 @@ import type { Verdict } from '../../engine/rules/attempts.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
 import { digest } from '../../digest.ts';
 import { holdsSecret, type Redact } from '../../secrets/redact.ts';
-import type { PlaceFinder } from './source-place.ts';
+import type { PlaceFinder } from './source-map.ts';
 import { MAX_ITEMS, MAX_ITEMS_BYTES, type TaskRecord } from './tasks.ts';
 import { formatDuration } from '../../time/duration.ts';
 import type { Attempt } from '../../engine/job-kind.ts';

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
-import { arrivalsOf, isEarly, patternsOf, type Arrival } from './matching.ts';
+import { arrivalsOf, isEarly, patternsOf, type Arrival } from './files/matching.ts';
 import { PLACED_FOLDER, prefixOf } from '../../compiler/ingest/file-names.ts';
-import { arrivalsKey, change, EVERY_RUN, ledgerKey, save, type ArrivalsRecord } from './records.ts';
-import { isStanding } from './run-files.ts';
+import { arrivalsKey, change, EVERY_RUN, ledgerKey, save, type ArrivalsRecord } from './state/records.ts';
+import { isStanding } from './files/source-files.ts';
 import type { Engine } from '../../engine/job-kind.ts';
 import { FILES_INPUT } from '../../engine/rules/inputs.ts';
 import { digest } from '../../digest.ts';

@@ -1,10 +1,10 @@
-import { among, type SourceFile } from './run-files.ts';
+import { among, type SourceFile } from './files/source-files.ts';
 import { MAX_FILES, MAX_NAME_BYTES } from '../../compiler/ingest/spec.ts';
 import { ObjectGone } from '../../ports/objects.ts';
 import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
-import { readRunFiles } from './files.ts';
-import { settingsDigest, type Ingest, type IngestProgress, type Pinned } from './progress.ts';
+import { readRunFiles } from './read-files.ts';
+import { settingsDigest, type Ingest, type IngestProgress, type Pinned } from './state/progress.ts';
 
 /** Settles which generations of which files an attempt loads. */
 export async function pin(attempt: Attempt<Ingest>): Promise<Outcome<IngestProgress>> {

@@ -1,6 +1,6 @@
 import { counted } from '../../counted.ts';
-import { chunkId, chunksFolder, chunksPrefix, ledgersPrefix, rejectsFolder } from './records.ts';
-import { placementOf } from './run-files.ts';
+import { chunkId, chunksFolder, chunksPrefix, ledgersPrefix, rejectsFolder } from './state/records.ts';
+import { placementOf } from './files/source-files.ts';
 import { SOURCE_COLUMNS } from '../../compiler/ingest/spec.ts';
 import { ObjectGone } from '../../ports/objects.ts';
 import { UserError } from '../../user-error.ts';
@@ -9,12 +9,12 @@ import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { runStep } from '../writing/warehouse-step.ts';
 import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 import { findArrivals, noticeFile, watchArrivals } from './arrivals.ts';
-import { readFiles } from './files.ts';
-import { gather, readChunks } from './await-chunks.ts';
-import { recordCommit, tidyChunks } from './ledger.ts';
+import { readFiles } from './read-files.ts';
+import { gather, readChunks } from './chunks/await-chunks.ts';
+import { recordCommit, tidyChunks } from './state/ledger.ts';
 import { pin } from './choose-files.ts';
-import type { Ingest, IngestProgress, Loading } from './progress.ts';
-import { advanceSplit } from './split.ts';
+import type { Ingest, IngestProgress, Loading } from './state/progress.ts';
+import { advanceSplit } from './chunks/split.ts';
 
 /** list -> split -> transform (in the chunk function) -> load -> check -> prepare -> commit */
 export const ingestKind: JobKind<Ingest, IngestProgress> = {

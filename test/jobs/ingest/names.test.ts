@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { nameToDropAs } from '../../../lib/jobs/ingest/drop-name.ts';
-import { doubtOfKeys, keyReader } from '../../../lib/jobs/ingest/keys.ts';
+import { nameToDropAs } from '../../../lib/jobs/ingest/files/drop-name.ts';
+import { doubtOfKeys, keyReader } from '../../../lib/jobs/ingest/files/keys.ts';
 import { matchName, prefixOf } from '../../../lib/compiler/ingest/file-names.ts';
 import { runOf } from '../../../lib/time/runs.ts';
 import { DAILY, specOf } from './read-file.ts';

@@ -1,7 +1,7 @@
 import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
 import { itemsOf } from '../../lib/jobs/code/results.ts';
 import { counted } from '../../lib/counted.ts';
-import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../lib/jobs/ingest/records.ts';
+import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Job } from '../../lib/compiler/manifest.ts';
 import { isDone, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';

@@ -1,6 +1,6 @@
-import { doubtOfKeys } from './keys.ts';
+import { doubtOfKeys } from './files/keys.ts';
 import { patternOf, placedName, prefixOf } from '../../compiler/ingest/file-names.ts';
-import { EVERY_RUN, ledgerKey, type LedgerRecord } from './records.ts';
+import { EVERY_RUN, ledgerKey, type LedgerRecord } from './state/records.ts';
 import {
   isStanding,
   markerOf,
@@ -10,7 +10,7 @@ import {
   sourceFilesOf,
   versionOf,
   type SourceFile,
-} from './run-files.ts';
+} from './files/source-files.ts';
 import type { IngestSpec } from '../../compiler/ingest/spec.ts';
 import type { JobInRun, Reading } from '../../engine/rules/inputs.ts';
 import type { JobRef } from '../../engine/rules/records.ts';

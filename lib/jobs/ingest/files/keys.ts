@@ -1,7 +1,7 @@
 // Before a `*`, a placeholder has no end that the pattern shows: in `acme_v2` the key is `acme`, but `air_canada` may
 // be a partner of its own. Only a mark of a version is taken for a correction, and anything else is put to the user.
-import { anyCase, endsOfName, escaped, patternOf, plainName, sourceOf } from '../../compiler/ingest/file-names.ts';
-import type { IngestSpec } from '../../compiler/ingest/spec.ts';
+import { anyCase, endsOfName, escaped, patternOf, plainName, sourceOf } from '../../../compiler/ingest/file-names.ts';
+import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 
 type Keyed = { name: string; key: string };
 

@@ -4,7 +4,7 @@ import { readRunStatus } from '../../lib/engine/facts.ts';
 import { list } from '../../lib/engine/store.ts';
 import { retirePipeline } from '../revisions/publish.ts';
 import { cancelRun } from '../../lib/engine/operations/runs.ts';
-import { arrivalsKey } from '../../lib/jobs/ingest/records.ts';
+import { arrivalsKey } from '../../lib/jobs/ingest/state/records.ts';
 import type { Bucket } from '../../lib/ports/objects.ts';
 import { isBusy } from '../../lib/engine/rules/job-record.ts';
 import { admissionKey, pipelineKey, runsPrefix, watchGroup } from '../../lib/engine/rules/keys.ts';
@@ -13,7 +13,7 @@ import { quoteString, quoteTable } from '../../lib/sql/quote.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { FIRST_RUN, SECOND_RUN } from './pipeline.ts';
-import { poll, rowsOf, type Trial } from './trial.ts';
+import { poll, rowsOf, type Trial } from './smoke-test.ts';
 
 /** A part that fails does not keep the others from their turn. */
 export async function removeTrial(trial: Trial): Promise<void> {

@@ -2,7 +2,7 @@ import { counted } from '../../lib/counted.ts';
 import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { JobState } from '../../lib/engine/rules/status.ts';
 import { formatDuration } from '../../lib/time/duration.ts';
-import { colours } from './output.ts';
+import { colours } from '../terminal/output.ts';
 
 const PAINTS: Record<JobState, (text: string) => string> = {
   succeeded: colours.green,

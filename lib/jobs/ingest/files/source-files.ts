@@ -1,13 +1,13 @@
-import type { ObjectInfo } from '../../ports/objects.ts';
-import { digest } from '../../digest.ts';
-import { quoteString } from '../../sql/quote.ts';
-import type { Placement } from '../writing/commit.ts';
-import type { Calendar, RunTime } from '../../time/calendar.ts';
-import { fillPattern } from '../../time/pattern.ts';
-import { runAt } from '../../time/runs.ts';
+import type { ObjectInfo } from '../../../ports/objects.ts';
+import { digest } from '../../../digest.ts';
+import { quoteString } from '../../../sql/quote.ts';
+import type { Placement } from '../../writing/commit.ts';
+import type { Calendar, RunTime } from '../../../time/calendar.ts';
+import { fillPattern } from '../../../time/pattern.ts';
+import { runAt } from '../../../time/runs.ts';
 import { keyReader, keyRegex } from './keys.ts';
-import { matchName, patternOf, plainName } from '../../compiler/ingest/file-names.ts';
-import type { IngestSpec } from '../../compiler/ingest/spec.ts';
+import { matchName, patternOf, plainName } from '../../../compiler/ingest/file-names.ts';
+import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 
 /** One generation of a raw file. */
 export interface SourceFile extends ObjectInfo {

@@ -3,7 +3,7 @@ import { isThreadReusable, type Invocation, type Thread, type ThreadResult } fro
 import { refuse, type Verdict } from '../../engine/rules/attempts.ts';
 import { digest } from '../../digest.ts';
 import { redactedLines, redactorOf, type Redact } from '../../secrets/redact.ts';
-import { placeFinderOf, type PlaceFinder } from './source-place.ts';
+import { placeFinderOf, type PlaceFinder } from './source-map.ts';
 import { MAIN_TASK, type TaskRecord } from './tasks.ts';
 import { UserError } from '../../user-error.ts';
 import { readModule } from '../user-code/modules.ts';
