@@ -2,13 +2,12 @@ import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import pLimit from 'p-limit';
-import { handleChunk } from '../../lib/jobs/ingest/chunks/handler.ts';
+import { handleChunk, parseChunkMessage } from '../../lib/jobs/ingest/chunks/handler.ts';
 import { read } from '../../lib/engine/store.ts';
 import { convertChunk, type ChunkResult, type ConvertChunk } from '../../lib/jobs/ingest/chunks/convert-chunk.ts';
 import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Delivery } from '../../lib/ports/bus.ts';
 import type { Ports } from '../../lib/ports/index.ts';
-import { parseChunkMessage } from '../../lib/jobs/ingest/chunk-message.ts';
 
 /** How many large chunks a laptop converts at once. */
 const LANES = Math.min(availableParallelism(), 6);

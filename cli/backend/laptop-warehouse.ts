@@ -3,6 +3,8 @@ import { loadRevision, readCatalogue } from '../../lib/engine/catalogue.ts';
 import type { ReadPorts } from '../../lib/engine/store.ts';
 import type { LocalWarehouse, LocalWarehouseOptions } from '../../lib/local/warehouse.ts';
 import { warn } from '../terminal/output.ts';
+import type { Warehouse } from '../../lib/ports/warehouse.ts';
+import { LAPTOP_STAGING_DATASET } from './backend.ts';
 
 export type Respelling = LocalWarehouseOptions['respellDynamic'];
 
@@ -23,4 +25,63 @@ export async function openStateWarehouse(stateDir: string, respellDynamic: Respe
     onWait: ({ pid, path }) =>
       warn(`Waiting for ${pid === undefined ? 'another process' : `process ${pid}`}, which holds ${path}.`),
   });
+}
+
+type Held = Warehouse & { close(): Promise<void> };
+
+/** The laptop's warehouse, which one process holds at a time. It is taken when first needed and can be given back. */
+export class WarehouseLease {
+  isHeld = false;
+  readonly #stateDir: string;
+  readonly #respell: Respelling;
+  readonly #hasRunningJobs: () => Promise<boolean>;
+  #taking: Promise<Held> | undefined;
+  #closing: Promise<void> | undefined;
+
+  readonly warehouse: Warehouse = {
+    start: async (id, request) => (await this.take()).start(id, request),
+    wait: async (id, withinMs) => (await this.take()).wait(id, withinMs),
+    stop: async (id) => (await this.take()).stop(id),
+    result: async (id) => (await this.take()).result(id),
+    describe: async (table) => (await this.take()).describe(table),
+    countRows: async (table) => (await this.take()).countRows(table),
+    ensureDataset: async (dataset) => (await this.take()).ensureDataset(dataset),
+  };
+
+  constructor(stateDir: string, respell: Respelling, hasRunningJobs: () => Promise<boolean>) {
+    this.#hasRunningJobs = hasRunningJobs;
+    this.#respell = respell;
+    this.#stateDir = stateDir;
+  }
+
+  take(): Promise<Held> {
+    return (this.#taking ??= this.#open());
+  }
+
+  async release(): Promise<void> {
+    const taking = this.#taking;
+    this.#taking = undefined;
+    this.isHeld = false;
+    // Whoever asked for it has already been given the error.
+    if (taking)
+      this.#closing = taking.then(
+        (held) => held.close(),
+        () => {},
+      );
+    await this.#closing;
+  }
+
+  async #open(): Promise<Held> {
+    await this.#closing;
+    const held = await openStateWarehouse(this.#stateDir, this.#respell);
+    try {
+      // An attempt that was cut off, however long ago, still needs its warehouse jobs and its staged table.
+      if (!(await this.#hasRunningJobs())) await held.expire(LAPTOP_STAGING_DATASET);
+    } catch (error) {
+      await held.close();
+      throw error;
+    }
+    this.isHeld = true;
+    return held;
+  }
 }

@@ -22,8 +22,7 @@ import { MINUTE, SECOND } from '../../lib/time/duration.ts';
 import { LAPTOP_STAGING_DATASET } from './backend.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
 import { CHUNKS_IN_HAND, chunkThreads } from './chunk-threads.ts';
-import { readRespelling } from './laptop-warehouse.ts';
-import { WarehouseLease } from './warehouse-lease.ts';
+import { readRespelling, WarehouseLease } from './laptop-warehouse.ts';
 
 /** How soon a running job hears of a cancel by another process, and a back-off ends. */
 const SWEEP_EVERY_MS = 500;

@@ -8,9 +8,9 @@ import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { runsBetween, runsNamed } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
-import { follow } from '../runs/follow.ts';
+import { follow, reportOn } from '../runs/follow.ts';
 import { warn } from '../terminal/output.ts';
-import { reportOn, withSession } from '../runs/session.ts';
+import { withSession } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
   from: string;

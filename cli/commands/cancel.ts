@@ -4,7 +4,8 @@ import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
-import { namedJob, openedRuns, seeThrough, withSession, type Session } from '../runs/session.ts';
+import { namedJob, openedRuns, withSession, type Session } from '../runs/session.ts';
+import { seeThrough } from '../runs/follow.ts';
 
 interface Options extends SharedOptions {
   backfill?: boolean;

@@ -32,8 +32,9 @@ export default async function drop(first: string, rest: string[], options: Optio
   if (options.encoding !== undefined)
     throw new UserError("--encoding goes with --suggest. A drop uses the ingest's `encoding:`.");
 
-  const [{ seeThrough, withSession }, { bringUpToDate, startIngests }] = await Promise.all([
+  const [{ withSession }, { seeThrough }, { bringUpToDate, startIngests }] = await Promise.all([
     import('../runs/session.ts'),
+    import('../runs/follow.ts'),
     import('../../lib/jobs/ingest/arrivals.ts'),
   ]);
   return withSession(path, { ...options, goesOn: true }, async (session) => {

@@ -4,10 +4,10 @@ import { UserError } from '../../lib/user-error.ts';
 import { withBackend } from '../backend/backend.ts';
 import { refsNamed } from '../runs/choose-runs.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
-import { follow } from '../runs/follow.ts';
+import { follow, seeThrough } from '../runs/follow.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
 import { print, printJson } from '../terminal/output.ts';
-import { seeThrough, withSession } from '../runs/session.ts';
+import { withSession } from '../runs/session.ts';
 
 /** `publish MESSAGE` or `publish PATH MESSAGE`. A message that names a job goes to the jobs topic. */
 export default async function publish(

@@ -1,6 +1,7 @@
 import { retryRun } from '../../lib/engine/operations/runs.ts';
 import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
-import { openedRuns, seeThrough, withSession } from '../runs/session.ts';
+import { openedRuns, withSession } from '../runs/session.ts';
+import { seeThrough } from '../runs/follow.ts';
 
 export default function retry(path: string, options: SharedOptions & { force?: boolean }): Promise<ExitCode> {
   return withSession(path, { ...options, goesOn: true }, async (session) => {

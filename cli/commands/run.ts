@@ -8,7 +8,8 @@ import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';
 import { refsNamed } from '../runs/choose-runs.ts';
 import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
-import { seeThrough, withSession, type Session } from '../runs/session.ts';
+import { seeThrough } from '../runs/follow.ts';
+import { withSession, type Session } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
   force?: boolean;

@@ -1,5 +1,8 @@
-import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
+import { kindOf, type Job, type Manifest } from '../../lib/compiler/manifest.ts';
 import { includesOwnPeriod } from '../../lib/compiler/linking/order.ts';
+import { counted } from '../../lib/counted.ts';
+import { formatTable } from '../terminal/table.ts';
+import { describeWait } from './diagram.ts';
 
 /** A job among those of all the pipelines that are listed. */
 export interface ListedJob {
@@ -34,4 +37,33 @@ export function listJobs(manifests: Manifest[]): ListedJob[][] {
     }
   }
   return pipelines.map((jobs) => jobs.sort((a, b) => a.level - b.level));
+}
+
+/** Another pipeline's job is named as `pipeline/id` where its id alone would leave doubt. */
+export function toJson(manifests: Manifest[]): string {
+  const listed = listJobs(manifests).flat();
+  const namesakes = new Map<string, number>();
+  for (const { job } of listed) namesakes.set(job.id, (namesakes.get(job.id) ?? 0) + 1);
+  const jobs = listed.map(({ pipeline, job: { id, file, reads, writes, waits }, parents, level }) => {
+    const upstream = parents.map(({ pipeline: theirs, job }) =>
+      theirs === pipeline || namesakes.get(job.id) === 1 ? job.id : `${theirs}/${job.id}`,
+    );
+    const described = waits.map((wait) => (wait.kind === 'job' ? { ...wait, calendar: undefined } : wait));
+    return { pipeline, id, file, reads, writes, upstream: upstream.sort(), level, waits: described };
+  });
+  return JSON.stringify({ jobs }, undefined, 2);
+}
+
+/** Each pipeline's jobs in an order in which they can run, with a line for each thing that one waits for. */
+export function toText(manifests: Manifest[]): string {
+  const sections = listJobs(manifests).map((jobs, index) => {
+    const rows = jobs.flatMap(({ job, level }) => {
+      const [first = '', ...rest] = [...job.upstream, ...job.waits.map(describeWait)];
+      return [[String(level), job.id, kindOf(job), first], ...rest.map((name) => ['', '', '', name])];
+    });
+    // With no header row there is no colour, which a file must not get.
+    const table = formatTable(undefined, [['level', 'job', 'kind', 'after'], ...rows]);
+    return `${manifests[index]!.pipeline}: ${counted(jobs.length, 'job')}\n${table}`;
+  });
+  return sections.join('\n\n');
 }

@@ -4,7 +4,9 @@ import { describeProgress } from '../../lib/engine/rules/status.ts';
 import { formatDuration } from '../../lib/time/duration.ts';
 import { colours, print, printable } from '../terminal/output.ts';
 import { figuresOf, paintOf } from './states.ts';
-import { ChunkCounts } from './chunk-counts.ts';
+import { counted } from '../../lib/counted.ts';
+import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
+import { jobKey } from '../../lib/engine/rules/keys.ts';
 
 const LIVE_LINES = 8;
 /** Off a terminal, how often an ingest's progress gets a line. */
@@ -89,4 +91,22 @@ function endOf(record: JobRecord): string | undefined {
   const error = line === undefined ? message : `line ${line}: ${message}`;
   if (needsPerson(record)) return lineOf(record, error);
   return record.obstacle?.kind === 'backoff' ? lineOf(record, `to be retried: ${error}`) : undefined;
+}
+
+/** Keeps count of ingests' chunks from the records that a command sees change. */
+export class ChunkCounts {
+  readonly #byAttempt = new Map<string, Map<string, boolean>>();
+
+  note(chunk: ChunkRecord): void {
+    const key = `${jobKey(chunk)}|${chunk.attempt}`;
+    const chunks = this.#byAttempt.get(key) ?? new Map<string, boolean>();
+    this.#byAttempt.set(key, chunks.set(chunk.id, chunk.state === 'done'));
+  }
+
+  /** `12 of 50 chunks`, if the job's attempt has several. */
+  of(record: JobRecord): string | undefined {
+    const chunks = this.#byAttempt.get(`${jobKey(record)}|${record.attempt}`);
+    if (!chunks || chunks.size < 2) return undefined;
+    return `${[...chunks.values()].filter(Boolean).length} of ${counted(chunks.size, 'chunk')}`;
+  }
 }

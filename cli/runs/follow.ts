@@ -1,11 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { list } from '../../lib/engine/store.ts';
 import { isActive, type JobRecord } from '../../lib/engine/rules/job-record.ts';
-import type { EngineRecord } from '../../lib/engine/rules/records.ts';
+import type { EngineRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
 import { warn } from '../terminal/output.ts';
 import { Display } from './display.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
+import { ATTENTION_GROUP, runKey } from '../../lib/engine/rules/keys.ts';
+import type { JobStatus } from '../../lib/engine/rules/status.ts';
+import { distinctRuns } from './choose-runs.ts';
+import type { ExitCode } from '../terminal/conventions.ts';
+import { report } from './report.ts';
+import type { Session } from './session.ts';
 
 export interface Following {
   /** Print nothing on stdout. */
@@ -72,4 +79,49 @@ export async function follow(
     process.off('SIGINT', onInterrupt);
     display.end();
   }
+}
+
+/** Follows the runs until nothing more happens unaided, and says how they stand. */
+export async function seeThrough(
+  session: Session,
+  refs: RunRef[],
+  counts?: (job: JobStatus) => boolean,
+): Promise<ExitCode> {
+  const { backend, ports, options } = session;
+  const pending = new Map(refs.map((ref) => [runKey(ref), ref]));
+  const ours = new Set(pending.keys());
+  await follow(backend, {
+    quiet: options.format === 'json',
+    since: session.startedAt,
+    concerns: (record) => ours.has(runKey(record)),
+    async isOver() {
+      // A run that waits may be set going by one that is read after it, so only success is final.
+      for (const [key, ref] of pending) {
+        const state = (await readRunStatus(ports, ref))?.state;
+        if (state === 'running') return false;
+        if (state === 'succeeded') pending.delete(key);
+      }
+      const states = await Promise.all(
+        [...pending.values()].map(async (ref) => (await readRunStatus(ports, ref))?.state),
+      );
+      return !states.includes('running');
+    },
+  });
+  return reportOn(session, refs, counts);
+}
+
+/** On a laptop a command runs whatever its work sets going, so it answers for what fails in other runs too. */
+export async function reportOn(
+  { backend, ports, options, startedAt }: Session,
+  refs: RunRef[],
+  counts: (job: JobStatus) => boolean = () => true,
+): Promise<ExitCode> {
+  const ours = new Set(refs.map(runKey));
+  const troubled = (backend.work ? await list(ports, { group: ATTENTION_GROUP }) : [])
+    .map(({ value }) => value)
+    .filter((record) => record.kind === 'job')
+    .filter(({ since }) => since >= startedAt);
+  return report(ports, distinctRuns([...refs, ...troubled]), options, (job) =>
+    ours.has(runKey(job)) ? counts(job) : job.state === 'failed',
+  );
 }

@@ -1,24 +1,19 @@
 import { loadCurrent } from '../../lib/engine/catalogue.ts';
-import { readRunStatus } from '../../lib/engine/facts.ts';
-import { list } from '../../lib/engine/store.ts';
 import { currentGraph } from '../../lib/engine/operations/runs.ts';
 import { publishRevision } from '../revisions/publish.ts';
 import type { Engine } from '../../lib/engine/job-kind.ts';
 import { Graph } from '../../lib/compiler/graph.ts';
 import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
-import { ATTENTION_GROUP, runKey } from '../../lib/engine/rules/keys.ts';
+import { runKey } from '../../lib/engine/rules/keys.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
-import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName, withBackend } from '../backend/backend.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
-import { chooseRuns, distinctRuns } from './choose-runs.ts';
-import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
-import { follow } from './follow.ts';
+import { chooseRuns } from './choose-runs.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
 import { lastFolderOf, rememberFolders } from '../backend/last-folders.ts';
 import { locate } from './locate.ts';
 import type { CommandContext } from '../../lib/frontends/remedies.ts';
-import { report } from './report.ts';
 
 /** What a command that changes runs works with. */
 export interface Session {
@@ -96,49 +91,4 @@ export async function openedRuns({ ports, graphs, options }: Session): Promise<R
 export async function namedJob(session: Session, name: string): Promise<JobRef[]> {
   const { graph, job } = findJob(session.graphs, name);
   return (await openedRuns({ ...session, graphs: [graph] })).map((ref) => ({ ...ref, job }));
-}
-
-/** Follows the runs until nothing more happens unaided, and says how they stand. */
-export async function seeThrough(
-  session: Session,
-  refs: RunRef[],
-  counts?: (job: JobStatus) => boolean,
-): Promise<ExitCode> {
-  const { backend, ports, options } = session;
-  const pending = new Map(refs.map((ref) => [runKey(ref), ref]));
-  const ours = new Set(pending.keys());
-  await follow(backend, {
-    quiet: options.format === 'json',
-    since: session.startedAt,
-    concerns: (record) => ours.has(runKey(record)),
-    async isOver() {
-      // A run that waits may be set going by one that is read after it, so only success is final.
-      for (const [key, ref] of pending) {
-        const state = (await readRunStatus(ports, ref))?.state;
-        if (state === 'running') return false;
-        if (state === 'succeeded') pending.delete(key);
-      }
-      const states = await Promise.all(
-        [...pending.values()].map(async (ref) => (await readRunStatus(ports, ref))?.state),
-      );
-      return !states.includes('running');
-    },
-  });
-  return reportOn(session, refs, counts);
-}
-
-/** On a laptop a command runs whatever its work sets going, so it answers for what fails in other runs too. */
-export async function reportOn(
-  { backend, ports, options, startedAt }: Session,
-  refs: RunRef[],
-  counts: (job: JobStatus) => boolean = () => true,
-): Promise<ExitCode> {
-  const ours = new Set(refs.map(runKey));
-  const troubled = (backend.work ? await list(ports, { group: ATTENTION_GROUP }) : [])
-    .map(({ value }) => value)
-    .filter((record) => record.kind === 'job')
-    .filter(({ since }) => since >= startedAt);
-  return report(ports, distinctRuns([...refs, ...troubled]), options, (job) =>
-    ours.has(runKey(job)) ? counts(job) : job.state === 'failed',
-  );
 }

@@ -1,8 +1,7 @@
 import { Fragment, type JSX } from 'preact';
 import type { JobView } from '../api/views.ts';
 import { formatBytes, formatCount, formatDuration, formatMoment } from './format.ts';
-import { useNow } from './now.ts';
-import { Badge, Panel } from './components.tsx';
+import { useNow, Badge, Panel } from './components.tsx';
 import { linkTo } from './route.ts';
 
 export function Attempts({ view }: { view: JobView }): JSX.Element {

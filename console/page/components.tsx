@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useState, useEffect } from 'preact/hooks';
 import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobState } from '../../lib/engine/rules/status.ts';
 import { STATES } from '../api/urgency.ts';
@@ -74,4 +74,14 @@ export function useFirst<T>(count: number, items: T[]): [shown: T[], more: JSX.E
       </button>
     ),
   ];
+}
+
+/** The time, afresh every second while `isTicking`. */
+export function useNow(isTicking: boolean): number {
+  const [, setTicks] = useState(0);
+  useEffect(() => {
+    const timer = isTicking ? setInterval(() => setTicks((ticks) => ticks + 1), 1000) : undefined;
+    return () => clearInterval(timer);
+  }, [isTicking]);
+  return Date.now();
 }

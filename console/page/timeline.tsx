@@ -2,8 +2,7 @@ import type { JSX } from 'preact';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
 import type { RunJob, RunView } from '../api/views.ts';
 import { counted, formatClock, formatDuration, formatMoment } from './format.ts';
-import { useNow } from './now.ts';
-import { Mark } from './components.tsx';
+import { useNow, Mark } from './components.tsx';
 import { linkTo } from './route.ts';
 import { axisOf, criticalPath, type Axis } from './time-axis.ts';
 

@@ -1,5 +1,5 @@
 import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
-import { itemsOf } from '../../lib/jobs/code/results.ts';
+import { itemsOf } from '../../lib/jobs/code/items.ts';
 import { counted } from '../../lib/counted.ts';
 import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Job } from '../../lib/compiler/manifest.ts';

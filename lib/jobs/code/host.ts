@@ -10,7 +10,7 @@ import { prepareQuery } from './query.ts';
 import { holdsSecret } from '../../secrets/redact.ts';
 import { SECOND } from '../../time/duration.ts';
 import { UserError } from '../../user-error.ts';
-import type { Tasks } from './task-store.ts';
+import type { Tasks } from './tasks.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 export type Code = Extract<Action, { kind: 'code' }>;

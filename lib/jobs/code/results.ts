@@ -3,49 +3,15 @@ import { posix } from 'node:path';
 import type { ThreadResult } from '../../ports/threads.ts';
 import type { Verdict } from '../../engine/rules/attempts.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
-import { digest } from '../../digest.ts';
-import { holdsSecret, type Redact } from '../../secrets/redact.ts';
+import type { Redact } from '../../secrets/redact.ts';
 import type { PlaceFinder } from './source-map.ts';
-import { MAX_ITEMS, MAX_ITEMS_BYTES, type TaskRecord } from './tasks.ts';
+import { shortened } from './items.ts';
+import type { TaskRecord } from './tasks.ts';
 import { formatDuration } from '../../time/duration.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 const LONGEST_MESSAGE = 2000;
-const LONGEST_LABEL = 80;
 const FAILURES_NAMED = 3;
-
-export interface Item {
-  id: string;
-  value: unknown;
-  label: string;
-}
-
-const shortened = (text: string, length: number): string => (text.length > length ? `${text.slice(0, length)}…` : text);
-
-/** An item is known by its value, so it keeps its record and its key when the list around it changes. */
-export function itemsOf(json: string): Item[] {
-  const seen = new Map<string, number>();
-  return (JSON.parse(json) as unknown[]).map((value) => {
-    const text = JSON.stringify(value);
-    const twins = seen.get(text) ?? 0;
-    seen.set(text, twins + 1);
-    return { id: digest(text, twins), value, label: shortened(text, LONGEST_LABEL) };
-  });
-}
-
-export function refuseList(json: string, secrets: string[]): Failure | undefined {
-  const [count, bytes] = [(JSON.parse(json) as unknown[]).length, Buffer.byteLength(json)];
-  const refused = (message: string): Failure => ({ kind: 'permanent', message });
-  if (count > MAX_ITEMS)
-    return refused(`it returned ${count} items, and the limit is ${MAX_ITEMS}; put several in each`);
-  if (bytes > MAX_ITEMS_BYTES) {
-    return refused(
-      `its list is ${bytes} bytes of JSON, and the limit is ${MAX_ITEMS_BYTES}; return ids, not whole rows`,
-    );
-  }
-  if (!holdsSecret(json, secrets)) return undefined;
-  return refused('its list holds a secret, and lists are recorded; read it in `each`');
-}
 
 export function overrun({ ports }: Attempt, isItem: boolean): Failure {
   const advice = isItem ? 'make the items smaller' : 'return a list to fan out over';

@@ -4,14 +4,14 @@ import { refuse, type Verdict } from '../../engine/rules/attempts.ts';
 import { digest } from '../../digest.ts';
 import { redactedLines, redactorOf, type Redact } from '../../secrets/redact.ts';
 import { placeFinderOf, type PlaceFinder } from './source-map.ts';
-import { MAIN_TASK, type TaskRecord } from './tasks.ts';
+import { MAIN_TASK, Overtaken, Tasks, type TaskRecord } from './tasks.ts';
 import { UserError } from '../../user-error.ts';
 import { readModule } from '../user-code/modules.ts';
 import { FAN_OUT } from '../../engine/store.ts';
 import { TaskHost, type Code } from './host.ts';
-import { failureOfThrow, itemsOf, overrun, refuseList, verdictOf, type Item } from './results.ts';
-import { Overtaken, Tasks } from './task-store.ts';
-import { unknownOutcome } from '../user-code/unknown-outcome.ts';
+import { failureOfThrow, overrun, verdictOf } from './results.ts';
+import { itemsOf, refuseList, type Item } from './items.ts';
+import { unknownOutcome } from '../user-code/lease.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 /** Items start only in this first part of a call, so that each has the rest of it. */

@@ -2,9 +2,16 @@ import type { Action } from '../../compiler/manifest.ts';
 import type { ContainerState, Launch } from '../../ports/containers.ts';
 import { digest } from '../../digest.ts';
 import { fillPattern } from '../../time/pattern.ts';
-import { changeLive, isHeld, resetCalls, withLease, type LeasedProgress, type Live } from '../user-code/lease.ts';
+import {
+  changeLive,
+  isHeld,
+  resetCalls,
+  withLease,
+  unknownOutcome,
+  type LeasedProgress,
+  type Live,
+} from '../user-code/lease.ts';
 import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
-import { unknownOutcome } from '../user-code/unknown-outcome.ts';
 import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 
 type Container = Extract<Action, { kind: 'container' }>;

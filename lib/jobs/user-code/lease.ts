@@ -3,9 +3,10 @@
 import type { Entry } from '../../ports/records.ts';
 import { MINUTE } from '../../time/duration.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
-import type { JobRecord, LiveAttempt, Progress, RunningJob } from '../../engine/rules/job-record.ts';
+import type { JobRecord, LiveAttempt, Progress, RunningJob, Failure } from '../../engine/rules/job-record.ts';
 import { jobKey } from '../../engine/rules/keys.ts';
 import { change } from '../../engine/store.ts';
+import type { Job } from '../../compiler/manifest.ts';
 
 /** Covers a request that was sent at the last moment, and clocks that differ. */
 const GRACE_MS = 2 * MINUTE;
@@ -69,4 +70,12 @@ export async function resetCalls({ ports, ref, nonce }: Attempt): Promise<void> 
       ? { ...record, calls: { ...record.calls, count: 1 } }
       : undefined,
   );
+}
+
+const FOR_A_PERSON =
+  'See what it has done; then `noroshi retry` runs it again with the same idempotency key, and `noroshi mark` takes your word for it';
+
+/** A transient failure, which only a job that is safe to repeat is retried for. */
+export function unknownOutcome({ repeatable }: Job, cause: string): Failure {
+  return { kind: 'transient', message: `its outcome is unknown: ${cause}${repeatable ? '' : `. ${FOR_A_PERSON}`}` };
 }

@@ -8,7 +8,7 @@ import { FAN_OUT, list, readMany } from '../../../engine/store.ts';
 import type { Attempt } from '../../../engine/job-kind.ts';
 import type { Outcome } from '../../../engine/rules/attempts.ts';
 import { chunkKeysOf, type Ingest, type IngestProgress, type Pinned } from '../state/progress.ts';
-import { sendChunk } from './split.ts';
+import { sendChunk } from './handler.ts';
 
 /** By file. They are gone only if another call has already finished the attempt. */
 export async function readChunks(attempt: Attempt<Ingest>, pinned: Pinned): Promise<ChunkRecord[][]> {

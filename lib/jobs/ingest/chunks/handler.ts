@@ -1,15 +1,15 @@
 import { change, queuedGroup, type ChunkRecord } from '../state/records.ts';
 import type { Job } from '../../../compiler/manifest.ts';
-import type { Delivery } from '../../../ports/bus.ts';
+import type { Delivery, Message } from '../../../ports/bus.ts';
 import type { Ports } from '../../../ports/index.ts';
 import type { JobRecord } from '../../../engine/rules/job-record.ts';
 import { jobKey, refOfKey } from '../../../engine/rules/keys.ts';
-import { parseChunkMessage } from '../chunk-message.ts';
 import { loadRevision } from '../../../engine/catalogue.ts';
 import { publishJob } from '../../../engine/effects.ts';
 import { change as changeJob, list, read, type StorePorts } from '../../../engine/store.ts';
 import { convertChunk, type ChunkResult, type ConvertChunk } from './convert-chunk.ts';
 import type { IngestProgress } from '../state/progress.ts';
+import { fieldsOf, malformed } from '../../../engine/rules/messages.ts';
 
 type ChunkPorts = StorePorts & Pick<Ports, 'bus' | 'nonce' | 'log'>;
 
@@ -73,4 +73,14 @@ async function callBackIfLast(ports: ChunkPorts, job: Job, chunk: ChunkRecord): 
     return { ...record, live: { ...record.live, progress: called } };
   });
   if (changed && entry) await publishJob(ports, job, entry);
+}
+
+export async function sendChunk({ bus }: Pick<Ports, 'bus'>, key: string): Promise<void> {
+  await bus.publish('chunks', { data: JSON.stringify({ chunk: key }), attributes: {} });
+}
+
+export function parseChunkMessage({ data }: Message): { kind: 'chunk'; key: string } | ReturnType<typeof malformed> {
+  const { chunk } = fieldsOf(data);
+  const isKey = typeof chunk === 'string' && /^chunk(\|[^/|]{1,400}){4}$/.test(chunk);
+  return isKey ? { kind: 'chunk', key: chunk } : malformed(data, 'none: only the job function publishes to this topic');
 }

@@ -5,9 +5,8 @@ import { isInPlace, openRawFile, type OpenFile } from '../reading/raw-file.ts';
 import { change, chunksFolder, chunksPrefix, type ChunkRecord } from '../state/records.ts';
 import type { SourceFile } from '../files/source-files.ts';
 import type { Cut } from '../reading/cuts.ts';
-import type { Ports } from '../../../ports/index.ts';
 import { RECORD_FORMAT } from '../../../engine/rules/records.ts';
-import { chunkMessage } from '../chunk-message.ts';
+import { sendChunk } from './handler.ts';
 import { UserError } from '../../../user-error.ts';
 import { read } from '../../../engine/store.ts';
 import type { Attempt } from '../../../engine/job-kind.ts';
@@ -20,10 +19,6 @@ const MAX_CHUNKS = 10_000;
 const IN_FLIGHT = { concurrency: 16 };
 /** Cuts past this size may hold much text, so just one is stored while the next is cut. */
 const LARGE_CUT_BYTES = 512 * 1024;
-
-export async function sendChunk({ bus }: Pick<Ports, 'bus'>, key: string): Promise<void> {
-  await bus.publish('chunks', chunkMessage(key));
-}
 
 /** Queues chunks while the call has time, and always at least one, so that any file is split in the end. */
 export async function advanceSplit(
