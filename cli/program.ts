@@ -10,7 +10,7 @@ import { warn } from './terminal/output.ts';
 /** A command's module. Its default export takes the arguments in order, then the options. */
 interface CommandModule {
   default: (...inputs: never[]) => ExitCode | void | Promise<ExitCode | void>;
-  /** It leaves nothing running but the writing of its output. */
+  /** Set by a command that has no work left once its output is written, so that the process can exit at once. */
   endsWithOutput?: true;
 }
 
@@ -45,7 +45,7 @@ export function command(
     if (input instanceof Argument) declared.addArgument(input);
     else declared.addOption(input);
   }
-  // So that a script can give every command the same options.
+  // Every command accepts these, so that a script can give all of them the same options.
   for (const flag of ['--state', '--dataset']) {
     if (!declared.options.some(({ long }) => long === flag))
       declared.addOption(new Option(`${flag} <unused>`).hideHelp());
@@ -64,8 +64,8 @@ function isRefusedFile(error: unknown): error is Error {
   return path !== undefined && ['ENOENT', 'EACCES', 'EPERM', 'EISDIR', 'ENOTDIR', 'EEXIST', 'EROFS'].includes(code!);
 }
 
-/** SQL that starts with a `--` comment is an argument. */
-function unlikeAnOption(word: string): string {
+/** SQL that starts with a `--` comment would be taken for an option, so a space is put before it. */
+function protectSqlComment(word: string): string {
   return /^--(?![\w-]+=).*\n/.test(word) ? ` ${word}` : word;
 }
 
@@ -79,7 +79,7 @@ export async function runProgram(): Promise<void> {
     });
   }
   try {
-    await program.parseAsync(process.argv.map(unlikeAnOption));
+    await program.parseAsync(process.argv.map(protectSqlComment));
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;

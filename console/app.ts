@@ -9,15 +9,15 @@ import { digest } from '../lib/digest.ts';
 import { UserError } from '../lib/user-error.ts';
 import { packagePath } from '../lib/frontends/package-path.ts';
 import { name, perform } from './api/actions.ts';
-import { confinement, ownPagesOnly } from './security.ts';
-import type { Picture } from './cache/run-cache.ts';
+import { securityHeaders, ownPagesOnly } from './security.ts';
+import type { RunCache } from './cache/run-cache.ts';
 import { readGrid } from './read/grid.ts';
 import { readJob } from './read/job.ts';
 import { readOverview } from './read/overview.ts';
 import { readRun } from './read/run.ts';
-import type { Site } from './api/session.ts';
+import type { ConsoleSession } from './api/session.ts';
 import type { Reply } from './api/views.ts';
-import { GOOGLE_PACE, LAPTOP_PACE, Watch } from './cache/poller.ts';
+import { GOOGLE_POLLING, LAPTOP_POLLING, Poller } from './cache/poller.ts';
 
 const MAX_REQUEST_BYTES = 1 << 20;
 const FILES = {
@@ -27,12 +27,13 @@ const FILES = {
 } as const;
 
 /** The page itself holds no data, so only what is under /api needs the token. */
-export function createApp(site: Site, token: string): Hono {
-  const { ports } = site.backend;
-  const watch = new Watch(ports, site.google ? GOOGLE_PACE : LAPTOP_PACE);
-  // Google's clients load while the person opens the address. If this fails, so does the page's request, which says why.
-  if (site.google) void Promise.allSettled([watch.look(), ports.objects.flags.stat('catalogue/')]);
-  const app = new Hono().use(confinement, ownPagesOnly).onError(refuse);
+export function createApp(session: ConsoleSession, token: string): Hono {
+  const { ports } = session.backend;
+  const poller = new Poller(ports, session.google ? GOOGLE_POLLING : LAPTOP_POLLING);
+  // Load Google's clients while the person opens the address. A failure is ignored here, because the page's first
+  // request meets it again and shows it.
+  if (session.google) void Promise.allSettled([poller.poll(), ports.objects.flags.stat('catalogue/')]);
+  const app = new Hono().use(securityHeaders, ownPagesOnly).onError(refuse);
   for (const [path, [file, type]] of Object.entries(FILES)) {
     const headers = { 'Content-Type': `${type}; charset=utf-8` };
     app.get(path, async (context) =>
@@ -41,30 +42,28 @@ export function createApp(site: Site, token: string): Hono {
   }
   app.use('/api/*', bearerAuth({ token }), bodyLimit({ maxSize: MAX_REQUEST_BYTES }));
 
-  function view(path: string, readView: (picture: Picture, context: Context) => Promise<unknown>): void {
+  function view(path: string, readView: (cache: RunCache, context: Context) => Promise<unknown>): void {
     app.get(path, async (context) => {
-      const { picture, stamp: seen } = await watch.look(context.req.query('stamp') === undefined);
-      const isIdle = site.backend.work !== undefined && !site.working;
-      const about = { environment: site.commands.env, operator: site.by, notice: site.notice, isIdle };
+      const { cache, stamp: seen } = await poller.poll(context.req.query('stamp') === undefined);
+      const isIdle = session.backend.work !== undefined && !session.working;
+      const about = { environment: session.commands.env, operator: session.by, notice: session.notice, isIdle };
       const stamp = digest(seen, JSON.stringify(about));
       if (context.req.query('stamp') === stamp) return context.body(null, 204);
-      return context.json({ stamp, ...about, view: await readView(picture, context) } satisfies Reply<unknown>);
+      return context.json({ stamp, ...about, view: await readView(cache, context) } satisfies Reply<unknown>);
     });
   }
   view('/api/overview', readOverview);
-  view('/api/grid', (picture, context) =>
-    readGrid(picture, nameIn(context, 'pipeline'), countIn(context, 'page') ?? 0),
-  );
-  view('/api/run', (picture, context) => readRun(picture, site, runIn(context)));
-  view('/api/job', (picture, context) => readJob(picture, site, jobIn(context), countIn(context, 'attempt')));
+  view('/api/grid', (cache, context) => readGrid(cache, nameIn(context, 'pipeline'), countIn(context, 'page') ?? 0));
+  view('/api/run', (cache, context) => readRun(cache, session, runIn(context)));
+  view('/api/job', (cache, context) => readJob(cache, session, jobIn(context), countIn(context, 'attempt')));
 
   app.get('/api/followers', async (context) => {
-    const { picture } = await watch.look();
-    return context.json(await followersOf(picture.ports, jobIn(context), context.req.query('force') === 'true'));
+    const { cache } = await poller.poll();
+    return context.json(await followersOf(cache.ports, jobIn(context), context.req.query('force') === 'true'));
   });
   app.post('/api/actions', async (context) => {
     const request: unknown = await context.req.json().catch(() => undefined);
-    return context.json({ said: await perform(site, request).finally(() => watch.hurry()) });
+    return context.json({ message: await perform(session, request).finally(() => poller.invalidate()) });
   });
   return app;
 }
@@ -85,7 +84,9 @@ function countIn(context: Context, key: string): number | undefined {
 const runIn = (context: Context): RunRef => ({ pipeline: nameIn(context, 'pipeline'), run: nameIn(context, 'run') });
 const jobIn = (context: Context): JobRef => ({ ...runIn(context), job: nameIn(context, 'job') });
 
-/** Whoever holds the token is the operator, and needs to see a service's own words, such as a missing permission. */
+/**
+ * Errors are shown in full: whoever holds the token is the operator, and needs details such as a missing permission.
+ */
 function refuse(error: Error, context: Context): Response {
   if (error instanceof HTTPException) return error.getResponse();
   return context.text(error.message, error instanceof UserError ? 400 : 500);

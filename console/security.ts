@@ -4,7 +4,7 @@ import { secureHeaders } from 'hono/secure-headers';
 /** Any port, so that a tunnel can forward it. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost)(:\d+)?$/;
 
-/** Refuses a name that another site has pointed at this machine, and a request from any page but ours. */
+/** Refuses DNS rebinding (a foreign host name that points at this machine) and requests from other sites' pages. */
 export const ownPagesOnly: MiddlewareHandler = async (context, next) => {
   const { host = '', origin } = context.req.header();
   if (!LOOPBACK_HOST.test(host)) return context.text('The console answers only as 127.0.0.1 or localhost.', 403);
@@ -18,7 +18,7 @@ export const ownPagesOnly: MiddlewareHandler = async (context, next) => {
 };
 
 /** The page can load nothing from elsewhere, run no inline script, turn no text into markup, and not be framed. */
-export const confinement: MiddlewareHandler = secureHeaders({
+export const securityHeaders: MiddlewareHandler = secureHeaders({
   strictTransportSecurity: false,
   xFrameOptions: 'DENY',
   contentSecurityPolicy: {

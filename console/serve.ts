@@ -5,20 +5,20 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { UserError } from '../lib/user-error.ts';
 import { createApp } from './app.ts';
-import type { Site } from './api/session.ts';
+import type { ConsoleSession } from './api/session.ts';
 
 const USUAL_PORT = 4650;
 
 export interface Served {
-  /** With the token, in the part of an address that a browser sends nowhere. */
+  /** The token is in the URL fragment, which a browser does not send to any server. */
   address: string;
   close: () => Promise<void>;
 }
 
-/** With no `port`, it takes the usual one, so that links stay good, or else any that is free. */
-export async function serveConsole(site: Site, port?: number): Promise<Served> {
+/** With no `port`, it takes the usual one so that bookmarks keep working, or any free one if that is taken. */
+export async function serveConsole(session: ConsoleSession, port?: number): Promise<Served> {
   const token = randomBytes(24).toString('base64url');
-  const listener = getRequestListener(createApp(site, token).fetch, { overrideGlobalObjects: false });
+  const listener = getRequestListener(createApp(session, token).fetch, { overrideGlobalObjects: false });
   const server = createServer((request, response) => void listener(request, response));
   try {
     await listen(server, port ?? USUAL_PORT);

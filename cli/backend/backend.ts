@@ -20,7 +20,7 @@ export async function withBackend<T>(where: Where, use: (backend: Backend) => Pr
   }
 }
 
-/** For commands that only look. On a laptop it loads no handler and never waits for the warehouse. */
+/** For commands that only read. On a laptop it loads no handler and never waits for the warehouse. */
 export async function withReader<T>(where: Where, use: (ports: ReadPorts) => Promise<T>): Promise<T> {
   if (where.env !== undefined) return withBackend(where, ({ ports }) => use(ports));
   const [{ openLocalRecords }, { openLocalObjects }] = await Promise.all([
@@ -41,7 +41,7 @@ function logToTerminal({ severity, event, message, recover }: LogEntry): void {
   warn(recover ? `${message}\n  this would work, on the ${recover.topic} topic: ${recover.data}` : message);
 }
 
-/** Who goes on the record. */
+/** The name that records give as `by` for what this person does. */
 export function operatorName(): string {
   return `${process.env.USER ?? userInfo().username}@${hostname()}`;
 }

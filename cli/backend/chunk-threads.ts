@@ -10,8 +10,8 @@ import type { Delivery } from '../../lib/ports/bus.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 
 /** How many large chunks a laptop converts at once. */
-const LANES = Math.min(availableParallelism(), 6);
-/** Small ones go side by side, so that their records share a wait for the disk. */
+const MAX_THREADS = Math.min(availableParallelism(), 6);
+/** How many chunks are handled at once. Small ones run together, so that their record writes share a disk sync. */
 export const CHUNKS_IN_HAND = 16;
 /** Below this, a chunk is done before a thread could have started. */
 const WORTH_A_THREAD_BYTES = 256 * 1024;
@@ -21,10 +21,13 @@ interface ChunkThreads {
   close(): Promise<unknown>;
 }
 
-/** Stands in for the chunk function's instances: this thread takes one large chunk at a time, and others the rest. */
+/**
+ * Stands in for the chunk function's instances. The main thread converts one large chunk at a time, and worker threads
+ * convert the other large ones.
+ */
 export function chunkThreads(stateDir: string): ChunkThreads {
   const idle: Worker[] = [];
-  const inLane = pLimit(LANES);
+  const limited = pLimit(MAX_THREADS);
   let isBusyHere = false;
 
   const convertLarge: ConvertChunk = async (ports, record, spec) => {
@@ -46,10 +49,10 @@ export function chunkThreads(stateDir: string): ChunkThreads {
       const message = parseChunkMessage(delivery);
       const source = 'key' in message ? (await read<ChunkRecord>(ports, message.key))?.value.source : undefined;
       const isLarge = source !== undefined && source.end - source.start >= WORTH_A_THREAD_BYTES;
-      return isLarge ? inLane(handleChunk, ports, delivery, convertLarge) : handleChunk(ports, delivery);
+      return isLarge ? limited(handleChunk, ports, delivery, convertLarge) : handleChunk(ports, delivery);
     },
     close() {
-      inLane.clearQueue();
+      limited.clearQueue();
       return Promise.all(idle.splice(0).map((worker) => worker.terminate()));
     },
   };

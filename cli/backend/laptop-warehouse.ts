@@ -8,7 +8,7 @@ import { LAPTOP_STAGING_DATASET } from './backend.ts';
 
 export type Respelling = LocalWarehouseOptions['respellDynamic'];
 
-/** For SQL that the compiler never saw: makes it name tables as the pipelines that have run here do. */
+/** Gives a function that maps table names as the published pipelines do, for SQL that the compiler never saw. */
 export async function readRespelling(ports: ReadPorts): Promise<(sql: string) => string> {
   const [{ respell }, entries] = await Promise.all([import('../../lib/compiler/naming.ts'), readCatalogue(ports)]);
   const graphs = await Promise.all(entries.map(({ pipeline, revision }) => loadRevision(ports, pipeline, revision)));
@@ -62,7 +62,7 @@ export class WarehouseLease {
     const taking = this.#taking;
     this.#taking = undefined;
     this.isHeld = false;
-    // Whoever asked for it has already been given the error.
+    // If opening failed there is nothing to close, and the caller of `take` has already been given the error.
     if (taking)
       this.#closing = taking.then(
         (held) => held.close(),
@@ -75,7 +75,7 @@ export class WarehouseLease {
     await this.#closing;
     const held = await openStateWarehouse(this.#stateDir, this.#respell);
     try {
-      // An attempt that was cut off, however long ago, still needs its warehouse jobs and its staged table.
+      // Expire nothing while a job is recorded as running: however old, it needs its warehouse jobs and staged table.
       if (!(await this.#hasRunningJobs())) await held.expire(LAPTOP_STAGING_DATASET);
     } catch (error) {
       await held.close();

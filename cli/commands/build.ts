@@ -52,7 +52,7 @@ Next:
   npx noroshi deploy --env ${name}`);
 }
 
-/** With those beside PATH, because Terraform removes whatever its inputs leave out. */
+/** Includes the pipelines beside PATH, because Terraform removes whatever its inputs leave out. */
 async function allPipelines(
   path: string,
   environment: Environment,
@@ -66,7 +66,7 @@ async function allPipelines(
   try {
     return compile([]);
   } catch (error) {
-    // Only a wait that names another repository's pipeline makes a build reach Google.
+    // Compiling failed. The deployed pipelines are fetched only if a wait names one that this repository lacks.
     const problems = error instanceof CompileError ? error.problems : [];
     if (!problems.some((problem) => problem instanceof UnknownPipeline)) throw error;
     return compile(await withDeployed(environment, catalogueOf));

@@ -5,7 +5,7 @@ import { UserError } from '../../lib/user-error.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
 import { namedJob, openedRuns, withSession, type Session } from '../runs/session.ts';
-import { seeThrough } from '../runs/follow.ts';
+import { followAndReport } from '../runs/follow.ts';
 
 interface Options extends SharedOptions {
   backfill?: boolean;
@@ -15,8 +15,8 @@ export default function cancel(path: string, name: string | undefined, options: 
   if (options.backfill && (name !== undefined || options.for !== undefined)) {
     throw new UserError('--backfill cancels the whole range. Leave out the job and --for.');
   }
-  return withSession(path, { ...options, asItStands: true }, async (session) => {
-    await seeThrough(session, await (options.backfill ? cancelBackfills(session) : cancelRuns(session, name)));
+  return withSession(path, { ...options, skipsCompile: true }, async (session) => {
+    await followAndReport(session, await (options.backfill ? cancelBackfills(session) : cancelRuns(session, name)));
   });
 }
 

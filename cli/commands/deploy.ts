@@ -9,12 +9,12 @@ import { compileFor } from '../deploy/compile-for.ts';
 import { catalogueOf, provisionsOf, withDeployed, type Deployed } from '../deploy/deployed.ts';
 import {
   checkProvisions,
-  checkSteps,
+  checkPlans,
   planDeploy,
   planRetirement,
   planRollback,
-  takeSteps,
-  type Step,
+  applyPlans,
+  type PipelinePlan,
 } from '../deploy/release.ts';
 import { deploymentId, readEnvironment } from '../project/environments.ts';
 import { findPipelines } from '../project/find-pipelines.ts';
@@ -40,7 +40,7 @@ export default async function deploy(path: string, options: DeployOptions): Prom
   const owner = { deployment: deploymentId(environment.deployment), repository: file.repository };
   const publisher = { owner, by, takeOver };
 
-  async function plan(ports: ReadPorts, deployed: Deployed): Promise<Step[]> {
+  async function plan(ports: ReadPorts, deployed: Deployed): Promise<PipelinePlan[]> {
     if (rollback !== undefined) return [await planRollback(ports, deployed, rollback, to)];
     if (retire !== undefined) return [planRetirement(deployed, retire)];
     const compiled = compileFor(path, environment, file, { dataset, catalogue: catalogueOf(deployed) });
@@ -50,18 +50,18 @@ export default async function deploy(path: string, options: DeployOptions): Prom
 
   await withDeployed(environment, async (deployed, ports) => {
     const provisions = provisionsOf(deployed, env);
-    const steps = await plan(ports, deployed);
+    const plans = await plan(ports, deployed);
     const notes = [
-      ...checkSteps(steps, deployed, publisher, { force: options.force, now: ports.clock.now() }),
-      ...checkProvisions(steps, provisions),
+      ...checkPlans(plans, deployed, publisher, { force: options.force, now: ports.clock.now() }),
+      ...checkProvisions(plans, provisions),
     ];
     for (const note of notes) warn(`note: ${note}`);
-    if (!options.dryRun) await takeSteps(ports, steps, publisher);
-    report(steps, options);
+    if (!options.dryRun) await applyPlans(ports, plans, publisher);
+    report(plans, options);
   });
 }
 
-/** A folder that has gone is not taken for an order to retire its pipeline. */
+/** Deleting a folder does not retire its pipeline, so say that it still runs. */
 function warnOfOrphans(path: string, { pipelines }: Deployed, { owner }: Publisher, env: string): void {
   const present = new Set(findPipelines(path).map(({ name }) => name));
   for (const [name, { entry }] of pipelines) {
@@ -72,9 +72,9 @@ function warnOfOrphans(path: string, { pipelines }: Deployed, { owner }: Publish
 
 const JOBS_LISTED = 20;
 
-function report(steps: Step[], { env, format, dryRun = false }: DeployOptions): void {
+function report(plans: PipelinePlan[], { env, format, dryRun = false }: DeployOptions): void {
   if (format === 'json') {
-    const pipelines = steps.map(({ pipeline, action, from, manifest, changes }) => ({
+    const pipelines = plans.map(({ pipeline, action, from, manifest, changes }) => ({
       pipeline,
       action,
       from,
@@ -83,7 +83,7 @@ function report(steps: Step[], { env, format, dryRun = false }: DeployOptions): 
     }));
     return printJson({ environment: env, dryRun, pipelines });
   }
-  for (const { pipeline, action, from, manifest, changes } of steps) {
+  for (const { pipeline, action, from, manifest, changes } of plans) {
     const revisions = [...new Set([from, manifest?.revision])].filter(Boolean).join(' -> ');
     print(`${colours.bold(action.padEnd(10))}${pipeline}  ${colours.dim(revisions)}`);
     const { settings = [], added = [], changed = [], removed = [] } = changes ?? {};
@@ -96,7 +96,7 @@ function report(steps: Step[], { env, format, dryRun = false }: DeployOptions): 
     for (const line of lines.slice(0, JOBS_LISTED)) print(`  ${printable(line)}`);
     if (lines.length > JOBS_LISTED) print(`  and ${lines.length - JOBS_LISTED} more`);
   }
-  const count = steps.filter(({ action }) => action !== 'keep').length;
+  const count = plans.filter(({ action }) => action !== 'keep').length;
   const pipelines = counted(count, 'pipeline');
   if (count === 0) print(`${env} is up to date.`);
   else

@@ -32,12 +32,12 @@ export default async function drop(first: string, rest: string[], options: Optio
   if (options.encoding !== undefined)
     throw new UserError("--encoding goes with --suggest. A drop uses the ingest's `encoding:`.");
 
-  const [{ withSession }, { seeThrough }, { bringUpToDate, startIngests }] = await Promise.all([
+  const [{ withSession }, { followAndReport }, { bringUpToDate, startIngests }] = await Promise.all([
     import('../runs/session.ts'),
     import('../runs/follow.ts'),
     import('../../lib/jobs/ingest/arrivals.ts'),
   ]);
-  return withSession(path, { ...options, goesOn: true }, async (session) => {
+  return withSession(path, { ...options, keepsDataset: true }, async (session) => {
     const { ports, graphs } = session;
     const { raw } = ports.objects;
     const manifests = graphs.map(({ manifest }) => manifest);
@@ -48,7 +48,7 @@ export default async function drop(first: string, rest: string[], options: Optio
     await bringUpToDate(ports, expected, session.by);
 
     const arrivals: Arrival[] = [];
-    // In the order given, since of two files with one key the later counts.
+    // Upload in the order given, because of two files with the same key the later one wins.
     for (const [name, file] of fileOf) {
       await raw.write(
         name,
@@ -57,7 +57,7 @@ export default async function drop(first: string, rest: string[], options: Optio
       if (options.format !== 'json') print(printable(`Dropped ${raw.uri(name)}`));
       arrivals.push(...arrivalsOf(manifests, (await raw.stat(name)) ?? { name, createdAt: now }));
     }
-    // The bucket's own events do the same, but by the time this returns there are runs to follow.
+    // The bucket's events would start them too, but later, and this command needs open runs to follow.
     await startIngests(ports, arrivals, session.by);
     if (options.env === undefined)
       for (const name of names) await ports.bus.publish('events', objectMessage(ports.objects.names.raw, name));
@@ -69,11 +69,11 @@ export default async function drop(first: string, rest: string[], options: Optio
       }),
     );
     const runs = new Map(arrivals.map(({ ref }) => [runKey(ref), { pipeline: ref.pipeline, run: ref.run }]));
-    return seeThrough(session, [...runs.values()], ({ pipeline, id }) => started.has(`${pipeline}|${id}`));
+    return followAndReport(session, [...runs.values()], ({ pipeline, id }) => started.has(`${pipeline}|${id}`));
   });
 }
 
-/** By its name in the bucket, each file. */
+/** Maps the name that each file gets in the raw bucket to its path on disk. */
 function nameFiles(manifests: Manifest[], files: string[], options: Options, now: number): Map<string, string> {
   const fileOf = new Map<string, string>();
   for (const file of files) {

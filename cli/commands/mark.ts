@@ -2,12 +2,12 @@ import { markJob } from '../../lib/engine/operations/mark.ts';
 import type { Mark } from '../../lib/engine/rules/transitions.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { namedJob, withSession } from '../runs/session.ts';
-import { seeThrough } from '../runs/follow.ts';
+import { followAndReport } from '../runs/follow.ts';
 
 export default function mark(path: string, name: string, state: Mark['state'], options: SharedOptions): Promise<void> {
-  return withSession(path, { ...options, goesOn: true }, async (session) => {
+  return withSession(path, { ...options, keepsDataset: true }, async (session) => {
     const refs = await namedJob(session, name);
     for (const ref of refs) await markJob(session.ports, ref, state, session.by);
-    await seeThrough(session, refs);
+    await followAndReport(session, refs);
   });
 }

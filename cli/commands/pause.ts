@@ -4,7 +4,7 @@ import { print, printJson } from '../terminal/output.ts';
 import { withSession } from '../runs/session.ts';
 
 export default function pause(path: string, options: SharedOptions): Promise<void> {
-  return withSession(path, { ...options, asItStands: true }, async ({ ports, graphs, by }) => {
+  return withSession(path, { ...options, skipsCompile: true }, async ({ ports, graphs, by }) => {
     const pipelines = await Promise.all(
       graphs.map(async ({ manifest: { pipeline } }) => ({
         pipeline,

@@ -4,7 +4,7 @@ import { UserError } from '../../lib/user-error.ts';
 import { withBackend } from '../backend/backend.ts';
 import { refsNamed } from '../runs/choose-runs.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
-import { follow, seeThrough } from '../runs/follow.ts';
+import { follow, followAndReport } from '../runs/follow.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { withSession } from '../runs/session.ts';
@@ -36,13 +36,13 @@ export default async function publish(
   const path = second === undefined ? lastFolderOf(options.state, named.pipeline)?.folder : first;
   if (path === undefined)
     throw new UserError(`No pipeline named ${named.pipeline} has been run here. Name its folder before the message.`);
-  return withSession(path, { ...options, goesOn: true }, async (session) => {
+  return withSession(path, { ...options, keepsDataset: true }, async (session) => {
     const own = session.graphs.map(({ manifest }) => manifest).filter(({ pipeline }) => pipeline === named.pipeline);
     if (own.length === 0)
       throw new UserError(`The message names the pipeline ${named.pipeline}, which is not in ${path}.`);
     const refs = refsNamed(own, named.run);
     if (forJob.kind === 'recover') findJob(session.graphs, `${forJob.pipeline}/${forJob.job}`);
     await session.ports.bus.publish(topic, message);
-    return seeThrough(session, refs);
+    return followAndReport(session, refs);
   });
 }

@@ -10,7 +10,7 @@ import { readText } from '../project/read-text.ts';
 import { openStateWarehouse, readRespelling } from '../backend/laptop-warehouse.ts';
 import { tableLines, type Cell } from '../terminal/table.ts';
 
-/** A whole result may be longer than a string can be. */
+/** Rows are printed in batches, because a whole result may be longer than a string can be. */
 const ROWS_AT_ONCE = 1000;
 
 export default async function query(

@@ -2,7 +2,7 @@ import { followersOf, rerunJob } from '../../lib/engine/operations/runs.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson } from '../terminal/output.ts';
 import { namedJob, withSession } from '../runs/session.ts';
-import { seeThrough } from '../runs/follow.ts';
+import { followAndReport } from '../runs/follow.ts';
 import { formatTable } from '../terminal/table.ts';
 
 interface Options extends SharedOptions {
@@ -11,7 +11,7 @@ interface Options extends SharedOptions {
 }
 
 export default function rerun(path: string, name: string, options: Options): Promise<ExitCode> {
-  return withSession(path, { ...options, goesOn: true }, async (session) => {
+  return withSession(path, { ...options, keepsDataset: true }, async (session) => {
     const { ports, by } = session;
     const refs = await namedJob(session, name);
     const followers = (await Promise.all(refs.map((ref) => followersOf(ports, ref, options.force)))).flat();
@@ -28,6 +28,6 @@ export default function rerun(path: string, name: string, options: Options): Pro
       return EXIT.done;
     }
     for (const ref of refs) await rerunJob(ports, ref, { by, force: options.force });
-    return seeThrough(session, [...refs, ...followers]);
+    return followAndReport(session, [...refs, ...followers]);
   });
 }

@@ -5,7 +5,7 @@ import { print, printJson } from '../terminal/output.ts';
 import { withSession } from '../runs/session.ts';
 
 export default function resume(path: string, options: SharedOptions): Promise<void> {
-  return withSession(path, { ...options, asItStands: true }, async ({ backend, ports, graphs }) => {
+  return withSession(path, { ...options, skipsCompile: true }, async ({ backend, ports, graphs }) => {
     const quiet = options.format === 'json';
     const pipelines = await Promise.all(
       graphs.map(async ({ manifest: { pipeline } }) => ({

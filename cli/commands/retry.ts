@@ -1,12 +1,12 @@
 import { retryRun } from '../../lib/engine/operations/runs.ts';
 import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { openedRuns, withSession } from '../runs/session.ts';
-import { seeThrough } from '../runs/follow.ts';
+import { followAndReport } from '../runs/follow.ts';
 
 export default function retry(path: string, options: SharedOptions & { force?: boolean }): Promise<ExitCode> {
-  return withSession(path, { ...options, goesOn: true }, async (session) => {
+  return withSession(path, { ...options, keepsDataset: true }, async (session) => {
     const refs = await openedRuns(session);
     for (const ref of refs) await retryRun(session.ports, ref, { by: session.by, force: options.force });
-    return seeThrough(session, refs);
+    return followAndReport(session, refs);
   });
 }

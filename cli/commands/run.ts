@@ -8,7 +8,7 @@ import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';
 import { refsNamed } from '../runs/choose-runs.ts';
 import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
-import { seeThrough } from '../runs/follow.ts';
+import { followAndReport } from '../runs/follow.ts';
 import { withSession, type Session } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
@@ -28,11 +28,12 @@ export default function run(path: string, options: Options): Promise<ExitCode> {
         : refsNamed(manifests, options.for, (pipeline) =>
             warn(`${pipeline} is left out: ${options.for} is not one of its periods`),
           );
-    // With no period named, a folder's pipelines are run as their schedules would have run them by now.
-    const pulls = (pipeline: string): boolean =>
+    // Whether to also run the upstream runs in a pipeline. Without --for, that is so for every pipeline under PATH, as
+    // their schedules would have run them by now.
+    const includesUpstream = (pipeline: string): boolean =>
       options.upstream === true ||
       (options.for === undefined && graphs.some(({ manifest }) => manifest.pipeline === pipeline));
-    const ordered = await withUpstream(session, refs, pulls);
+    const ordered = await withUpstream(session, refs, includesUpstream);
 
     const asked = new Set(refs.map(runKey));
     for (const ref of ordered) {
@@ -40,7 +41,7 @@ export default function run(path: string, options: Options): Promise<ExitCode> {
       const only = asked.has(runKey(ref)) ? selected?.get(ref.pipeline) : undefined;
       await (isNew ? startRun(ports, ref, { by, force: options.force, only }) : retryRun(ports, ref, { by }));
     }
-    return seeThrough(
+    return followAndReport(
       session,
       ordered,
       ({ pipeline, id, state }) => state === 'failed' || (selected?.get(pipeline)?.includes(id) ?? true),
@@ -49,7 +50,11 @@ export default function run(path: string, options: Options): Promise<ExitCode> {
 }
 
 /** The runs, each after those that it waits for. Runs that were not asked for are added if they have not succeeded. */
-async function withUpstream(session: Session, refs: RunRef[], pulls: (pipeline: string) => boolean): Promise<RunRef[]> {
+async function withUpstream(
+  session: Session,
+  refs: RunRef[],
+  includesUpstream: (pipeline: string) => boolean,
+): Promise<RunRef[]> {
   const graphs = new Map<string, Graph>(session.graphs.map((graph) => [graph.manifest.pipeline, graph]));
   const asked = new Set(refs.map(runKey));
   const seen = new Set<string>();
@@ -59,7 +64,7 @@ async function withUpstream(session: Session, refs: RunRef[], pulls: (pipeline: 
     if (seen.has(runKey(ref))) return;
     seen.add(runKey(ref));
     if (!asked.has(runKey(ref))) {
-      if (!pulls(ref.pipeline) || (await readRunStatus(session.ports, ref))?.state === 'succeeded') return;
+      if (!includesUpstream(ref.pipeline) || (await readRunStatus(session.ports, ref))?.state === 'succeeded') return;
     }
     const graph = graphs.get(ref.pipeline) ?? (await session.sibling(ref.pipeline));
     graphs.set(ref.pipeline, graph);

@@ -92,7 +92,7 @@ function watchEdits(path: string, stateDir: string): { take: () => boolean } {
   };
 }
 
-/** A file is announced once it has stood still from one look to the next, since it may still be being copied. */
+/** A file is announced only once it is the same in two listings in a row, since it may still be being copied. */
 async function watchRawFiles({ objects }: Engine): Promise<() => Promise<Message[]>> {
   const look = async (): Promise<Map<string, string>> =>
     new Map((await objects.raw.list('')).map(({ name, generation }) => [name, generation]));

@@ -9,8 +9,8 @@ import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions
 import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
 import { CHECKS, rawFileOf, type Check } from '../smoke/checks.ts';
 import { smokePipeline } from '../smoke/pipeline.ts';
-import { removeTrial } from '../smoke/clean-up.ts';
-import type { Trial } from '../smoke/smoke-test.ts';
+import { cleanUp } from '../smoke/clean-up.ts';
+import type { SmokeTest } from '../smoke/smoke-test.ts';
 
 interface SmokeOptions extends SharedOptions {
   env: string;
@@ -31,23 +31,23 @@ export default async function smoke({ env, timeout = 300, format }: SmokeOptions
     const name = `noroshi_smoke_${ports.nonce()}`;
     const manifest = smokePipeline(name, deployment);
     checkProvisions(planDeploy(deployed, [manifest]), provisionsOf(deployed, env));
-    const trial: Trial = {
+    const test: SmokeTest = {
       ports,
       name,
       manifest,
       publisher: { owner: { deployment: deploymentId(deployment), repository: file.repository }, by: operatorName() },
-      rawIsTaken: whyRawIsTaken(environment, catalogueOf(deployed), rawFileOf(name)),
-      patienceMs: timeout * SECOND,
+      rawBucketRefusal: rawBucketRefusalOf(environment, catalogueOf(deployed), rawFileOf(name)),
+      timeoutMs: timeout * SECOND,
       signal: interruption(),
     };
     warn(`Trying ${env} with the pipeline ${name}. One of its jobs fails on purpose, which raises an alert.`);
-    const results = await runChecks(trial, format === 'json' ? () => {} : show);
+    const results = await runChecks(test, format === 'json' ? () => {} : show);
     if (format === 'json') printJson({ environment: env, pipeline: name, checks: results });
     return results.some(({ outcome }) => outcome === 'failed') ? EXIT.failed : EXIT.done;
   });
 }
 
-function whyRawIsTaken({ settings }: Environment, catalogue: Manifest[], name: string): string | undefined {
+function rawBucketRefusalOf({ settings }: Environment, catalogue: Manifest[], name: string): string | undefined {
   if (settings.raw_bucket !== undefined) return 'the raw bucket is your own, and other tools may act on its files';
   const taker = catalogue.find((manifest) => arrivalsOf([manifest], { name, createdAt: Date.now() }).length > 0);
   return taker && `the pipeline ${taker.pipeline} would load the file too`;
@@ -60,25 +60,25 @@ function interruption(): AbortSignal {
   return controller.signal;
 }
 
-async function runChecks(trial: Trial, report: (result: Result) => void): Promise<Result[]> {
+async function runChecks(test: SmokeTest, report: (result: Result) => void): Promise<Result[]> {
   const results: Result[] = [];
   async function take({ title, needs, run }: Check, skipped?: string): Promise<void> {
-    const startedAt = trial.ports.clock.now();
+    const startedAt = test.ports.clock.now();
     const result: Result = { check: title, outcome: skipped ? 'skipped' : 'passed', seconds: 0, message: skipped };
     try {
-      if (!skipped) await run(trial);
+      if (!skipped) await run(test);
     } catch (error) {
       Object.assign(result, { outcome: 'failed', message: `${(error as Error).message}\nLook at ${needs}.` });
     }
-    result.seconds = Math.round((trial.ports.clock.now() - startedAt) / SECOND);
+    result.seconds = Math.round((test.ports.clock.now() - startedAt) / SECOND);
     results.push(result);
     report(result);
   }
   for (const check of CHECKS) {
     const hasFailed = results.some(({ outcome }) => outcome === 'failed');
-    await take(check, hasFailed ? 'an earlier check failed' : check.skipped?.(trial));
+    await take(check, hasFailed ? 'an earlier check failed' : check.skipped?.(test));
   }
-  await take({ title: 'all that it made is removed', needs: `whatever is named ${trial.name}`, run: removeTrial });
+  await take({ title: 'all that it made is removed', needs: `whatever is named ${test.name}`, run: cleanUp });
   return results;
 }
 

@@ -31,13 +31,13 @@ export default async function status(path: string, options: SharedOptions): Prom
   });
 }
 
-/** Of many runs, only the latest is given job by job, and neighbours that stand alike share a line. */
+/** With many runs, only the latest is shown job by job, and consecutive runs with the same summary share a line. */
 function describeRuns(runs: RunStatus[]): string[] {
   if (runs.length <= RUNS_IN_FULL) return runs.map(describeRun);
   const stretches: [RunStatus, ...RunStatus[]][] = [];
   for (const run of runs.slice(0, -1)) {
     const stretch = stretches.at(-1);
-    if (stretch && standingOf(stretch[0]) === standingOf(run)) stretch.push(run);
+    if (stretch && summaryOf(stretch[0]) === summaryOf(run)) stretch.push(run);
     else stretches.push([run]);
   }
   const lines = stretches.map(([first, ...others]) => {
@@ -47,10 +47,10 @@ function describeRuns(runs: RunStatus[]): string[] {
   return [lines.join('\n'), ...runs.slice(-1).map(describeRun)];
 }
 
-const standingOf = ({ record, jobs }: RunStatus): string => tally(jobs) + (record.overdue ? ', past its deadline' : '');
+const summaryOf = ({ record, jobs }: RunStatus): string => tally(jobs) + (record.overdue ? ', past its deadline' : '');
 
 function titleOf(run: RunStatus): string {
-  return `${colours.bold(`${run.record.pipeline} ${run.record.run}`)}: ${standingOf(run)}`;
+  return `${colours.bold(`${run.record.pipeline} ${run.record.run}`)}: ${summaryOf(run)}`;
 }
 
 function describeRun(run: RunStatus): string {

@@ -8,7 +8,7 @@ import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { readPipelines } from '../project/read-pipelines.ts';
 import { toJUnit } from '../testing/junit.ts';
 import type { TestResult } from '../testing/result.ts';
-import { openSandboxes, type Sandboxes } from '../testing/warehouses.ts';
+import { openTestWarehouses, type TestWarehouses } from '../testing/warehouses.ts';
 import { findTests, resultOf } from '../testing/suite.ts';
 import { repeatOnChange } from '../testing/watch.ts';
 
@@ -21,16 +21,16 @@ interface Options extends Pick<SharedOptions, 'env' | 'dataset'> {
 }
 
 export default async function test(path: string, options: Options): Promise<ExitCode> {
-  const sandboxes = await openSandboxes(options.env);
+  const warehouses = await openTestWarehouses(options.env);
   try {
-    const runAll = (): Promise<ExitCode> => runSuite(path, options, sandboxes);
+    const runAll = (): Promise<ExitCode> => runSuite(path, options, warehouses);
     return await (options.watch ? repeatOnChange(path, runAll) : runAll());
   } finally {
-    await sandboxes.close();
+    await warehouses.close();
   }
 }
 
-async function runSuite(path: string, options: Options, sandboxes: Sandboxes): Promise<ExitCode> {
+async function runSuite(path: string, options: Options, warehouses: TestWarehouses): Promise<ExitCode> {
   const started = performance.now();
   const { only = '', format, dataset } = options;
   const { pipelines } = readPipelines(path, { dataset });
@@ -40,9 +40,9 @@ async function runSuite(path: string, options: Options, sandboxes: Sandboxes): P
     throw new UserError(`Found no tests in ${path}. ${looked}`);
   }
   const results: TestResult[] = [];
-  for await (const result of pMapIterable(tests, (each) => resultOf(each, sandboxes), {
-    concurrency: sandboxes.atOnce,
-    backpressure: tests.length + sandboxes.atOnce,
+  for await (const result of pMapIterable(tests, (each) => resultOf(each, warehouses), {
+    concurrency: warehouses.atOnce,
+    backpressure: tests.length + warehouses.atOnce,
   })) {
     if (format === 'text') printResult(result, results.at(-1));
     results.push(result);

@@ -5,7 +5,7 @@ import { UserError } from '../../lib/user-error.ts';
 import { operatorName, withBackend } from '../backend/backend.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
 import { serveConsole } from '../../console/serve.ts';
-import type { Site } from '../../console/api/session.ts';
+import type { ConsoleSession } from '../../console/api/session.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
 import { locate, type Located } from '../runs/locate.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
@@ -31,8 +31,8 @@ export default async function ui(path: string, options: Options): Promise<void> 
     const own = await (env === undefined
       ? onLaptop(backend, path, located, options)
       : onGoogle(env, Number(pricePerTib)));
-    const site = { backend, by: operatorName(), commands: { ...options, pathOf: located.pathOf }, ...own };
-    const served = await serveConsole(site, options.port);
+    const session = { backend, by: operatorName(), commands: { ...options, pathOf: located.pathOf }, ...own };
+    const served = await serveConsole(session, options.port);
     print(`The console is at ${served.address}`);
     print(`Whoever has that address can act as you${env === undefined ? '' : ` in ${env}`}. Ctrl-C stops it.`);
     await Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
@@ -40,7 +40,7 @@ export default async function ui(path: string, options: Options): Promise<void> 
   });
 }
 
-async function onGoogle(env: string, dollarsPerTib: number): Promise<Pick<Site, 'google'>> {
+async function onGoogle(env: string, dollarsPerTib: number): Promise<Pick<ConsoleSession, 'google'>> {
   const { project, location } = (await import('../project/environments.ts')).readEnvironment(env).deployment;
   return { google: { project, location, dollarsPerTib } };
 }
@@ -51,7 +51,7 @@ async function onLaptop(
   path: string,
   { names, pathOf }: Located,
   options: Options,
-): Promise<Pick<Site, 'publish' | 'notice'>> {
+): Promise<Pick<ConsoleSession, 'publish' | 'notice'>> {
   function publish(pipeline: string): Promise<unknown> {
     const dataset = options.dataset ?? lastFolderOf(options.state, pipeline)?.dataset;
     return publishFiles(ports, pathOf(pipeline), { ...options, dataset });
@@ -60,7 +60,7 @@ async function onLaptop(
     const known = await ports.records.get(names.map(pipelineKey));
     return names.filter((_, at) => !known[at]);
   }
-  // Each alone would read all the others again. Whatever goes wrong here is met again below.
+  // Publish them together, which is faster than one by one. An error is ignored here, as the loop below reports it.
   if (names.length > 1 && (await unknown()).length === names.length)
     await publishFiles(ports, path, options).catch(() => {});
   const problems = new Set<string>();

@@ -27,12 +27,12 @@ function settingsOf({ calendar, deadlineMs, catchUp, maxRunning, retentionMs }: 
   return { ...calendar, deadline: deadlineMs, catch_up: catchUp, max_running: maxRunning, retention: retentionMs };
 }
 
-/** A job's level moves with any job above it. */
+/** `level` is ignored, since it changes whenever a job is added or removed upstream. */
 function isSameJob(before: Job, after: Job): boolean {
   return isSame({ ...before, level: 0 }, { ...after, level: 0 });
 }
 
-/** The deployed one has been through JSON, which drops what is undefined. */
+/** Compares as JSON, because the stored value has been through JSON and lost its undefined fields. */
 export function isSame(stored: unknown, compiled: unknown): boolean {
   return isDeepStrictEqual(JSON.parse(JSON.stringify([stored])), JSON.parse(JSON.stringify([compiled])));
 }

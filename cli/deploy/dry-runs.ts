@@ -8,7 +8,7 @@ import { changesBetween } from './changes.ts';
 
 export type DryRun = { pipeline: string; job: string; file: string } & (
   | { outcome: 'valid'; bytes: number }
-  /** `unchecked`: BigQuery refused it for what a job may yet create or change. */
+  /** `unchecked`: BigQuery refused it, but perhaps only because an upstream job has yet to create or change a table. */
   | { outcome: 'invalid' | 'unchecked'; message: string; line?: number }
 );
 
@@ -38,15 +38,16 @@ export async function dryRuns(
       if ('bytes' in result) return { ...named, outcome: 'valid', bytes: result.bytes };
       const { message, line } = result.error;
       const mayPass =
-        isYetToBeMade(message, job, written) || (unsettled.has(`${pipeline}/${job.id}`) && !FIXED_ERROR.test(message));
+        isYetToBeMade(message, job, written) ||
+        (unsettled.has(`${pipeline}/${job.id}`) && !LASTING_ERROR.test(message));
       return { ...named, outcome: mayPass ? 'unchecked' : 'invalid', message, line };
     },
     FAN_OUT,
   );
 }
 
-/** No change to a table's columns would mend these. What is not found is judged by its name. */
-const FIXED_ERROR = /^(Syntax error|Not found|Function not found|Access Denied)/;
+/** Errors that no change to an upstream table's columns would mend. `isYetToBeMade` deals with missing tables. */
+const LASTING_ERROR = /^(Syntax error|Not found|Function not found|Access Denied)/;
 
 function isYetToBeMade(message: string, { reads, writes }: Job, written: Set<string>): boolean {
   const wildcard = /(\S+)\* does not match any table/.exec(message)?.[1]?.replace(/:(?=[^:]*$)/, '.');

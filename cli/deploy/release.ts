@@ -20,15 +20,15 @@ import { changesBetween, type Changes } from './changes.ts';
 import { checkFunctionsAreCurrent, catalogueOf, type Deployed, type Provisions } from './deployed.ts';
 import { missingForSteps } from './step-needs.ts';
 import { needsOf } from './terraform-inputs.ts';
-import { troubledWaits } from './waits.ts';
+import { waitProblems } from './waits.ts';
 
 /** What is to become of one pipeline. */
-export type Step = { pipeline: string; from?: string } & (
+export type PipelinePlan = { pipeline: string; from?: string } & (
   | { action: 'add' | 'update' | 'keep' | 'roll back'; manifest: Manifest; changes: Changes }
   | { action: 'retire'; manifest?: undefined; changes?: undefined }
 );
 
-export function planDeploy(deployed: Deployed, manifests: Manifest[]): Step[] {
+export function planDeploy(deployed: Deployed, manifests: Manifest[]): PipelinePlan[] {
   return manifests.map((manifest) => {
     const { pipeline, revision } = manifest;
     const before = deployed.pipelines.get(pipeline)?.manifest;
@@ -38,7 +38,12 @@ export function planDeploy(deployed: Deployed, manifests: Manifest[]): Step[] {
 }
 
 /** To the revision before the current one, or to the earlier one that starts with `to`. */
-export async function planRollback(ports: ReadPorts, deployed: Deployed, pipeline: string, to = ''): Promise<Step> {
+export async function planRollback(
+  ports: ReadPorts,
+  deployed: Deployed,
+  pipeline: string,
+  to = '',
+): Promise<PipelinePlan> {
   const { entry, manifest: before } = current(deployed, pipeline);
   const target = entry.earlier.find(({ revision }) => revision.startsWith(to));
   if (!target) {
@@ -53,7 +58,7 @@ export async function planRollback(ports: ReadPorts, deployed: Deployed, pipelin
   return { pipeline, action: 'roll back', from: before.revision, manifest, changes: changesBetween(before, manifest) };
 }
 
-export function planRetirement(deployed: Deployed, pipeline: string): Step {
+export function planRetirement(deployed: Deployed, pipeline: string): PipelinePlan {
   return { pipeline, action: 'retire', from: current(deployed, pipeline).entry.revision };
 }
 
@@ -65,26 +70,28 @@ function current({ pipelines }: Deployed, pipeline: string) {
   );
 }
 
-/** Throws if a step would take another's pipeline or, unless forced, break a wait. Returns what it does to waits. */
-export function checkSteps(
-  steps: Step[],
+/**
+ * Throws if a plan would overwrite another owner's pipeline or, unless forced, break a wait. Returns notes on waits.
+ */
+export function checkPlans(
+  plans: PipelinePlan[],
   deployed: Deployed,
   publisher: Publisher,
   { force, now }: { force?: boolean; now: number },
 ): string[] {
-  const manifests = steps.flatMap(({ manifest }) => manifest ?? []);
-  for (const { pipeline } of steps) {
+  const manifests = plans.flatMap(({ manifest }) => manifest ?? []);
+  for (const { pipeline } of plans) {
     const entry = deployed.pipelines.get(pipeline)?.entry;
     if (entry) checkOwner(entry, publisher);
   }
-  const changing = new Set(steps.map(({ pipeline }) => pipeline));
+  const changing = new Set(plans.map(({ pipeline }) => pipeline));
   const afterwards = new Map(
     [...catalogueOf(deployed).filter(({ pipeline }) => !changing.has(pipeline)), ...manifests].map((manifest) => [
       manifest.pipeline,
       manifest,
     ]),
   );
-  const { broken, outdated } = troubledWaits(afterwards, changing, now);
+  const { broken, outdated } = waitProblems(afterwards, changing, now);
   if (broken.length > 0 && !force) {
     throw new UserError(
       `This would leave jobs waiting for ever:\n  ${broken.join('\n  ')}\nDeploy those pipelines together, or add --force.`,
@@ -93,10 +100,12 @@ export function checkSteps(
   return [...broken, ...outdated];
 }
 
-/** Throws if Terraform has yet to make what the steps need. Returns what they can do without. */
-export function checkProvisions(steps: Step[], provisions: Provisions): string[] {
+/**
+ * Throws if Terraform has yet to create something that the plans need. Returns notes on what is missing but optional.
+ */
+export function checkProvisions(plans: PipelinePlan[], provisions: Provisions): string[] {
   checkFunctionsAreCurrent(provisions);
-  const manifests = steps.flatMap(({ manifest }) => manifest ?? []);
+  const manifests = plans.flatMap(({ manifest }) => manifest ?? []);
   const { schedules, dedicated } = needsOf(manifests);
   const missing = dedicated.filter((name) => !provisions.dedicated.includes(name));
   const remedy = 'Run `noroshi build`, and apply Terraform first';
@@ -111,10 +120,10 @@ export function checkProvisions(steps: Step[], provisions: Provisions): string[]
     );
 }
 
-/** Every revision is stored before any is switched to. If this is cut short, taking the steps again finishes it. */
-export async function takeSteps(ports: Engine, steps: Step[], publisher: Publisher): Promise<void> {
+/** Every revision is stored before any is switched to. If this is interrupted, deploying again finishes it. */
+export async function applyPlans(ports: Engine, plans: PipelinePlan[], publisher: Publisher): Promise<void> {
   await pMap(
-    steps,
+    plans,
     async ({ action, manifest }) => {
       if (action === 'add' || action === 'update') await storeRevision(ports, manifest);
       // Deploying again is how a deleted module is put back.
@@ -123,7 +132,7 @@ export async function takeSteps(ports: Engine, steps: Step[], publisher: Publish
     FAN_OUT,
   );
   await pMap(
-    steps,
+    plans,
     async ({ pipeline, action, manifest }) => {
       if (!manifest) return retirePipeline(ports, pipeline, publisher);
       await switchRevision(ports, manifest, publisher, action === 'roll back' ? 'back' : 'forward');
@@ -132,7 +141,7 @@ export async function takeSteps(ports: Engine, steps: Step[], publisher: Publish
     FAN_OUT,
   );
   await pMap(
-    steps,
+    plans,
     async ({ pipeline, action, manifest }) => {
       if (action !== 'add' && action !== 'update') return;
       // The deploy is done by now, and the next one prunes what this one could not.

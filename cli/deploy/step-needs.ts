@@ -50,7 +50,10 @@ export function stepInputs(prefix: string, manifests: Manifest[]): object {
   return { containers: Object.fromEntries(containers), secrets: secretsByFunction(manifests) };
 }
 
-/** The project's datasets that have a writer who can't be their creator: a second function, or a container. */
+/**
+ * The project's datasets that need an explicit grant, because an account other than their creator writes to them: a
+ * second function's, or a container's.
+ */
 export function datasetsNeedingGrants(manifests: Manifest[], project: string): string[] {
   const creators = new Map<string, string>();
   const needing = new Set<string>();

@@ -5,7 +5,7 @@ import { schedulerCron } from '../../lib/time/schedule.ts';
 import { sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';
 import { stepInputs } from './step-needs.ts';
 
-/** From the folder of the Terraform root. An absolute path would differ between machines, and so would the plan. */
+/** Relative to the Terraform root. An absolute path would differ between machines, and so would Terraform's plan. */
 const BUNDLE_FROM_ROOT = '../.noroshi/build/functions';
 
 /** What pipelines need of Terraform. It stays the same when only their SQL changes. */
@@ -51,7 +51,7 @@ export function terraformInputs(environment: Environment, file: EnvironmentsFile
   };
 }
 
-/** Each repository has a state of its own, so one that is applied by mistake can destroy nothing of another's. */
+/** Each repository has its own Terraform state, so applying the wrong one cannot destroy another's resources. */
 export function backendSettings(
   { deployment: { project, prefix } }: Environment,
   { repository }: EnvironmentsFile,
@@ -59,7 +59,7 @@ export function backendSettings(
   return `bucket = "${project}-${prefix}-state"\nprefix = "${repository ?? 'noroshi'}"\n`;
 }
 
-/** For each other bucket that a wait names, the longest start that its flags share. */
+/** For each outside bucket that a wait names, the deepest folder that holds all its awaited flags. */
 function watchedBuckets({ deployment, settings }: Environment, manifests: Manifest[]): Record<string, string> {
   const leftAlone = new Set([...Object.values(deployment.buckets), ...(settings.polled_buckets ?? [])]);
   const prefixes = new Map<string, string>();

@@ -4,15 +4,18 @@ import { HOUR } from '../../lib/time/duration.ts';
 import { isBeforeStart, isCovered, latestDue, runAt, selectRuns } from '../../lib/time/runs.ts';
 import { isSame } from './changes.ts';
 
-export interface TroubledWaits {
-  /** They would never end. */
+export interface WaitProblems {
+  /** Waits that would never end. */
   broken: string[];
-  /** They would end, but were compiled for a calendar that has since changed. */
+  /** Waits that would end, but were compiled against a calendar that has since changed. */
   outdated: string[];
 }
 
-/** A wait holds its upstream's job and calendar as they were. Looks at those from or to a pipeline that is `changing`. */
-export function troubledWaits(pipelines: Map<string, Manifest>, changing: Set<string>, now: number): TroubledWaits {
+/**
+ * A wait keeps the upstream job's id and calendar from when it was compiled, so a deploy can break it. Checks every
+ * wait from or to a pipeline that is `changing`.
+ */
+export function waitProblems(pipelines: Map<string, Manifest>, changing: Set<string>, now: number): WaitProblems {
   const deployed = new Set(
     [...pipelines.values()].flatMap(({ pipeline, jobs }) => jobs.map(({ id }) => `${pipeline}/${id}`)),
   );
@@ -36,8 +39,8 @@ export function troubledWaits(pipelines: Map<string, Manifest>, changing: Set<st
   return { broken, outdated: [...outdated] };
 }
 
-/** Steps of 25 hours meet every hour of the day, weekday and end of a month. */
-const LOOKS = Array.from({ length: 64 }, (_, step) => step * 25 * HOUR);
+/** The future times to try. Steps of 25 hours meet every hour of the day, every weekday and the end of a month. */
+const SAMPLE_OFFSETS_MS = Array.from({ length: 64 }, (_, step) => step * 25 * HOUR);
 
 function runNeverOpened(
   reader: Calendar,
@@ -45,7 +48,9 @@ function runNeverOpened(
   upstream: Calendar,
   now: number,
 ): string | undefined {
-  const awaited = LOOKS.flatMap((later) => selectRuns(wait.calendar, wait.runs, latestDue(reader, now + later)));
+  const awaited = SAMPLE_OFFSETS_MS.flatMap((later) =>
+    selectRuns(wait.calendar, wait.runs, latestDue(reader, now + later)),
+  );
   return awaited.find(({ id, start, end, due }) => {
     if (due <= now) return false;
     // A change of zone moves a period by some hours, and keeps its name.

@@ -18,7 +18,7 @@ export interface DiagramEdge {
   wait?: string;
 }
 
-/** What every notation draws. Keys are safe to write anywhere; labels are users' text, on one line. */
+/** The graph that DOT and Mermaid are written from. Keys need no escaping; labels are users' text, on one line. */
 export interface Diagram {
   pipelines: { name: string; nodes: DiagramNode[] }[];
   outside: DiagramNode[];

@@ -9,12 +9,12 @@ import { type ListedJob, listJobs } from './listing.ts';
 const MAX_JOBS = 2000;
 const MAX_SEGMENTS = 30_000;
 
-/** Graphviz's work follows the segments of the arrows: one for each level that an arrow crosses. */
+/** Graphviz's time grows with the number of arrow segments: one for each level that an arrow crosses. */
 function countSegments(jobs: ListedJob[]): number {
   let segments = 0;
   for (const { job, parents, level } of jobs) {
     for (const parent of parents) segments += level - parent.level;
-    // What else it waits for may be drawn on the first level.
+    // Its other inputs may be drawn on the first level, so assume that their arrows cross every level.
     segments += (job.upstream.length + job.waits.length - parents.length) * (level + 1);
   }
   return segments;

@@ -16,7 +16,10 @@ import { FAN_OUT, list, type ReadPorts } from '../../lib/engine/store.ts';
 /** Longer than a deploy takes from storing a revision to switching to it, and than a function lives. */
 const GRACE_MS = HOUR;
 
-/** Stores an object that is named by its contents, so that no pruning takes it for the next half of `GRACE_MS`. */
+/**
+ * Stores an object that is named by its contents. An old copy is written again, so that the object is safe from pruning
+ * for at least half of `GRACE_MS`.
+ */
 export async function storeFresh(ports: ReadPorts, name: string, body: string, contentType: string): Promise<void> {
   const { flags } = ports.objects;
   let ifGeneration = '0';
@@ -55,7 +58,7 @@ async function unusedAmong(ports: ReadPorts, pipeline: string, revisions: Object
   const previous = entry?.earlier[0];
   // A function may yet open a run with a revision that was current just before the last deploy or rollback.
   if (!entry || !previous || ports.clock.now() - previous.deployedAt < GRACE_MS) return [];
-  // The runs of a deployment that had this name before are in records that we can't read.
+  // If another deployment owned this pipeline before, we can't read its runs, so its revisions are kept.
   let unused = revisions.filter(({ createdAt }) => createdAt > (entry.inheritedAt ?? -Infinity));
   const keep = (users: { revision?: string }[]): void => {
     const names = new Set(users.map(({ revision = '' }) => revisionName(pipeline, revision)));
@@ -75,7 +78,7 @@ async function unusedAmong(ports: ReadPorts, pipeline: string, revisions: Object
   return unused;
 }
 
-/** `released` are those that the deleted revisions named. */
+/** Deletes old modules that no revision names. `released` are the modules of the revisions just deleted. */
 async function pruneModules(ports: ReadPorts, pipeline: string, released: string[]): Promise<void> {
   if (released.length === 0) return;
   const { flags } = ports.objects;
@@ -89,7 +92,9 @@ async function pruneModules(ports: ReadPorts, pipeline: string, released: string
   await pMap(unused.values(), ({ name, generation }) => flags.delete(name, generation), FAN_OUT);
 }
 
-/** Goes by the text, so that it holds for any kind of job, and for a newer format from another deployment. */
+/**
+ * Searches the revision's text for hashes, which works for any kind of job and for another deployment's newer format.
+ */
 async function modulesNamedBy({ objects }: ReadPorts, { name }: ObjectInfo): Promise<string[]> {
   const text = new TextDecoder().decode((await objects.flags.read(name))?.body);
   return (text.match(/(?<=")[0-9a-f]{32}(?=")/g) ?? []).map(moduleObjectName);

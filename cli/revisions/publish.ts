@@ -21,7 +21,7 @@ import type { Engine } from '../../lib/engine/job-kind.ts';
 const JSON_TYPE = { contentType: 'application/json' };
 const RELEASES_KEPT = 50;
 
-/** Who changes the catalogue. On a laptop nobody needs to say. */
+/** Who changes the catalogue. It is empty on a laptop. */
 export interface Publisher {
   owner?: Owner;
   by?: string;
@@ -50,7 +50,10 @@ export async function publishModules(ports: StorePorts, modules: Record<string, 
   );
 }
 
-/** One write changes the whole pipeline. A rollback forgets what it undoes, so that the next one goes further back. */
+/**
+ * One write switches the whole pipeline. A rollback drops the undone releases from the history, so that a second
+ * rollback goes further back.
+ */
 export async function switchRevision(
   ports: Engine,
   { pipeline, revision, jobs }: Manifest,
@@ -62,7 +65,7 @@ export async function switchRevision(
     const deployedAt = ports.clock.now();
     const inheritedAt = entry && entry.owner?.deployment !== owner?.deployment ? deployedAt : entry?.inheritedAt;
     const fresh = { format: MANIFEST_FORMAT, pipeline, revision, deployedAt, by, owner, inheritedAt } as const;
-    // A retired pipeline's name is free, but its history is not another's to go back to.
+    // Anyone may reuse a retired pipeline's name, but a new owner starts with no history to roll back to.
     if (!entry || (entry.retired && !isOwnedBy(entry, owner))) return { ...fresh, earlier: [] };
     checkOwner(entry, publisher);
     if (entry.revision === revision) {
@@ -104,7 +107,7 @@ export async function retirePipeline(ports: StorePorts, pipeline: string, publis
   });
 }
 
-/** One that names no repository is open to any in its deployment. */
+/** An entry that names no repository may be changed by any repository of its deployment. */
 function isOwnedBy({ owner }: CatalogueEntry, claimant: Owner | undefined): boolean {
   if (owner?.deployment !== claimant?.deployment) return false;
   return owner?.repository === undefined || owner.repository === claimant?.repository;

@@ -9,10 +9,10 @@ const LINKS_SHOWN = 8;
 const BEFORE_REPEATING = 'undo what it did before you repeat it, or keep that with `noroshi mark`';
 
 /** Causes that one command mends, oldest run first. */
-type Alike = [Cause, ...Cause[]];
+type CauseGroup = [Cause, ...Cause[]];
 
-/** The same for causes that differ only in their run or their job, and that one command mends. */
-function likenessOf({ message, remedy, pipeline, run, job }: Cause): string {
+/** A key shared by causes that differ only in their run or their job, and that one command mends. */
+function groupKeyOf({ message, remedy, pipeline, run, job }: Cause): string {
   const inAnyRun = message.replaceAll(run, '');
   switch (remedy?.kind) {
     case undefined:
@@ -23,7 +23,7 @@ function likenessOf({ message, remedy, pipeline, run, job }: Cause): string {
     case 'rerun':
       return inAnyRun;
     case 'drop':
-      // The names of files spell the run in a layout of their own. A bad file is replaced under its own name.
+      // File names are left out of the key, as each holds its own run's date. A bad file (`as`) needs its own command.
       return remedy.as === undefined ? `${pipeline} ${job} ${inAnyRun.replace(/\S*[/.]\S*/g, '')}` : message;
     case 'resume':
     case 'touch':
@@ -31,10 +31,10 @@ function likenessOf({ message, remedy, pipeline, run, job }: Cause): string {
   }
 }
 
-function groupAlike(causes: Cause[]): Alike[] {
-  const groups = new Map<string, Alike>();
+function groupAlike(causes: Cause[]): CauseGroup[] {
+  const groups = new Map<string, CauseGroup>();
   for (const cause of causes) {
-    const key = likenessOf(cause);
+    const key = groupKeyOf(cause);
     if (groups.has(key)) groups.get(key)?.push(cause);
     else groups.set(key, [cause]);
   }
@@ -42,7 +42,7 @@ function groupAlike(causes: Cause[]): Alike[] {
   return [...groups.values()];
 }
 
-const laterRunsOf = ([first, ...others]: Alike): string[] =>
+const laterRunsOf = ([first, ...others]: CauseGroup): string[] =>
   [...new Set(others.map(({ run }) => run))].filter((run) => run !== first.run);
 
 /** From the cause to the job that was asked about. A long path loses its middle. */
@@ -53,7 +53,7 @@ function pathOf({ via }: Cause): string[] {
   return [...links.slice(0, half), `which holds up ${links.length - LINKS_SHOWN} more in a row`, ...links.slice(-half)];
 }
 
-function notesOn(group: Alike, withPaths: boolean): string[] {
+function notesOn(group: CauseGroup, withPaths: boolean): string[] {
   const [first] = group;
   const notes = withPaths ? pathOf(first) : [];
   const named = group.filter(({ message, job }) => job !== first.job && message.includes(job));

@@ -8,7 +8,10 @@ import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/indexes.ts';
 import { runsNamed } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 
-/** Pipelines whose periods `text` cannot name, as a day names no month, are left out unless all are. */
+/**
+ * The runs that `text` names in each pipeline. A pipeline that has no such run, as a monthly one has no day, is left
+ * out. Throws if all are left out.
+ */
 export function refsNamed(manifests: Manifest[], text: string, onLeftOut?: (pipeline: string) => void): RunRef[] {
   const refused = new Map<string, UserError>();
   const refs = manifests.flatMap(({ pipeline, calendar }) => {

@@ -9,11 +9,11 @@ import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import { jobKey } from '../../lib/engine/rules/keys.ts';
 
 const LIVE_LINES = 8;
-/** Off a terminal, how often an ingest's progress gets a line. */
+/** When output is not a terminal, how often an ingest's progress is printed. */
 const PROGRESS_MS = 5000;
 
-/** A line for each job that ends and, on a terminal, lines that keep up with those under way. */
-export class Display {
+/** Prints a line for each job that ends. On a terminal it also keeps updating a line for each job under way. */
+export class ProgressDisplay {
   readonly chunks = new ChunkCounts();
   #progressAt = 0;
   readonly #quiet: boolean;

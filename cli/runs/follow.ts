@@ -5,7 +5,7 @@ import type { EngineRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
 import { warn } from '../terminal/output.ts';
-import { Display } from './display.ts';
+import { ProgressDisplay } from './display.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { ATTENTION_GROUP, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
@@ -14,27 +14,29 @@ import type { ExitCode } from '../terminal/conventions.ts';
 import { report } from './report.ts';
 import type { Session } from './session.ts';
 
-export interface Following {
+export interface FollowOptions {
   /** Print nothing on stdout. */
   quiet: boolean;
   /** When the command began to ask for work, if that was before now. */
   since?: number;
-  /** In a Google environment, where others' work goes on too: which jobs are ours, and when they have settled. */
+  /** Only for a Google environment, where other runs go on too: which jobs to show, and whether to stop following. */
   concerns?: (record: JobRecord) => boolean;
   isOver?: () => Promise<boolean>;
 }
 
 const LAPTOP_POLL_MS = 100;
 const GOOGLE_POLL_MS = 1000;
-/** The functions stamp records by their own clocks, a moment before the write lands. */
+/**
+ * How far a record's `changedAt`, which comes from a function's clock, may be behind the moment that it can be read.
+ */
 const GOOGLE_SKEW_MS = 5000;
 
 /** Shows jobs as they end, and on a terminal those that are running, until the work is over. */
 export async function follow(
   { ports, work }: Backend,
-  { quiet, since = Date.now() - LAPTOP_POLL_MS, concerns = () => false, isOver = async () => true }: Following,
+  { quiet, since = Date.now() - LAPTOP_POLL_MS, concerns = () => false, isOver = async () => true }: FollowOptions,
 ): Promise<void> {
-  const display = new Display(quiet);
+  const display = new ProgressDisplay(quiet);
   const skewMs = work ? 0 : GOOGLE_SKEW_MS;
   const startedAt = since - skewMs;
   let [seenUpTo, lastAskedAt] = [startedAt, startedAt];
@@ -44,7 +46,7 @@ export async function follow(
     const changed = (await list<EngineRecord | ChunkRecord>(ports, { changedSince: seenUpTo })).map(
       ({ value }) => value,
     );
-    // However long this process was busy, what it had stamped before the last look had landed by this one.
+    // Go back to the poll before this one, since a record may be stamped before a poll and written only after it.
     [seenUpTo, lastAskedAt] = [Math.min(lastAskedAt, askedAt - skewMs), askedAt];
     for (const record of changed) if (record.kind === 'chunk') display.chunks.note(record);
     const jobs = changed
@@ -68,7 +70,7 @@ export async function follow(
       const timer = setInterval(() => void catchUp(), LAPTOP_POLL_MS);
       await work().finally(() => clearInterval(timer));
     } else {
-      // Asking whether it is over reads whole runs, so it waits until no job is seen to be running.
+      // `isOver` reads whole runs, so while jobs are seen running it is asked only on every 30th poll.
       for (let polls = 1; (display.isBusy && polls % 30 !== 0) || !(await isOver()); polls++) {
         await sleep(GOOGLE_POLL_MS);
         await catchUp();
@@ -81,8 +83,8 @@ export async function follow(
   }
 }
 
-/** Follows the runs until nothing more happens unaided, and says how they stand. */
-export async function seeThrough(
+/** Follows the runs until each has ended or waits for a flag, a file or a person, and then reports on them. */
+export async function followAndReport(
   session: Session,
   refs: RunRef[],
   counts?: (job: JobStatus) => boolean,
@@ -95,7 +97,7 @@ export async function seeThrough(
     since: session.startedAt,
     concerns: (record) => ours.has(runKey(record)),
     async isOver() {
-      // A run that waits may be set going by one that is read after it, so only success is final.
+      // A waiting run may be released by one that is read after it, so runs that have not succeeded are read twice.
       for (const [key, ref] of pending) {
         const state = (await readRunStatus(ports, ref))?.state;
         if (state === 'running') return false;
@@ -110,7 +112,10 @@ export async function seeThrough(
   return reportOn(session, refs, counts);
 }
 
-/** On a laptop a command runs whatever its work sets going, so it answers for what fails in other runs too. */
+/**
+ * Reports on the runs. On a laptop a command also runs the jobs that it releases in other runs, so their failures are
+ * included. `counts` picks the jobs of `refs` that decide the exit code.
+ */
 export async function reportOn(
   { backend, ports, options, startedAt }: Session,
   refs: RunRef[],

@@ -7,7 +7,7 @@ import { lastFolderOf } from '../backend/last-folders.ts';
 
 export interface Located {
   names: string[];
-  /** The PATH by which a command would name a pipeline, also one beside these. */
+  /** The PATH to give a command for a pipeline, whether it is one of `names` or not. */
   pathOf: (pipeline: string) => string;
 }
 

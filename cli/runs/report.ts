@@ -41,7 +41,7 @@ export async function causesOf(ports: ReadPorts, jobs: JobStatus[]): Promise<Cau
   );
 }
 
-/** How some runs stand, and what to do about those that have not succeeded. */
+/** Prints the state of some runs, and what to do about those that have not succeeded. */
 export async function report(
   ports: ReadPorts,
   refs: RunRef[],

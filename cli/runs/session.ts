@@ -15,6 +15,13 @@ import { lastFolderOf, rememberFolders } from '../backend/last-folders.ts';
 import { locate } from './locate.ts';
 import type { CommandContext } from '../../lib/frontends/remedies.ts';
 
+interface SessionOptions extends SharedOptions {
+  /** Use the last published revisions, so that a file that does not compile cannot keep anyone from stopping a run. */
+  skipsCompile?: boolean;
+  /** Default to the last `--dataset` given. A command that continues earlier runs would otherwise write other tables. */
+  keepsDataset?: boolean;
+}
+
 /** What a command that changes runs works with. */
 export interface Session {
   backend: Backend;
@@ -22,20 +29,19 @@ export interface Session {
   options: SharedOptions & CommandContext;
   /** The current revisions of the pipelines under PATH. */
   graphs: Graph[];
-  /** The current revision of a pipeline beside them. */
+  /** The current revision of another pipeline, such as one that these wait for. */
   sibling(pipeline: string): Promise<Graph>;
   by: string;
   startedAt: number;
 }
 
 /**
- * On a laptop the files under PATH become the current revisions first, unless `asItStands`: a file that does not
- * compile must not keep anyone from stopping a run. In an environment, the deployed revisions are the current ones.
- * A command that `goesOn` with earlier runs keeps their `--dataset`, or it would write other tables.
+ * Opens a backend and finds the current revisions of the pipelines under `path`. In an environment those are the
+ * deployed ones. On a laptop the files are compiled and published first.
  */
 export async function withSession<T>(
   path: string,
-  options: SharedOptions & { asItStands?: boolean; goesOn?: boolean },
+  options: SessionOptions,
   use: (session: Session) => Promise<T>,
 ): Promise<T> {
   const { names, pathOf } = locate(path, options);
@@ -47,7 +53,7 @@ export async function withSession<T>(
       await backend.checkRunsHere?.(name);
       return currentGraph(ports, name);
     };
-    if (options.env !== undefined || options.asItStands) {
+    if (options.env !== undefined || options.skipsCompile) {
       const graphs = (await Promise.all(names.map((name) => loadCurrent(ports, name)))).filter(
         (graph) => graph !== undefined,
       );
@@ -56,7 +62,7 @@ export async function withSession<T>(
         throw new UserError(`${names.join(', ')}: Not deployed to ${options.env}. See \`noroshi deploy\`.`);
     }
     const datasetOf = (name: string): string | undefined =>
-      options.dataset ?? (options.goesOn ? lastFolderOf(options.state, name)?.dataset : undefined);
+      options.dataset ?? (options.keepsDataset ? lastFolderOf(options.state, name)?.dataset : undefined);
     const sibling = async (name: string): Promise<Graph> =>
       (await publishFiles(ports, pathOf(name), { ...options, dataset: datasetOf(name) }))[0] ?? current(name);
     const [dataset, ...others] = new Set(names.map(datasetOf));
@@ -77,7 +83,7 @@ export async function publishFiles(ports: Engine, path: string, { dataset, state
   return pipelines.map(({ manifest }) => new Graph(manifest));
 }
 
-/** The runs that `--for` names, or those of present interest, if they have been opened. */
+/** Those of the runs from `chooseRuns` that have been opened. Throws if there are none. */
 export async function openedRuns({ ports, graphs, options }: Session): Promise<RunRef[]> {
   const names = graphs.map(({ manifest }) => manifest.pipeline);
   const refs = await chooseRuns(ports, names, options.for);

@@ -13,28 +13,28 @@ import { quoteString, quoteTable } from '../../lib/sql/quote.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { FIRST_RUN, SECOND_RUN } from './pipeline.ts';
-import { poll, rowsOf, type Trial } from './smoke-test.ts';
+import { poll, rowsOf, type SmokeTest } from './smoke-test.ts';
 
-/** A part that fails does not keep the others from their turn. */
-export async function removeTrial(trial: Trial): Promise<void> {
-  const parts = { work: stopWork, records: deleteRecords, objects: deleteObjects, tables: dropTables };
+/** Every stage is tried, even if an earlier one fails. */
+export async function cleanUp(test: SmokeTest): Promise<void> {
+  const stages = { work: stopWork, records: deleteRecords, objects: deleteObjects, tables: dropTables };
   const problems: string[] = [];
-  for (const [what, remove] of Object.entries(parts)) {
-    await remove(trial).catch((error: Error) => problems.push(`its ${what}: ${error.message}`));
+  for (const [what, remove] of Object.entries(stages)) {
+    await remove(test).catch((error: Error) => problems.push(`its ${what}: ${error.message}`));
   }
   if (problems.length > 0) throw new UserError(problems.join('; '));
 }
 
-/** A function still at work would make again what is about to be deleted. */
-async function stopWork(trial: Trial): Promise<void> {
-  const { ports, name, publisher, rawIsTaken, patienceMs } = trial;
+/** Jobs are stopped first, or they would create again what is about to be deleted. */
+async function stopWork(test: SmokeTest): Promise<void> {
+  const { ports, name, publisher, rawBucketRefusal, timeoutMs } = test;
   // First, since a file that outlived its pipeline would raise an alert.
-  if (rawIsTaken === undefined) await deleteFolder(ports.objects.raw, `${name}/`);
+  if (rawBucketRefusal === undefined) await deleteFolder(ports.objects.raw, `${name}/`);
   await retirePipeline(ports, name, publisher);
   for (const { value: run } of await list<RunRecord>(ports, { prefix: runsPrefix(name) })) {
     await cancelRun(ports, run, { by: publisher.by ?? name });
     const jobs = await poll(
-      { ...trial, signal: undefined, patienceMs: Math.min(patienceMs, MINUTE) },
+      { ...test, signal: undefined, timeoutMs: Math.min(timeoutMs, MINUTE) },
       async () => (await readRunStatus(ports, run))?.jobs.flatMap(({ record }) => record ?? []) ?? [],
       (records) => !records.some(isBusy),
     );
@@ -43,7 +43,7 @@ async function stopWork(trial: Trial): Promise<void> {
   }
 }
 
-async function deleteRecords({ ports: { records }, name }: Trial): Promise<void> {
+async function deleteRecords({ ports: { records }, name }: SmokeTest): Promise<void> {
   const own = await records.get([pipelineKey(name), admissionKey(name), arrivalsKey(name)]);
   await records.delete(own.filter((entry) => entry !== undefined));
   const queries = [
@@ -53,7 +53,7 @@ async function deleteRecords({ ports: { records }, name }: Trial): Promise<void>
   for (const query of queries) await records.delete(await records.list(query));
 }
 
-async function deleteObjects({ ports: { objects }, name, manifest }: Trial): Promise<void> {
+async function deleteObjects({ ports: { objects }, name, manifest }: SmokeTest): Promise<void> {
   await objects.flags.delete(catalogueName(name));
   await objects.flags.delete(revisionName(name, manifest.revision));
   await deleteFolder(objects.flags, `flags/${name}/`);
@@ -64,16 +64,16 @@ async function deleteFolder(bucket: Bucket, folder: string): Promise<void> {
   await Promise.all((await bucket.list(folder)).map(({ name }) => bucket.delete(name)));
 }
 
-async function dropTables(trial: Trial): Promise<void> {
-  const { name, ports } = trial;
+async function dropTables(test: SmokeTest): Promise<void> {
+  const { name, ports } = test;
   const { stagingDataset } = ports.settings;
-  await rowsOf(trial, `DROP SCHEMA IF EXISTS ${quoteTable(name)} CASCADE`);
+  await rowsOf(test, `DROP SCHEMA IF EXISTS ${quoteTable(name)} CASCADE`);
   const tables = `${quoteTable(stagingDataset)}.INFORMATION_SCHEMA.TABLES`;
   const staged = await rowsOf(
-    trial,
+    test,
     `SELECT table_name FROM ${tables} WHERE STARTS_WITH(table_name, ${quoteString(name)})`,
   );
   for (const [table] of staged as [string][]) {
-    await rowsOf(trial, `DROP TABLE IF EXISTS ${quoteTable(`${stagingDataset}.${table}`)}`);
+    await rowsOf(test, `DROP TABLE IF EXISTS ${quoteTable(`${stagingDataset}.${table}`)}`);
   }
 }

@@ -7,7 +7,7 @@ import { planTest, type Plan, templatesOf } from './plan.ts';
 import { redirect } from './redirect.ts';
 import type { TestResult } from './result.ts';
 import { runTest, type Subject } from './run-test.ts';
-import type { Sandboxes } from './warehouses.ts';
+import type { TestWarehouses } from './warehouses.ts';
 import { nameOf, readTestCase } from './test-file.ts';
 import { readWritten, type Written } from './written.ts';
 
@@ -50,20 +50,20 @@ function assureRedirection({ jobs, runs }: Plan, { folder }: Subject): void {
   }
 }
 
-async function problemsOf({ subject, document }: FoundTest, sandboxes: Sandboxes): Promise<string[]> {
+async function problemsOf({ subject, document }: FoundTest, warehouses: TestWarehouses): Promise<string[]> {
   if (document instanceof UserError) throw document;
   const test = readTestCase(document);
   const plan = planTest(test, subject.manifest);
-  if (sandboxes.inRealProject) assureRedirection(plan, subject);
-  const sandbox = await sandboxes.open(subject.manifest);
+  if (warehouses.inRealProject) assureRedirection(plan, subject);
+  const opened = await warehouses.open(subject.manifest);
   try {
-    return await runTest(sandbox.warehouse, subject, plan, test.error);
+    return await runTest(opened.warehouse, subject, plan, test.error);
   } finally {
-    await sandbox.discard();
+    await opened.discard();
   }
 }
 
-export async function resultOf(test: FoundTest, sandboxes: Sandboxes): Promise<TestResult> {
+export async function resultOf(test: FoundTest, warehouses: TestWarehouses): Promise<TestResult> {
   const { subject, name, file, line } = test;
   const started = performance.now();
   const result = (state: TestResult['state'], problem?: string): TestResult => {
@@ -71,7 +71,7 @@ export async function resultOf(test: FoundTest, sandboxes: Sandboxes): Promise<T
     return { pipeline: subject.manifest.pipeline, name, file, line, state, problem, durationMs };
   };
   try {
-    const problems = await problemsOf(test, sandboxes);
+    const problems = await problemsOf(test, warehouses);
     return problems.length === 0 ? result('passed') : result('failed', problems.join('\n\n'));
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

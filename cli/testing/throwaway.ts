@@ -7,16 +7,16 @@ import { execute } from './execute.ts';
 import { redirect } from './redirect.ts';
 
 /** A warehouse that starts empty and that no other test sees. */
-export interface Sandbox {
+export interface TestWarehouse {
   warehouse: Warehouse;
   discard(): Promise<void>;
 }
 
 /**
- * A sandbox inside a real project. Each dataset that the SQL names gets a throwaway one of its own, so that tables keep
+ * A test warehouse inside a real project. Each dataset that the SQL names gets a throwaway one of its own, so that tables keep
  * their names, on which wildcards and implicit aliases depend. All that is sent passes through here, ours included.
  */
-export function throwawayIn(real: Warehouse): Sandbox {
+export function throwawayIn(real: Warehouse): TestWarehouse {
   const prefix = `noroshi_test_${nonce()}`;
   const datasets = new Map<string, string>();
   const created = new Map<string, Promise<unknown>>();

@@ -2,14 +2,14 @@ import { type LocalWarehouse, openLocalWarehouse } from '../../lib/local/warehou
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { respell } from '../../lib/compiler/naming.ts';
 import { openBackend } from '../backend/backend.ts';
-import { type Sandbox, throwawayIn } from './throwaway.ts';
+import { type TestWarehouse, throwawayIn } from './throwaway.ts';
 
 /** Where tests get their empty warehouses. */
-export interface Sandboxes {
+export interface TestWarehouses {
   inRealProject: boolean;
   /** How many may be open at a time. */
   atOnce: number;
-  open(manifest: Manifest): Promise<Sandbox>;
+  open(manifest: Manifest): Promise<TestWarehouse>;
   close(): Promise<void>;
 }
 
@@ -18,17 +18,17 @@ const AT_ONCE_ON_BIGQUERY = 4;
 /** DuckDB runs the statements of some while this thread translates those of another. */
 const AT_ONCE_LOCALLY = 3;
 
-export async function openSandboxes(env: string | undefined): Promise<Sandboxes> {
+export async function openTestWarehouses(env: string | undefined): Promise<TestWarehouses> {
   if (env !== undefined) {
     const backend = await openBackend({ env, state: '' });
-    const open = async (): Promise<Sandbox> => throwawayIn(backend.ports.warehouse);
+    const open = async (): Promise<TestWarehouse> => throwawayIn(backend.ports.warehouse);
     return { inRealProject: true, atOnce: AT_ONCE_ON_BIGQUERY, open, close: () => backend.close() };
   }
-  return localSandboxes();
+  return localWarehouses();
 }
 
 /** A warehouse is emptied and used again, which is far faster than opening one. */
-function localSandboxes(): Sandboxes {
+function localWarehouses(): TestWarehouses {
   const idle: { warehouse: LocalWarehouse; underTest: Manifest[] }[] = [];
   async function openAnother(): Promise<(typeof idle)[number]> {
     const underTest: Manifest[] = [];

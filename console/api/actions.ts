@@ -7,7 +7,7 @@ import { cancelRun, currentGraph, rerunJob, retryRun, startRun } from '../../lib
 import { counted } from '../../lib/counted.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { runsNamed } from '../../lib/time/runs.ts';
-import type { Site } from './session.ts';
+import type { ConsoleSession } from './session.ts';
 
 /** Names become parts of keys and of objects' names. */
 export const name = z.string().regex(/^(?!\.+$)[^/|]{1,1000}$/, 'That is not a name.');
@@ -20,7 +20,7 @@ const actionSchema = z.discriminatedUnion('kind', [
   z.strictObject({ kind: z.literal('run'), pipeline, run, force }),
   z.strictObject({ kind: z.literal('cancel'), pipeline, run, job: job.optional() }),
   z.strictObject({ kind: z.literal('mark'), pipeline, run, job, state: z.enum(['succeeded', 'skipped', 'failed']) }),
-  z.strictObject({ kind: z.enum(['pause', 'resume', 'cancel-backfill', 'go-on']), pipeline }),
+  z.strictObject({ kind: z.enum(['pause', 'resume', 'cancel-backfill', 'continue']), pipeline }),
   z.strictObject({ kind: z.literal('touch'), pipeline, flag: z.string() }),
   z.strictObject({
     kind: z.literal('backfill'),
@@ -35,34 +35,34 @@ const actionSchema = z.discriminatedUnion('kind', [
 
 export type Action = z.infer<typeof actionSchema>;
 
-/** A file that does not compile must not keep anyone from stopping work. */
-const AS_IT_STANDS: Action['kind'][] = ['cancel', 'cancel-backfill', 'go-on', 'pause', 'resume', 'touch'];
+/** These skip compiling the pipeline, so that a broken file cannot keep anyone from stopping work. */
+const WITHOUT_COMPILING: Action['kind'][] = ['cancel', 'cancel-backfill', 'continue', 'pause', 'resume', 'touch'];
 
 /** Does what the command of the same name does, and resolves to a sentence that says so. */
-export async function perform(site: Site, request: unknown): Promise<string> {
+export async function perform(session: ConsoleSession, request: unknown): Promise<string> {
   const parsed = actionSchema.safeParse(request);
   if (!parsed.success) throw new UserError(z.prettifyError(parsed.error));
   const action = parsed.data;
-  if (!AS_IT_STANDS.includes(action.kind)) await site.publish?.(action.pipeline);
-  await site.backend.checkRunsHere?.(action.pipeline);
-  const said = await operate(site, action);
-  site.notice = undefined;
-  void work(site);
-  return said;
+  if (!WITHOUT_COMPILING.includes(action.kind)) await session.publish?.(action.pipeline);
+  await session.backend.checkRunsHere?.(action.pipeline);
+  const message = await operate(session, action);
+  session.notice = undefined;
+  void work(session);
+  return message;
 }
 
 /** On a laptop, runs what the action has started and what a killed process has left. */
-async function work(site: Site): Promise<void> {
-  site.working = (site.working ?? 0) + 1;
+async function work(session: ConsoleSession): Promise<void> {
+  session.working = (session.working ?? 0) + 1;
   try {
-    await site.backend.work?.();
+    await session.backend.work?.();
   } catch (error) {
-    site.notice = `Jobs stopped running: ${error instanceof Error ? error.message : String(error)}`;
+    session.notice = `Jobs stopped running: ${error instanceof Error ? error.message : String(error)}`;
   }
-  site.working--;
+  session.working--;
 }
 
-async function operate({ backend: { ports }, by }: Site, action: Action): Promise<string> {
+async function operate({ backend: { ports }, by }: ConsoleSession, action: Action): Promise<string> {
   const { pipeline } = action;
   const ref = { pipeline, run: 'run' in action ? action.run : '' };
   const jobs = 'job' in action && action.job !== undefined ? [action.job] : undefined;
@@ -70,7 +70,7 @@ async function operate({ backend: { ports }, by }: Site, action: Action): Promis
     case 'retry':
       await pMap(action.runs.toSorted(), (one) => retryRun(ports, { pipeline, run: one }, { by, jobs }), FAN_OUT);
       return `Retrying ${action.job ?? `what failed in ${counted(action.runs.length, 'run')} of ${pipeline}`}.`;
-    case 'go-on':
+    case 'continue':
       return 'Going on, as soon as no other process holds the warehouse.';
     case 'rerun':
       await rerunJob(ports, { ...ref, job: action.job }, { by, force: action.force });

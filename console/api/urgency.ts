@@ -16,7 +16,7 @@ export const STATES: JobState[] = [
 export const byUrgency = (a: { state: JobState }, b: { state: JobState }): number =>
   STATES.indexOf(a.state) - STATES.indexOf(b.state);
 
-/** A cancelled job also needs a person, but one has already dealt with it. */
+/** Cancelled jobs are left out, since a person chose to stop them. */
 export const isBroken = ({ state }: { state?: JobState | null }): boolean => state === 'failed' || state === 'stale';
 
 /** What a retry of the whole run starts again. */

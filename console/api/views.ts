@@ -12,7 +12,9 @@ export interface Reply<View> {
   operator: string;
   /** What went wrong outside any request. */
   notice?: string;
-  /** This is a laptop and the console is running no job, so any under way is another process's, which may have died. */
+  /**
+   * True on a laptop while the console runs no job. A running job then belongs to another process, which may have died.
+   */
   isIdle: boolean;
   view: View;
 }
@@ -32,7 +34,7 @@ export interface PipelineSummary extends Pick<PipelineRecord, 'pipeline' | 'paus
   latestDue: string;
 }
 
-/** A job that has not ended well, as far as its own record says. */
+/** A job that has not succeeded or been skipped, described from its own record alone. */
 export interface OpenJob {
   job: string;
   state: JobState;
@@ -46,7 +48,7 @@ export interface OpenJob {
 
 export interface OpenRun extends RunSummary {
   overdue: boolean;
-  /** Those that say most about it come first. */
+  /** The most urgent first. */
   jobs: OpenJob[];
   /** The runs whose jobs are waiting for a job of this one. */
   holdsUp: RunRef[];
@@ -60,7 +62,7 @@ export interface Overview {
 
 export interface GridColumn extends RunSummary {
   /** The jobs that have not succeeded, by row; null where the run has no such job. Undefined while it is being read. */
-  exceptions?: Record<number, JobState | null>;
+  notSucceeded?: Record<number, JobState | null>;
 }
 
 export interface Grid {
@@ -71,7 +73,7 @@ export interface Grid {
   hasOlder: boolean;
 }
 
-export interface Finding extends Cause {
+export interface CauseView extends Cause {
   /** The remedy, for a terminal. */
   command?: string;
   state?: JobState;
@@ -109,7 +111,7 @@ export interface OutsideInput {
 export interface RunView extends RunSummary, Pick<RunRecord, 'revision' | 'origin' | 'by' | 'openedAt' | 'overdue'> {
   jobs: RunJob[];
   outside: OutsideInput[];
-  causes: Finding[];
+  causes: CauseView[];
   /** Runs of other pipelines that wait, or waited, for this one. */
   dependants: RunSummary[];
 }
@@ -142,17 +144,17 @@ export interface JobSql {
   error?: Failure;
   /** A script's `reset:`, exactly as sent. */
   reset?: string;
-  /** What is built around a SELECT. It is worked out afresh, so it may differ from what was sent. */
+  /** The statements that noroshi wraps around a SELECT. They are generated again, and may differ from those sent. */
   around: string[];
 }
 
-/** The pieces that an attempt is split into. */
-export interface Parts {
+/** The progress of a job's chunks, files or items. */
+export interface Breakdown {
   noun: 'chunk' | 'file' | 'item';
   total: number;
   done: number;
   failed: number;
-  /** Not all, if there are many. */
+  /** The most urgent of them. */
   listed: { label: string; state: JobState; detail?: string }[];
 }
 
@@ -166,10 +168,10 @@ export interface JobView extends JobRef {
   unsafe: boolean;
   repeatable: boolean;
   facts: [name: string, value: string][];
-  causes: Finding[];
+  causes: CauseView[];
   attempts: AttemptRow[];
   sql?: JobSql;
-  parts?: Parts;
+  breakdown?: Breakdown;
   receipt?: { uri: string; body: string };
   /** Oldest first. */
   trend: TrendPoint[];

@@ -1,75 +1,80 @@
 import type { ReadPorts } from '../../lib/engine/store.ts';
 import { shareNext } from '../../lib/coalesce.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
-import { Picture } from './run-cache.ts';
+import { RunCache } from './run-cache.ts';
 
-export interface Pace {
-  /** The least time between two looks for changes, however many pages are open. */
+export interface Polling {
+  /** The least time between two polls, however many pages are open. */
   pollMs: number;
   skewMs: number;
 }
 
-export const LAPTOP_PACE: Pace = { pollMs: 100, skewMs: 2 * SECOND };
-export const GOOGLE_PACE: Pace = { pollMs: 2 * SECOND, skewMs: 5 * SECOND };
+export const LAPTOP_POLLING: Polling = { pollMs: 100, skewMs: 2 * SECOND };
+export const GOOGLE_POLLING: Polling = { pollMs: 2 * SECOND, skewMs: 5 * SECOND };
 
-/** A new picture drops what retention has deleted, and after a long pause costs less than catching up. */
+/**
+ * When to start a new cache. That drops what retention has deleted, and after a long pause costs less than catching up.
+ */
 const RENEWAL = { ageMs: HOUR, pauseMs: 10 * MINUTE, records: 200_000 };
-/** How long the catalogue, and what flags and files say, may be out of date. */
+/** How long what was read from buckets (the catalogue, flags and files) may be out of date. */
 const OBJECTS_MS = 30 * SECOND;
 
-/** Keeps a picture current for as long as pages ask for it. With none open, nothing is read. */
-export class Watch {
+/** Keeps a cache current for as long as pages ask for it. With none open, nothing is read. */
+export class Poller {
   readonly #ports: ReadPorts;
-  readonly #pace: Pace;
+  readonly #polling: Polling;
   readonly #update = shareNext(() => this.#catchUp());
-  #picture: Picture | undefined;
-  #lookedAt = -Infinity;
+  #cache: RunCache | undefined;
+  #polledAt = -Infinity;
   #objectsAt = -Infinity;
-  #isUrgent = false;
+  #isInvalidated = false;
   #round = 0;
 
-  constructor(ports: ReadPorts, pace: Pace) {
+  constructor(ports: ReadPorts, polling: Polling) {
     this.#ports = ports;
-    this.#pace = pace;
+    this.#polling = polling;
   }
 
-  /** The stamp changes whenever a view may have. A page that has nothing to show yet does not wait for the next look. */
-  async look(isBlank = false): Promise<{ picture: Picture; stamp: string }> {
-    const isRecent = !this.#isUrgent && this.#ports.clock.now() - this.#lookedAt < 2 * this.#pace.pollMs;
-    const picture = (isBlank && isRecent && this.#picture) || (await this.#update(''));
-    return { picture, stamp: `${picture.startedAt}.${this.#round}.${picture.mirror.changes}` };
+  /**
+   * The stamp changes whenever a view may have changed. A page that `isBlank` gets a recent cache without waiting for a
+   * poll.
+   */
+  async poll(isBlank = false): Promise<{ cache: RunCache; stamp: string }> {
+    const isRecent = !this.#isInvalidated && this.#ports.clock.now() - this.#polledAt < 2 * this.#polling.pollMs;
+    const cache = (isBlank && isRecent && this.#cache) || (await this.#update(''));
+    return { cache, stamp: `${cache.startedAt}.${this.#round}.${cache.records.changes}` };
   }
 
-  /** The next look must show what this process has just done. */
-  hurry(): void {
-    this.#isUrgent = true;
+  /** Makes the next poll read the store, so that it shows what this process has just done. */
+  invalidate(): void {
+    this.#isInvalidated = true;
   }
 
-  async #catchUp(): Promise<Picture> {
+  async #catchUp(): Promise<RunCache> {
     const now = this.#ports.clock.now();
-    const isUrgent = this.#isUrgent;
-    this.#isUrgent = false;
-    if (!this.#picture || this.#isWorn(this.#picture, now)) {
-      const picture = new Picture(this.#ports, this.#pace.skewMs);
-      await picture.loadExceptions();
+    const isInvalidated = this.#isInvalidated;
+    this.#isInvalidated = false;
+    if (!this.#cache || this.#needsRenewal(this.#cache, now)) {
+      const cache = new RunCache(this.#ports, this.#polling.skewMs);
+      await cache.loadUnfinished();
       // A record may have moved from one index to another between those queries.
-      await picture.mirror.follow(now);
-      this.#lookedAt = this.#objectsAt = now;
-      return (this.#picture = picture);
+      await cache.records.refresh(now);
+      this.#polledAt = this.#objectsAt = now;
+      return (this.#cache = cache);
     }
-    if (isUrgent || now - this.#objectsAt >= OBJECTS_MS) {
-      this.#picture.forgetCatalogue();
+    if (isInvalidated || now - this.#objectsAt >= OBJECTS_MS) {
+      this.#cache.forgetCatalogue();
       this.#objectsAt = now;
       this.#round++;
     }
-    if (isUrgent || now - this.#lookedAt >= this.#pace.pollMs) {
-      await this.#picture.mirror.follow(now);
-      this.#lookedAt = now;
+    if (isInvalidated || now - this.#polledAt >= this.#polling.pollMs) {
+      await this.#cache.records.refresh(now);
+      this.#polledAt = now;
     }
-    return this.#picture;
+    return this.#cache;
   }
 
-  #isWorn({ startedAt, mirror }: Picture, now: number): boolean {
-    return now - startedAt > RENEWAL.ageMs || now - this.#lookedAt > RENEWAL.pauseMs || mirror.size > RENEWAL.records;
+  #needsRenewal({ startedAt, records }: RunCache, now: number): boolean {
+    return now - startedAt > RENEWAL.ageMs || now - this.#polledAt > RENEWAL.pauseMs || records.size > RENEWAL.records;
   }
 }

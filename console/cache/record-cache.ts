@@ -2,16 +2,16 @@ import type { Entry, RecordQuery, RecordReader } from '../../lib/ports/records.t
 import { MINUTE } from '../../lib/time/duration.ts';
 import { Memo } from './memo.ts';
 
-/** Now and then a longer look back finds a write that landed late, or that came from a clock far from ours. */
-const LONG_LOOK = { everyMs: MINUTE, backMs: 2 * MINUTE };
+/** Now and then a refresh looks further back, to find writes that landed late or were stamped by a slow clock. */
+const DEEP_POLL = { everyMs: MINUTE, backMs: 2 * MINUTE };
 
 const folderOf = (key: string): string => key.slice(0, key.lastIndexOf('|') + 1);
 
 /**
- * A read-only copy of the records that have been asked for. Each is read once, and `follow` keeps it current, so the
- * engine's own readers can be run again and again at no cost. It does not learn of deletions.
+ * A read-only cache of records. Each is read once, and `refresh` keeps it current, so the engine's own readers can run
+ * on every request without reading the store. It does not learn of deletions.
  */
-export class Mirror implements RecordReader {
+export class RecordCache implements RecordReader {
   /** Counts the changes seen. */
   changes = 0;
   size = 0;
@@ -20,49 +20,51 @@ export class Mirror implements RecordReader {
   readonly #onEntry: (entry: Entry) => void;
   readonly #folders = new Map<string, Map<string, Entry>>();
   readonly #reading = new Map<string, Promise<unknown>>();
-  /** Keys that have no record, and folders that are here whole. */
-  readonly #settled = new Set<string>();
+  /** Keys known to have no record, and folders whose records are all cached. A folder is a key up to its last `|`. */
+  readonly #fullyKnown = new Set<string>();
   readonly #queries = new Memo();
-  #followedAt: number;
-  #lookedLongAt: number;
+  #refreshedAt: number;
+  #deepPolledAt: number;
 
   /** `skewMs` is how far a record's `changedAt` may lag behind the moment, by our clock, at which it can be read. */
   constructor(source: RecordReader, now: number, skewMs: number, onEntry: (entry: Entry) => void) {
     this.#source = source;
-    this.#followedAt = this.#lookedLongAt = now;
+    this.#refreshedAt = this.#deepPolledAt = now;
     this.#skewMs = skewMs;
     this.#onEntry = onEntry;
   }
 
   /** Calls must not overlap, or an older answer could overwrite a newer one. */
-  async follow(now: number): Promise<void> {
-    const isLong = now - this.#lookedLongAt >= LONG_LOOK.everyMs;
-    const changedSince = this.#followedAt - Math.max(isLong ? LONG_LOOK.backMs : 0, this.#skewMs);
+  async refresh(now: number): Promise<void> {
+    const isDeep = now - this.#deepPolledAt >= DEEP_POLL.everyMs;
+    const changedSince = this.#refreshedAt - Math.max(isDeep ? DEEP_POLL.backMs : 0, this.#skewMs);
     for (const entry of await this.#source.list({ changedSince })) {
       if (this.#peek(entry.key)?.version === entry.version) continue;
       this.#keep(entry);
       this.changes++;
     }
-    this.#followedAt = now;
-    if (isLong) this.#lookedLongAt = now;
+    this.#refreshedAt = now;
+    if (isDeep) this.#deepPolledAt = now;
   }
 
-  /** Brings in what a query finds, the first time that it is asked for. */
+  /** Caches what a query finds. The same query is run only once. */
   load(query: RecordQuery): Promise<void> {
     return this.#queries.once(JSON.stringify(query), async () => this.#fill(await this.#source.list(query)));
   }
 
-  /** What is here of the records whose keys are `folder` and one more segment, in key order. */
+  /** The cached records directly in `folder`, in key order. */
   known(folder: string): Entry[] {
     return inKeyOrder([...(this.#folders.get(folder)?.values() ?? [])]);
   }
 
-  isWhole(folder: string): boolean {
-    return this.#settled.has(folder);
+  isFullyLoaded(folder: string): boolean {
+    return this.#fullyKnown.has(folder);
   }
 
   async get(keys: readonly string[]): Promise<(Entry | undefined)[]> {
-    const unknown = keys.filter((key) => !this.#peek(key) && !this.#settled.has(key) && !this.isWhole(folderOf(key)));
+    const unknown = keys.filter(
+      (key) => !this.#peek(key) && !this.#fullyKnown.has(key) && !this.isFullyLoaded(folderOf(key)),
+    );
     const unasked = unknown.filter((key) => !this.#reading.has(key));
     if (unasked.length > 0) {
       const reading = this.#read(unasked).finally(() => unasked.forEach((key) => this.#reading.delete(key)));
@@ -76,7 +78,7 @@ export class Mirror implements RecordReader {
     const isOfFolders = 'prefix' in query && query.prefix.endsWith('|') && !query.after && query.limit === undefined;
     if (!isOfFolders) return this.#source.list(query);
     await this.load({ prefix: query.prefix });
-    this.#settled.add(query.prefix);
+    this.#fullyKnown.add(query.prefix);
     const within = [...this.#folders].filter(([folder]) => folder.startsWith(query.prefix));
     return inKeyOrder(within.flatMap(([, entries]) => [...entries.values()]));
   }
@@ -84,10 +86,10 @@ export class Mirror implements RecordReader {
   async #read(keys: string[]): Promise<void> {
     const entries = await this.#source.get(keys);
     this.#fill(entries.filter((entry) => entry !== undefined));
-    for (const [at, key] of keys.entries()) if (!entries[at]) this.#settled.add(key);
+    for (const [at, key] of keys.entries()) if (!entries[at]) this.#fullyKnown.add(key);
   }
 
-  /** Only `follow` replaces a record: it may have brought a newer one while this answer was on its way. */
+  /** Only `refresh` replaces a record: it may have brought a newer one while this answer was on its way. */
   #fill(entries: Entry[]): void {
     for (const entry of entries) if (!this.#peek(entry.key)) this.#keep(entry);
   }

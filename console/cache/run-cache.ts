@@ -14,72 +14,74 @@ import { DAY } from '../../lib/time/duration.ts';
 import { runAt, shiftRun } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { Memo } from './memo.ts';
-import { Mirror } from './record-cache.ts';
+import { RecordCache } from './record-cache.ts';
 
-/** No job that is waiting, queued or running sleeps this long. */
+/** Every job that is waiting, queued or running has a `wakeAt` within this time, so one query finds them all. */
 const LONGEST_SLEEP_MS = 2 * DAY;
 
 const isSettled = (record: JobRecord): boolean => isDone(record) && record.result !== undefined && !isBusy(record);
 
 /**
- * What the console knows of an environment. Nearly all records are plain successes, and an index leads to every one
- * that is not. So only these exceptions are read, and the jobs below them: any other job of an open run has succeeded.
+ * The state of every run, from as few reads as possible. Nearly all jobs have simply succeeded, and every job that has
+ * not can be found through an index. So only those jobs and their descendants are read, and all other jobs of an opened
+ * run are taken to have succeeded.
  */
-export class Picture {
-  readonly mirror: Mirror;
+export class RunCache {
+  readonly records: RecordCache;
   /** For the engine's own readers. */
   readonly ports: Reader;
   readonly startedAt: number;
-  /** By run key, then by job. */
-  readonly #exceptions = new Map<string, Map<string, JobRecord>>();
-  readonly #restless = new Map<string, RunRef>();
+  /** The jobs that are anything but a finished success, by run key and then by job. */
+  readonly #irregular = new Map<string, Map<string, JobRecord>>();
+  /** The runs that are overdue or still have something in their outbox. */
+  readonly #pendingRuns = new Map<string, RunRef>();
   readonly #constants = new Memo();
   #catalogue = new Memo();
 
   constructor({ records, objects, clock }: ReadPorts, skewMs: number) {
     this.startedAt = clock.now();
-    this.mirror = new Mirror(records, this.startedAt, skewMs, (entry) => this.#notice(entry));
-    this.ports = { records: this.mirror, objects, clock, kinds };
+    this.records = new RecordCache(records, this.startedAt, skewMs, (entry) => this.#notice(entry));
+    this.ports = { records: this.records, objects, clock, kinds };
   }
 
-  /** All else here assumes that this has been awaited. */
-  async loadExceptions(): Promise<void> {
+  /** Reads the pipelines, and the records that the indexes list. Await it before any other method. */
+  async loadUnfinished(): Promise<void> {
     const groups = [keys.ATTENTION_GROUP, keys.STOPPED_GROUP].map((group) => ({ group }));
     const queries = [...groups, { wakeBy: this.startedAt + LONGEST_SLEEP_MS }];
-    await Promise.all([this.pipelines(), ...queries.map((query) => this.mirror.load(query))]);
+    await Promise.all([this.pipelines(), ...queries.map((query) => this.records.load(query))]);
   }
 
   #notice(entry: Entry): void {
     const record = decode(entry).value;
     if (record.kind === 'run') {
-      if (record.outbox || record.overdue) this.#restless.set(keys.runKey(record), record);
-      else this.#restless.delete(keys.runKey(record));
+      if (record.outbox || record.overdue) this.#pendingRuns.set(keys.runKey(record), record);
+      else this.#pendingRuns.delete(keys.runKey(record));
     }
     if (record.kind !== 'job') return;
     const run = keys.runKey(record);
-    const exceptions = this.#exceptions.get(run);
+    const irregular = this.#irregular.get(run);
     if (record.state !== 'succeeded' || !isSettled(record)) {
-      this.#exceptions.set(run, (exceptions ?? new Map<string, JobRecord>()).set(record.job, record));
-    } else if (exceptions?.delete(record.job) && exceptions.size === 0) this.#exceptions.delete(run);
+      this.#irregular.set(run, (irregular ?? new Map<string, JobRecord>()).set(record.job, record));
+    } else if (irregular?.delete(record.job) && irregular.size === 0) this.#irregular.delete(run);
   }
 
-  /** The records of a run's jobs that have not settled with a flag. */
+  /** The records of a run's jobs that have no final result yet. */
   unsettled(ref: RunRef): JobRecord[] {
-    return [...(this.#exceptions.get(keys.runKey(ref))?.values() ?? [])].filter((record) => !isSettled(record));
+    return [...(this.#irregular.get(keys.runKey(ref))?.values() ?? [])].filter((record) => !isSettled(record));
   }
 
   /** The runs, in any pipeline, that may not have succeeded. */
   async unsettledRuns(): Promise<RunRecord[]> {
-    const suspects = [...this.#exceptions.keys()].filter((key) => this.unsettled(keys.refOfKey(key)).length > 0);
-    const entries = await readMany<RunRecord>(this.ports, [...new Set([...suspects, ...this.#restless.keys()])]);
+    const suspects = [...this.#irregular.keys()].filter((key) => this.unsettled(keys.refOfKey(key)).length > 0);
+    const entries = await readMany<RunRecord>(this.ports, [...new Set([...suspects, ...this.#pendingRuns.keys()])]);
     return entries.flatMap((entry) => entry?.value ?? []);
   }
 
-  /** Undefined when every job has succeeded. To tell skipped jobs from these, load their group first. */
+  /** Undefined when every job has succeeded. Skipped jobs show as succeeded unless `skippedGroup` has been loaded. */
   async statuses(run: RunRecord): Promise<JobStatus[] | undefined> {
     const { pipeline, revision } = run;
-    const isRead = run.outbox || run.overdue || this.mirror.isWhole(keys.jobsPrefix(run));
-    if (!isRead && !this.#exceptions.has(keys.runKey(run))) return undefined;
+    const isRead = run.outbox || run.overdue || this.records.isFullyLoaded(keys.jobsPrefix(run));
+    if (!isRead && !this.#irregular.has(keys.runKey(run))) return undefined;
     const graph = await this.graph(pipeline, revision);
     if (isRead) return statusesOf(graph.manifest, run.run, await readJobsOfRun(this.ports, run));
 
@@ -88,7 +90,7 @@ export class Picture {
     const entries = await readMany<JobRecord>(this.ports, [...doubtful].map(refOf).map(keys.jobKey));
     const others = graph.manifest.jobs.filter(({ id }) => !doubtful.has(id));
     const assumed = others.map(({ id }): JobRecord => {
-      const known = this.#exceptions.get(keys.runKey(run))?.get(id);
+      const known = this.#irregular.get(keys.runKey(run))?.get(id);
       return known ?? { ...leave(newJobRecord(refOf(id), 0), 0), state: 'succeeded', result: { attempt: 1, revision } };
     });
     return statusesOf(graph.manifest, run.run, [...assumed, ...entries.flatMap((entry) => entry?.value ?? [])]);
@@ -97,7 +99,7 @@ export class Picture {
   async stateOf(run: RunRecord): Promise<RunState> {
     if (run.outbox) return 'running';
     const unsettled = this.unsettled(run);
-    // One unfinished job decides, and those below it need not be read.
+    // One unfinished job decides the run's state, so its descendants need not be read.
     if (unsettled.some((record) => !isDone(record))) {
       const { manifest } = await this.graph(run.pipeline, run.revision);
       return runStateOf(statusesOf(manifest, run.run, unsettled));
@@ -105,12 +107,12 @@ export class Picture {
     return runStateOf((await this.statuses(run)) ?? []);
   }
 
-  /** A grid may span more revisions than the engine keeps. */
+  /** Cached here, because a grid may span more revisions than the engine's own cache holds. */
   graph(pipeline: string, revision: string): Promise<Graph> {
     return this.#constants.once(`${pipeline} ${revision}`, () => loadRevision(this.ports, pipeline, revision));
   }
 
-  /** Deploys change no record, so nothing else would tell of them. */
+  /** Called now and then, because a deploy changes no record and `refresh` would not see it. */
   forgetCatalogue(): void {
     this.#catalogue = new Memo();
   }
@@ -131,19 +133,22 @@ export class Picture {
     return { record, ...current };
   }
 
-  /** Newest first. Records are listed only forwards, so it starts ever further back until it has enough. */
+  /**
+   * Newest first. Records can be listed only in ascending order, so it lists from ever earlier runs until it has
+   * enough.
+   */
   async recentRuns(name: string, count: number): Promise<RunRecord[]> {
     const { record, graph } = await this.pipeline(name);
     const { calendar } = graph.manifest;
     if (!record.latest || !record.earliest) return [];
     const prefix = keys.runsPrefix(name);
-    // From the same run every time, so that a new one costs no new list.
+    // Count back from the same run every time, so that the cached queries still serve after a new run opens.
     const { start } = await this.#constants.once(prefix, async () => record.latest!);
     for (let periods = count; ; periods *= 4) {
       const before = shiftRun(calendar, runAt(calendar, start), -periods);
       const after = before.start < record.earliest.start ? undefined : prefix + before.id;
-      await this.mirror.load({ prefix, after });
-      const found = this.mirror.known(prefix).filter(({ key }) => after === undefined || key > after);
+      await this.records.load({ prefix, after });
+      const found = this.records.known(prefix).filter(({ key }) => after === undefined || key > after);
       if (after === undefined || found.length >= count) {
         return found
           .slice(-count)

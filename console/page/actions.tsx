@@ -29,7 +29,7 @@ export function Overlays(): JSX.Element {
   );
 }
 
-/** For an action that needs no second thought. A refusal stays until it has been read. */
+/** For an action that needs no confirmation. If it is refused, the message stays until it has been read. */
 export function ActButton({
   action,
   primary,

@@ -3,14 +3,17 @@ import type { Action } from '../api/actions.ts';
 import type { Reply } from '../api/views.ts';
 
 const POLL_MS = 1000;
-/** Just after an action, and while a view is still being read. */
+/** The shorter interval, used just after an action and while a view is incomplete. */
 const EAGER_POLL_MS = 150;
 const EAGER_FOR_MS = 3000;
 
 let eagerUntil = 0;
 const wakers = new Set<() => void>();
 
-/** Storage belongs to this port alone. A cookie would also go to any other local user's server. */
+/**
+ * Keeps the token in web storage, which belongs to this port alone. A cookie would also go to other local users'
+ * servers.
+ */
 export function adoptToken(): void {
   const [, token] = /^#token=([\w-]+)$/.exec(location.hash) ?? [];
   if (token === undefined) return;
@@ -23,7 +26,7 @@ export async function request<T>(path: string, query: object = {}, body?: object
   const given = Object.entries(query).flatMap(([key, value]) => (value === undefined ? [] : [[key, String(value)]]));
   const response = await fetch(`api/${path}?${new URLSearchParams(given).toString()}`, {
     headers: { Authorization: `Bearer ${localStorage.getItem('token') ?? 'none'}`, 'Content-Type': 'application/json' },
-    // The page's own policy would have the browser hide the origin, which the server checks.
+    // The page's default referrer policy would make the browser hide the Origin header, which the server checks.
     referrerPolicy: 'same-origin',
     ...(body && { method: 'POST', body: JSON.stringify(body) }),
   }).catch(() => {
@@ -37,19 +40,19 @@ export async function request<T>(path: string, query: object = {}, body?: object
 }
 
 export async function send(action: Action): Promise<string> {
-  const answer = await request<{ said: string }>('actions', {}, action);
+  const answer = await request<{ message: string }>('actions', {}, action);
   eagerUntil = Date.now() + EAGER_FOR_MS;
   for (const wake of wakers) wake();
-  return answer?.said ?? '';
+  return answer?.message ?? '';
 }
 
 export interface Live<View> {
-  /** The last that came. It is out of date if there is a problem. */
+  /** The latest reply. It is out of date while there is a problem. */
   reply?: Reply<View>;
   problem?: string;
 }
 
-/** Follows a view while the page can be seen. */
+/** Polls a view while the tab is visible. */
 export function useView<View>(path: string, query: object, isPartial?: (view: View) => boolean): Live<View> {
   const [live, setLive] = useState<Live<View>>({});
   useEffect(() => {

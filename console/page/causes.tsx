@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
-import type { Finding } from '../api/views.ts';
+import type { CauseView } from '../api/views.ts';
 import { ActButton, AskButton } from './actions.tsx';
 import { RerunDialog, RetryButton, RunAgainDialog, TouchDialog } from './dialogs.tsx';
 import { formatCount } from './format.ts';
@@ -9,8 +9,8 @@ import { JobLink, Mark, useFirst } from './components.tsx';
 const SHOWN_AT_FIRST = 3;
 const LINKS_SHOWN = 4;
 
-/** Why a run or a job is not going on, each cause with the button that mends it. */
-export function Causes({ causes, from }: { causes: Finding[]; from: RunRef & { job?: string } }): JSX.Element {
+/** Why a run or a job is held up, each cause with the button that mends it. */
+export function Causes({ causes, from }: { causes: CauseView[]; from: RunRef & { job?: string } }): JSX.Element {
   const [shown, more] = useFirst(SHOWN_AT_FIRST, causes);
   return (
     <section class="causes" aria-label="Why">
@@ -26,7 +26,7 @@ export function Causes({ causes, from }: { causes: Finding[]; from: RunRef & { j
   );
 }
 
-function Cause({ cause, from }: { cause: Finding; from: RunRef & { job?: string } }): JSX.Element {
+function Cause({ cause, from }: { cause: CauseView; from: RunRef & { job?: string } }): JSX.Element {
   const { pipeline, run, job, message, error, state = 'waiting', via, command } = cause;
   const ref = { pipeline, run, job };
   const name = `${pipeline} ${run} ${job} `;
@@ -70,13 +70,13 @@ function Cause({ cause, from }: { cause: Finding; from: RunRef & { job?: string 
   );
 }
 
-function Remedy({ pipeline, run, job, remedy, unsafe, state }: Finding): JSX.Element | null {
+function Remedy({ pipeline, run, job, remedy, unsafe, state }: CauseView): JSX.Element | null {
   const retry = <RetryButton {...{ pipeline, run, job }} unsafe={unsafe ? [job] : []} />;
   switch (remedy?.kind) {
     case 'retry':
       return retry;
     case 'drop':
-      // The fault may have been in how the file is read, and not in the file.
+      // Offer a retry, since the fault may lie in the ingest's settings rather than in the file.
       return state === 'failed' ? retry : null;
     case 'rerun':
       return (

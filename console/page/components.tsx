@@ -36,7 +36,7 @@ export function Age({ at }: { at: number }): JSX.Element {
   );
 }
 
-/** Names as much of the job's place as differs from `from`. */
+/** Shows the job's pipeline and run too, unless they are those of `from`. */
 export function JobLink({ to, from }: { to: JobRef; from?: RunRef }): JSX.Element {
   const isNear = from?.pipeline === to.pipeline && from.run === to.run;
   return <a href={linkTo(to)}>{isNear ? to.job : `${to.pipeline} ${to.run} ${to.job}`}</a>;
@@ -76,7 +76,7 @@ export function useFirst<T>(count: number, items: T[]): [shown: T[], more: JSX.E
   ];
 }
 
-/** The time, afresh every second while `isTicking`. */
+/** The current time. While `isTicking`, the component is drawn again every second. */
 export function useNow(isTicking: boolean): number {
   const [, setTicks] = useState(0);
   useEffect(() => {

@@ -12,7 +12,7 @@ interface Props<View> {
   children: (reply: Reply<View>) => ComponentChildren;
 }
 
-/** What surrounds every view: where it is, whose it is, and whether it is current. */
+/** What surrounds every view: the breadcrumbs, the environment and operator, and any loss of connection. */
 export function Frame<View>({ place, live: { reply, problem }, children }: Props<View>): JSX.Element {
   const { pipeline, run, job } = place;
   const crumbs = [
@@ -68,7 +68,7 @@ export function restoreTheme(): void {
   document.documentElement.style.colorScheme = localStorage.getItem('theme') ?? '';
 }
 
-/** Going back to the system's own theme follows the system again. */
+/** Switching to the theme that the system prefers clears the choice, so the page follows the system again. */
 function switchTheme(): void {
   const other = matchMedia('(prefers-color-scheme: dark)').matches ? 'light' : 'dark';
   if (localStorage.getItem('theme') === other) localStorage.removeItem('theme');

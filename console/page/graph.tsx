@@ -8,7 +8,7 @@ import { formatDuration } from './format.ts';
 import { layOut, NODE } from './layers.ts';
 import { linkTo } from './route.ts';
 
-/** Below this, names can't be read, so a graph that would need less opens at the job that matters most. */
+/** Names can't be read below this zoom. A graph too large to fit at it opens centred on its most urgent job. */
 const READABLE_ZOOM = 0.7;
 const SCROLLBAR_PX = 16;
 const ZOOM_STEP = 1.25;
@@ -58,7 +58,7 @@ export function RunGraph({ view, jobs }: { view: RunView; jobs: RunJob[] }): JSX
   const { width, height, corners, edges } = layout;
   const pane = useRef<HTMLDivElement>(null);
   /** `x` and `y` are the point of the graph to bring to the middle of the pane. */
-  const [sight, setSight] = useState({ zoom: 1, x: 0, y: 0 });
+  const [viewport, setViewport] = useState({ zoom: 1, x: 0, y: 0 });
   const [near, setNear] = useState<string | undefined>(undefined);
   const fitting = (): number => Math.min(1, pane.current!.clientWidth / width, pane.current!.clientHeight / height);
 
@@ -67,15 +67,19 @@ export function RunGraph({ view, jobs }: { view: RunView; jobs: RunJob[] }): JSX
     const { x, y } = corners.get(worst!.id)!;
     const across = Math.min(1, (pane.current!.clientWidth - SCROLLBAR_PX) / width);
     const zoom = fitting() >= READABLE_ZOOM ? fitting() : Math.max(READABLE_ZOOM, across);
-    setSight({ zoom, x: x + NODE.width / 2, y });
+    setViewport({ zoom, x: x + NODE.width / 2, y });
   }, [layout]);
   useLayoutEffect(() => {
     const { clientWidth, clientHeight } = pane.current!;
-    pane.current!.scrollTo(sight.x * sight.zoom - clientWidth / 2, sight.y * sight.zoom - clientHeight / 2);
-  }, [sight]);
+    pane.current!.scrollTo(viewport.x * viewport.zoom - clientWidth / 2, viewport.y * viewport.zoom - clientHeight / 2);
+  }, [viewport]);
   function zoomTo(zoom: number): void {
     const { scrollLeft, scrollTop, clientWidth, clientHeight } = pane.current!;
-    setSight({ zoom, x: (scrollLeft + clientWidth / 2) / sight.zoom, y: (scrollTop + clientHeight / 2) / sight.zoom });
+    setViewport({
+      zoom,
+      x: (scrollLeft + clientWidth / 2) / viewport.zoom,
+      y: (scrollTop + clientHeight / 2) / viewport.zoom,
+    });
   }
 
   const drawing = useMemo(
@@ -94,9 +98,9 @@ export function RunGraph({ view, jobs }: { view: RunView; jobs: RunJob[] }): JSX
       <div class="scroll" ref={pane}>
         <div
           class="graph-room"
-          style={{ width: `${Math.floor(width * sight.zoom)}px`, height: `${Math.floor(height * sight.zoom)}px` }}
+          style={{ width: `${Math.floor(width * viewport.zoom)}px`, height: `${Math.floor(height * viewport.zoom)}px` }}
         >
-          <div class="graph-sheet" style={{ transform: `scale(${sight.zoom})` }}>
+          <div class="graph-sheet" style={{ transform: `scale(${viewport.zoom})` }}>
             <svg width={width} height={height} aria-hidden="true">
               {lines.map((kind) => (
                 <path
@@ -111,10 +115,13 @@ export function RunGraph({ view, jobs }: { view: RunView; jobs: RunJob[] }): JSX
         </div>
       </div>
       <div class="zoom">
-        <button aria-label="Zoom out" onClick={() => zoomTo(Math.max(fitting() / ZOOM_STEP, sight.zoom / ZOOM_STEP))}>
+        <button
+          aria-label="Zoom out"
+          onClick={() => zoomTo(Math.max(fitting() / ZOOM_STEP, viewport.zoom / ZOOM_STEP))}
+        >
           −
         </button>
-        <button aria-label="Zoom in" onClick={() => zoomTo(Math.min(2, sight.zoom * ZOOM_STEP))}>
+        <button aria-label="Zoom in" onClick={() => zoomTo(Math.min(2, viewport.zoom * ZOOM_STEP))}>
           +
         </button>
         <button onClick={() => zoomTo(fitting())}>Fit</button>

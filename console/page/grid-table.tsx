@@ -50,7 +50,7 @@ export function GridTable({ grid: { jobs, columns }, rows }: { grid: Grid; rows:
       role="grid"
       aria-label="Jobs by runs"
       aria-rowcount={rows.length + 1}
-      aria-busy={columns.some(({ exceptions }) => !exceptions)}
+      aria-busy={columns.some(({ notSucceeded }) => !notSucceeded)}
       onKeyDown={move}
       onScroll={(event) => setBlock(Math.floor(event.currentTarget.scrollTop / ROW_PX / BLOCK))}
     >
@@ -84,8 +84,8 @@ export function GridTable({ grid: { jobs, columns }, rows }: { grid: Grid; rows:
   );
 }
 
-function cell({ pipeline, run, exceptions }: GridColumn, job: string, index: number, stop: object): JSX.Element {
-  const found = exceptions ? exceptions[index] : 'unread';
+function cell({ pipeline, run, notSucceeded }: GridColumn, job: string, index: number, stop: object): JSX.Element {
+  const found = notSucceeded ? notSucceeded[index] : 'unread';
   const state = found === null ? 'absent' : (found ?? 'succeeded');
   const href = linkTo(state === 'absent' ? { pipeline, run } : { pipeline, run, job });
   return (

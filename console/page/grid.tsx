@@ -14,7 +14,7 @@ import { Schedule, Tags } from './pipelines.tsx';
 import { Badge } from './components.tsx';
 import { linkTo } from './route.ts';
 
-const isPartial = ({ columns }: Grid): boolean => columns.some(({ exceptions }) => !exceptions);
+const isPartial = ({ columns }: Grid): boolean => columns.some(({ notSucceeded }) => !notSucceeded);
 
 export function GridPage({ pipeline, page }: { pipeline: string; page: number }): JSX.Element {
   return (
@@ -82,16 +82,16 @@ function Body({ grid, page }: { grid: Grid; page: number }): JSX.Element {
   const { jobs, columns, hasOlder } = grid;
   const { pipeline } = grid.pipeline;
   const isUnfinished = (row: number): boolean =>
-    columns.some(({ exceptions }) => !isDone({ state: exceptions?.[row] ?? 'succeeded' }));
+    columns.some(({ notSucceeded }) => !isDone({ state: notSucceeded?.[row] ?? 'succeeded' }));
   const rows = [...jobs.keys()].filter(
     (row) => matches(jobs[row]!, filter.text) && (!filter.onlyUnfinished || isUnfinished(row)),
   );
   const broken = new Set(
-    rows.filter((row) => columns.some(({ exceptions }) => isBroken({ state: exceptions?.[row] }))),
+    rows.filter((row) => columns.some(({ notSucceeded }) => isBroken({ state: notSucceeded?.[row] }))),
   );
-  // Among hundreds of rows, these would be out of sight.
+  // Broken jobs go first, or they would be out of sight among hundreds of rows.
   rows.sort((a, b) => Number(broken.has(b)) - Number(broken.has(a)));
-  const seen = new Set(['succeeded', ...columns.flatMap(({ exceptions = {} }) => Object.values(exceptions))]);
+  const seen = new Set(['succeeded', ...columns.flatMap(({ notSucceeded = {} }) => Object.values(notSucceeded))]);
   return (
     <section class="panel fill">
       <header>

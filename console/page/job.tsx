@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
 import type { JobRef } from '../../lib/engine/rules/records.ts';
-import type { JobView, Parts, UnopenedRun } from '../api/views.ts';
+import type { JobView, Breakdown, UnopenedRun } from '../api/views.ts';
 import { AskButton } from './actions.tsx';
 import { useView } from './api.ts';
 import { Attempts } from './attempts.tsx';
@@ -33,7 +33,7 @@ function Body({ view, isIdle }: { view: JobView; isIdle: boolean }): JSX.Element
       {view.causes.length > 0 && view.state !== 'running' && <Causes causes={view.causes} from={view} />}
       <div class="columns">
         <div>
-          {view.parts && <PartsPanel {...view.parts} />}
+          {view.breakdown && <BreakdownPanel {...view.breakdown} />}
           {view.sql && <Sql {...view.sql} />}
           <Attempts view={view} />
           {view.receipt && (
@@ -94,12 +94,12 @@ function Heading({ view }: { view: JobView }): JSX.Element {
   );
 }
 
-function PartsPanel({ noun, total, done, failed, listed: items }: Parts): JSX.Element {
+function BreakdownPanel({ noun, total, done, failed, listed: items }: Breakdown): JSX.Element {
   const summary = `${formatCount(done)} of ${counted(total, noun)} done${failed > 0 ? `, ${formatCount(failed)} failed` : ''}`;
   return (
     <Panel title={{ chunk: 'Chunks', file: 'Files', item: 'Items' }[noun]} aside={<span class="muted">{summary}</span>}>
       {done < total && <progress max={total} value={done} aria-label={summary} />}
-      <ul class="parts">
+      <ul class="state-list">
         {items.map(({ label, state, detail }, at) => (
           <li key={at}>
             <Mark state={state} />
@@ -128,7 +128,7 @@ function Neighbours({ view: { pipeline, run, upstream, outside, downstream } }: 
     <>
       {upstream.length + outside.length > 0 && (
         <Panel title="Waits for">
-          <ul class="parts">
+          <ul class="state-list">
             {outside.map(({ id, label, detail, state, ref }) => (
               <li key={id}>
                 <Mark state={state} />
@@ -148,7 +148,7 @@ function Neighbours({ view: { pipeline, run, upstream, outside, downstream } }: 
       )}
       {downstream.length > 0 && (
         <Panel title="Followed in this run by">
-          <ul class="parts">{downstream.map(inRun)}</ul>
+          <ul class="state-list">{downstream.map(inRun)}</ul>
         </Panel>
       )}
     </>

@@ -76,7 +76,7 @@ function assignColumns(links: { from: string; to: string }[]): Map<string, numbe
   return columns;
 }
 
-/** Draws each slot towards its neighbours, from one side and then the other. Returns the height of it all. */
+/** Moves each slot towards its neighbours, in passes from one side and then the other. Returns the total height. */
 function arrange(columns: Slot[][]): number {
   const mean = (slots: Slot[]): number => slots.reduce((sum, { y }) => sum + y, 0) / slots.length;
   for (const column of columns) stack(column);
@@ -95,7 +95,7 @@ function arrange(columns: Slot[][]): number {
   return Math.max(...columns.map((column) => column.at(-1)!.y)) + NODE.height / 2 + MARGIN;
 }
 
-/** Moves slots, in their order, as little as will keep them apart: those that overlap become a block and share the move. */
+/** Separates overlapping slots with the least movement, keeping their order. Slots that overlap move as one block. */
 function stack(column: Slot[]): void {
   const blocks: { members: { slot: Slot; offset: number }[]; sum: number }[] = [];
   const shiftOf = ({ members, sum }: (typeof blocks)[number]): number => sum / members.length;

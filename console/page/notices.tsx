@@ -1,4 +1,4 @@
-// What a run's page and a job's page both say when the run is not simply going on.
+// Notices that a run's page and a job's page share: the run is not open yet, or another process has it.
 import type { JSX } from 'preact';
 import type { UnopenedRun } from '../api/views.ts';
 import { ActButton, AskButton } from './actions.tsx';
@@ -30,7 +30,7 @@ export function RunElsewhere({ pipeline }: { pipeline: string }): JSX.Element {
   return (
     <div class="banner running">
       <span>Another noroshi process started this. If that one was stopped, the console can take over.</span>
-      <ActButton action={{ kind: 'go-on', pipeline }}>Go on here</ActButton>
+      <ActButton action={{ kind: 'continue', pipeline }}>Go on here</ActButton>
     </div>
   );
 }

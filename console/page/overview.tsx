@@ -35,8 +35,8 @@ export function OverviewPage(): JSX.Element {
   );
 }
 
-/** Runs held at the same jobs are one item, newest first, so that an hourly pipeline can't crowd out the rest. */
-function alikeTogether(runs: OpenRun[]): OpenRun[][] {
+/** Groups runs that are held up at the same jobs, newest first, so that an hourly pipeline can't crowd out the rest. */
+function groupAlike(runs: OpenRun[]): OpenRun[][] {
   const groups = new Map<string, OpenRun[]>();
   for (const run of runs) {
     const telling = run.jobs.filter(({ state }) => state === run.jobs[0]?.state);
@@ -47,7 +47,7 @@ function alikeTogether(runs: OpenRun[]): OpenRun[][] {
 }
 
 function Runs({ title, runs }: { title: string; runs: OpenRun[] }): JSX.Element {
-  const [groups, more] = useFirst(RUNS_SHOWN, alikeTogether(runs));
+  const [groups, more] = useFirst(RUNS_SHOWN, groupAlike(runs));
   return (
     <Panel title={title} aside={more}>
       <ul class="runs">

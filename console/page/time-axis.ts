@@ -5,7 +5,7 @@ interface Stretch {
   end: number;
 }
 
-/** The chain of jobs, each the last input of the next to end, that leads to the job that ended last. */
+/** Starts from the job that ended last, and follows back whichever input ended last. */
 export function criticalPath(jobs: { id: string; inputs: string[]; last: Stretch }[]): string[] {
   const byId = new Map(jobs.map((job) => [job.id, job]));
   const latest = (among: typeof jobs) => among.toSorted((a, b) => a.last.end - b.last.end).at(-1);

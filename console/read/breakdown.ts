@@ -7,9 +7,9 @@ import { isDone, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { MAIN_TASK, tasksPrefix, type TaskRecord } from '../../lib/jobs/code/tasks.ts';
 import { byUrgency } from '../api/urgency.ts';
-import type { Parts } from '../api/views.ts';
+import type { Breakdown } from '../api/views.ts';
 
-type Part = Parts['listed'][number];
+type Row = Breakdown['listed'][number];
 
 const MOST_LISTED = 200;
 const STATES = {
@@ -21,34 +21,37 @@ const STATES = {
   skipped: 'skipped',
 } as const;
 
-/** An ingest's chunks, or once it has succeeded its files; the items that a TypeScript step fans out over. */
-export async function readParts(
+/**
+ * For an ingest, its chunks, or its files once it has succeeded. For a TypeScript step, the items that it fans out
+ * over.
+ */
+export async function readBreakdown(
   ports: ReadPorts,
   { action }: Job,
   { record, chunks }: JobStatus,
-): Promise<Parts | undefined> {
+): Promise<Breakdown | undefined> {
   if (!record) return undefined;
-  if (action.kind === 'code') return summed('item', await readItems(ports, record));
+  if (action.kind === 'code') return breakdownOf('item', await readItems(ports, record));
   if (action.kind !== 'ingest') return undefined;
-  if (isDone(record)) return summed('file', await readFiles(ports, record));
+  if (isDone(record)) return breakdownOf('file', await readFiles(ports, record));
   // Chunks that an earlier attempt finished count too, though they are not listed.
   return chunks && { noun: 'chunk', listed: mostPressing(await readChunks(ports, record)), ...chunks };
 }
 
-function summed(noun: Parts['noun'], parts: Part[]): Parts | undefined {
-  if (parts.length === 0) return undefined;
-  const failed = parts.filter(({ state }) => state === 'failed').length;
-  return { noun, total: parts.length, done: parts.filter(isDone).length, failed, listed: mostPressing(parts) };
+function breakdownOf(noun: Breakdown['noun'], rows: Row[]): Breakdown | undefined {
+  if (rows.length === 0) return undefined;
+  const failed = rows.filter(({ state }) => state === 'failed').length;
+  return { noun, total: rows.length, done: rows.filter(isDone).length, failed, listed: mostPressing(rows) };
 }
 
-function mostPressing(parts: Part[]): Part[] {
-  return parts.sort(byUrgency).slice(0, MOST_LISTED);
+function mostPressing(rows: Row[]): Row[] {
+  return rows.sort(byUrgency).slice(0, MOST_LISTED);
 }
 
 const rowsIn = (rows: number | undefined): string | undefined =>
   rows === undefined ? undefined : counted(rows, 'row');
 
-async function readItems(ports: ReadPorts, record: JobRecord): Promise<Part[]> {
+async function readItems(ports: ReadPorts, record: JobRecord): Promise<Row[]> {
   const entries = await list<TaskRecord>(ports, { prefix: tasksPrefix(record) });
   const tasks = new Map(
     entries.filter(({ value }) => value.series === record.series?.id).map(({ value }) => [value.id, value]),
@@ -63,12 +66,12 @@ async function readItems(ports: ReadPorts, record: JobRecord): Promise<Part[]> {
   });
 }
 
-async function readFiles(ports: ReadPorts, record: JobRecord): Promise<Part[]> {
+async function readFiles(ports: ReadPorts, record: JobRecord): Promise<Row[]> {
   const files = (await read<LedgerRecord>(ports, ledgerKey(record)))?.value.files ?? [];
   return files.map(({ name, size }) => ({ label: name, state: 'succeeded', detail: counted(size, 'byte') }));
 }
 
-async function readChunks(ports: ReadPorts, record: JobRecord): Promise<Part[]> {
+async function readChunks(ports: ReadPorts, record: JobRecord): Promise<Row[]> {
   const chunks = (await list<ChunkRecord>(ports, { prefix: chunksPrefix(record) })).map(({ value }) => value);
   return chunks
     .filter(({ attempt }) => attempt === record.attempt)

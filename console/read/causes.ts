@@ -3,21 +3,21 @@ import { explain } from '../../lib/engine/why.ts';
 import { isActive, isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
 import type { JobRef } from '../../lib/engine/rules/records.ts';
 import { commandFor } from '../../lib/frontends/remedies.ts';
-import type { Picture } from '../cache/run-cache.ts';
-import type { Site } from '../api/session.ts';
-import type { Finding } from '../api/views.ts';
+import type { RunCache } from '../cache/run-cache.ts';
+import type { ConsoleSession } from '../api/session.ts';
+import type { CauseView } from '../api/views.ts';
 
 /** What `noroshi why` finds, with what the page needs to offer each remedy. */
-export async function findCauses(picture: Picture, site: Site, refs: JobRef[]): Promise<Finding[]> {
-  const causes = await explain(picture.ports, refs);
+export async function findCauses(cache: RunCache, session: ConsoleSession, refs: JobRef[]): Promise<CauseView[]> {
+  const causes = await explain(cache.ports, refs);
   return Promise.all(
     causes.map(async (cause) => {
       const { pipeline, run, job } = cause;
-      const view = await readView(picture.ports, { pipeline, run, job });
+      const view = await readView(cache.ports, { pipeline, run, job });
       const error = view?.record.state === 'failed' ? view.record.error : undefined;
       return {
         ...cause,
-        command: commandFor(cause, site.commands),
+        command: commandFor(cause, session.commands),
         state: view?.record.state,
         error: view && error && { ...error, file: error.rawFile ?? view.job.file },
         unsafe: view?.record.unsafe === true,
@@ -26,12 +26,14 @@ export async function findCauses(picture: Picture, site: Site, refs: JobRef[]): 
   );
 }
 
-/** The jobs at which a run is held. Asking why of those behind them would read many flags to find the same causes. */
-export function frontOf({ record, graph, jobs }: RunStatus): JobRef[] {
+/**
+ * The first unfinished jobs of a run. Explaining their descendants too would read many flags and find the same causes.
+ */
+export function blockingJobsOf({ record, graph, jobs }: RunStatus): JobRef[] {
   const done = new Set(jobs.filter(isDone).map(({ id }) => id));
-  const front = jobs.filter((job) => {
+  const blocking = jobs.filter((job) => {
     if (isDone(job) || (job.record && isActive(job.record))) return false;
     return needsPerson(job) || graph.job(job.id)?.upstream.every((id) => done.has(id));
   });
-  return front.map(({ id }) => ({ pipeline: record.pipeline, run: record.run, job: id }));
+  return blocking.map(({ id }) => ({ pipeline: record.pipeline, run: record.run, job: id }));
 }

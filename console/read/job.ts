@@ -13,43 +13,43 @@ import { statementsOf } from '../../lib/jobs/preview.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { formatDuration } from '../../lib/time/duration.ts';
 import { runOf } from '../../lib/time/runs.ts';
-import type { Picture } from '../cache/run-cache.ts';
-import type { Site } from '../api/session.ts';
+import type { RunCache } from '../cache/run-cache.ts';
+import type { ConsoleSession } from '../api/session.ts';
 import { byUrgency } from '../api/urgency.ts';
 import type { AttemptRow, JobSql, JobView, TrendPoint, UnopenedRun } from '../api/views.ts';
 import { findCauses } from './causes.ts';
 import { readOutside } from './outside.ts';
-import { readParts } from './breakdown.ts';
+import { readBreakdown } from './breakdown.ts';
 import { describeUnopened } from './summaries.ts';
 
 const TREND_RUNS = 90;
 
 /** The SQL is that of `attempt`, or else of the last that sent any. */
 export async function readJob(
-  picture: Picture,
-  site: Site,
+  cache: RunCache,
+  session: ConsoleSession,
   ref: JobRef,
   attempt?: number,
 ): Promise<JobView | UnopenedRun> {
-  const status = await readDetailedStatus(picture.ports, ref);
-  if (!status) return describeUnopened(picture, ref);
+  const status = await readDetailedStatus(cache.ports, ref);
+  if (!status) return describeUnopened(cache, ref);
   const { graph } = status;
   requireJob(graph, ref.job);
   const job = graph.job(ref.job)!;
   const statuses = new Map(status.jobs.map((one) => [one.id, one]));
   const own = statuses.get(ref.job)!;
   const { record } = own;
-  const attempts = record ? attemptsOf(site, job, record) : [];
+  const attempts = record ? attemptsOf(session, job, record) : [];
   const sent = attempts.findLast((one) => one.outcome !== 'marked' && one.attempt === (attempt ?? one.attempt));
-  const [causes, sql, trend, outside, parts] = await Promise.all([
-    findCauses(picture, site, [ref]),
-    readSql(picture, site, status, ref, sent),
-    readTrend(picture, ref),
-    readOutside(picture, status, own),
-    readParts(picture.ports, job, own),
+  const [causes, sql, trend, outside, breakdown] = await Promise.all([
+    findCauses(cache, session, [ref]),
+    readSql(cache, session, status, ref, sent),
+    readTrend(cache, ref),
+    readOutside(cache, status, own),
+    readBreakdown(cache.ports, job, own),
   ]);
   const withState = (id: string): JobView['upstream'][number] => ({ id, state: statuses.get(id)!.state });
-  const uri = picture.ports.objects.flags.uri(flagName(ref));
+  const uri = cache.ports.objects.flags.uri(flagName(ref));
   return {
     ...ref,
     kind: kindOf(job),
@@ -64,11 +64,11 @@ export async function readJob(
     causes,
     attempts,
     sql,
-    parts,
+    breakdown,
     receipt: record?.result && { uri, body: receiptOf(record) },
     trend,
     // BigQuery does not charge for a load by the bytes that it reads.
-    dollarsPerTib: job.action.kind === 'ingest' ? undefined : site.google?.dollarsPerTib,
+    dollarsPerTib: job.action.kind === 'ingest' ? undefined : session.google?.dollarsPerTib,
     upstream: job.upstream.map(withState).sort(byUrgency),
     outside,
     downstream: graph.downstream(job.id).map(withState).sort(byUrgency),
@@ -93,7 +93,7 @@ function factsOf(
   return facts.filter((fact): fact is [string, string] => Boolean(fact[1]));
 }
 
-function attemptsOf({ google }: Site, { action }: Job, record: JobRecord): AttemptRow[] {
+function attemptsOf({ google }: ConsoleSession, { action }: Job, record: JobRecord): AttemptRow[] {
   const { history, live, attempt, revision = '', by } = record;
   const rows: AttemptRow[] = [...history];
   if (live) {
@@ -110,16 +110,16 @@ function attemptsOf({ google }: Site, { action }: Job, record: JobRecord): Attem
 }
 
 async function readSql(
-  picture: Picture,
-  { backend }: Site,
+  cache: RunCache,
+  { backend }: ConsoleSession,
   { record }: RunStatus,
   ref: JobRef,
   sent: AttemptRow | undefined,
 ): Promise<JobSql | undefined> {
   const revision = sent?.revision ?? record.revision;
-  const graph = await picture.graph(ref.pipeline, revision).catch(async (error: unknown) => {
+  const graph = await cache.graph(ref.pipeline, revision).catch(async (error: unknown) => {
     // A revision that only past attempts name is pruned once it is older than the retention.
-    if (await picture.ports.objects.flags.stat(revisionName(ref.pipeline, revision))) throw error;
+    if (await cache.ports.objects.flags.stat(revisionName(ref.pipeline, revision))) throw error;
   });
   const job = graph?.job(ref.job);
   if (!graph || !job) return undefined;
@@ -139,10 +139,10 @@ async function readSql(
   return { ...shared, own, around: statementsOf(job, time, backend.ports.settings) };
 }
 
-async function readTrend(picture: Picture, { pipeline, job }: JobRef): Promise<TrendPoint[]> {
-  const runs = (await picture.recentRuns(pipeline, TREND_RUNS)).reverse();
+async function readTrend(cache: RunCache, { pipeline, job }: JobRef): Promise<TrendPoint[]> {
+  const runs = (await cache.recentRuns(pipeline, TREND_RUNS)).reverse();
   const entries = await readMany<JobRecord>(
-    picture.ports,
+    cache.ports,
     runs.map(({ run }) => jobKey({ pipeline, run, job })),
   );
   return runs.map(({ run }, at) => {

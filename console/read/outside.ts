@@ -5,13 +5,13 @@ import { isDone, needsPerson, newJobRecord, type JobRecord } from '../../lib/eng
 import { jobKey, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobState, JobStatus } from '../../lib/engine/rules/status.ts';
 import { runOf } from '../../lib/time/runs.ts';
-import type { Picture } from '../cache/run-cache.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 import type { OutsideInput } from '../api/views.ts';
 
 type Awaited = Exclude<Input, { kind: 'files' }>;
 
 /** What a job waits for beyond its own run. The runs of one job count as one input, in the state of the worst. */
-export async function readOutside(picture: Picture, status: RunStatus, own: JobStatus): Promise<OutsideInput[]> {
+export async function readOutside(cache: RunCache, status: RunStatus, own: JobStatus): Promise<OutsideInput[]> {
   const { record: run, graph } = status;
   const job = graph.job(own.id);
   if (!job?.waits.length) return [];
@@ -19,17 +19,17 @@ export async function readOutside(picture: Picture, status: RunStatus, own: JobS
   const record = own.record ?? newJobRecord({ ...own, job: own.id }, 0);
   const context = { manifest, job, run, record, time: runOf(manifest.calendar, run.run) };
   const groups = new Map<string, Awaited[]>();
-  for (const input of inputsOf(context, picture.ports.objects.names.flags)) {
+  for (const input of inputsOf(context, cache.ports.objects.names.flags)) {
     if (input.kind === 'files' || input.optional) continue;
     if (input.kind === 'job' && runKey(input.ref) === runKey(run)) continue;
     const label = input.kind === 'job' ? `${input.ref.pipeline}/${input.ref.job}` : input.name;
     if (!groups.get(label)?.push(input)) groups.set(label, [input]);
   }
-  return Promise.all([...groups].map(([label, inputs]) => describe(picture, record, label, inputs)));
+  return Promise.all([...groups].map(([label, inputs]) => describe(cache, record, label, inputs)));
 }
 
-async function describe(picture: Picture, reader: JobRecord, label: string, inputs: Awaited[]): Promise<OutsideInput> {
-  const states = await Promise.all(inputs.map((input) => stateOf(picture, reader, input)));
+async function describe(cache: RunCache, reader: JobRecord, label: string, inputs: Awaited[]): Promise<OutsideInput> {
+  const states = await Promise.all(inputs.map((input) => stateOf(cache, reader, input)));
   const unfinished = inputs.map((input, at) => ({ input, state: states[at]! })).filter((one) => !isDone(one));
   const { input, state } = unfinished.find(needsPerson) ??
     unfinished[0] ?? { input: inputs.at(-1)!, state: states.at(-1)! };
@@ -39,7 +39,7 @@ async function describe(picture: Picture, reader: JobRecord, label: string, inpu
   return { id: `${inputs[0]?.name} ${inputs.length}`, label, detail, state, ref };
 }
 
-async function stateOf({ ports }: Picture, { consumed }: JobRecord, input: Awaited): Promise<JobState> {
+async function stateOf({ ports }: RunCache, { consumed }: JobRecord, input: Awaited): Promise<JobState> {
   if ((consumed?.[input.name] ?? ABSENT) !== ABSENT) return 'succeeded';
   if (input.kind === 'object')
     return (await ports.objects.bucket(input.bucket).stat(input.object)) ? 'succeeded' : 'waiting';

@@ -4,17 +4,17 @@ import { refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import { describeObstacle, statusesOf, type JobState } from '../../lib/engine/rules/status.ts';
-import type { Picture } from '../cache/run-cache.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 import { byUrgency, isBroken } from '../api/urgency.ts';
 import type { OpenJob, OpenRun, Overview } from '../api/views.ts';
 import { readPipeline, summarise } from './summaries.ts';
 
 const RECENT_RUNS = 14;
 
-export async function readOverview(picture: Picture): Promise<Overview> {
+export async function readOverview(cache: RunCache): Promise<Overview> {
   const [pipelines, runs] = await Promise.all([
-    pMap(await picture.pipelines(), ({ pipeline }) => readRow(picture, pipeline), FAN_OUT),
-    pMap(await picture.unsettledRuns(), (run) => readOpenRun(picture, run), FAN_OUT),
+    pMap(await cache.pipelines(), ({ pipeline }) => readRow(cache, pipeline), FAN_OUT),
+    pMap(await cache.unsettledRuns(), (run) => readOpenRun(cache, run), FAN_OUT),
   ]);
   const open = runs.filter(({ state }) => state !== 'succeeded');
   const byKey = new Map(open.map((run) => [runKey(run), run]));
@@ -36,26 +36,23 @@ export async function readOverview(picture: Picture): Promise<Overview> {
   };
 }
 
-async function readRow(picture: Picture, pipeline: string): Promise<Overview['pipelines']> {
-  if (!(await picture.current(pipeline))) return [];
-  const [summary, runs] = await Promise.all([
-    readPipeline(picture, pipeline),
-    picture.recentRuns(pipeline, RECENT_RUNS),
-  ]);
-  return [{ ...summary, recent: await Promise.all(runs.map((run) => summarise(picture, run))) }];
+async function readRow(cache: RunCache, pipeline: string): Promise<Overview['pipelines']> {
+  if (!(await cache.current(pipeline))) return [];
+  const [summary, runs] = await Promise.all([readPipeline(cache, pipeline), cache.recentRuns(pipeline, RECENT_RUNS)]);
+  return [{ ...summary, recent: await Promise.all(runs.map((run) => summarise(cache, run))) }];
 }
 
-async function readOpenRun(picture: Picture, run: RunRecord): Promise<OpenRun> {
-  const { manifest } = await picture.graph(run.pipeline, run.revision);
-  const open = statusesOf(manifest, run.run, picture.unsettled(run)).flatMap(({ record, error }): OpenJob[] => {
+async function readOpenRun(cache: RunCache, run: RunRecord): Promise<OpenRun> {
+  const { manifest } = await cache.graph(run.pipeline, run.revision);
+  const open = statusesOf(manifest, run.run, cache.unsettled(run)).flatMap(({ record, error }): OpenJob[] => {
     if (!record || isDone(record)) return [];
     const { job, state, since, obstacle } = record;
     const awaited = obstacle?.kind === 'input' ? refOfFlag(obstacle.name) : undefined;
     const detail = obstacle ? describeObstacle(obstacle) : (error ?? undefined);
     return [{ job, state, since, detail, waitsFor: awaited, unsafe: record.unsafe === true }];
   });
-  // A wait within the run says nothing if the job that it leads to is listed too.
+  // Leave out jobs that wait for another job of the same run, as that job says more.
   const telling = open.filter(({ waitsFor }) => !waitsFor || runKey(waitsFor) !== runKey(run));
   const jobs = (telling.length > 0 ? telling : open).sort(byUrgency);
-  return { ...(await summarise(picture, run)), overdue: run.overdue === true, jobs, holdsUp: [] };
+  return { ...(await summarise(cache, run)), overdue: run.overdue === true, jobs, holdsUp: [] };
 }

@@ -7,27 +7,24 @@ import type { RunRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.ts';
 import { kindOf } from '../../lib/compiler/manifest.ts';
-import type { Picture } from '../cache/run-cache.ts';
-import type { Site } from '../api/session.ts';
+import type { RunCache } from '../cache/run-cache.ts';
+import type { ConsoleSession } from '../api/session.ts';
 import type { RunJob, RunSummary, RunView, Span, UnopenedRun } from '../api/views.ts';
-import { findCauses, frontOf } from './causes.ts';
+import { findCauses, blockingJobsOf } from './causes.ts';
 import { readOutside } from './outside.ts';
 import { describeUnopened, summarise } from './summaries.ts';
 
-export async function readRun(picture: Picture, site: Site, ref: RunRef): Promise<RunView | UnopenedRun> {
-  const [status, dependants] = await Promise.all([
-    readDetailedStatus(picture.ports, ref),
-    readDependants(picture, ref),
-  ]);
+export async function readRun(cache: RunCache, session: ConsoleSession, ref: RunRef): Promise<RunView | UnopenedRun> {
+  const [status, dependants] = await Promise.all([readDetailedStatus(cache.ports, ref), readDependants(cache, ref)]);
   if (!status) {
-    const unopened = await describeUnopened(picture, ref);
-    // A person may have typed a time with no offset.
-    return unopened.run === ref.run ? unopened : readRun(picture, site, { ...ref, run: unopened.run });
+    const unopened = await describeUnopened(cache, ref);
+    // A person may have typed a time with no offset, so try again under the run's canonical id.
+    return unopened.run === ref.run ? unopened : readRun(cache, session, { ...ref, run: unopened.run });
   }
   const { record, graph, state } = status;
   const [outside, causes] = await Promise.all([
-    pMap(status.jobs, (job) => readOutside(picture, status, job), FAN_OUT),
-    findCauses(picture, site, frontOf(status)),
+    pMap(status.jobs, (job) => readOutside(cache, status, job), FAN_OUT),
+    findCauses(cache, session, blockingJobsOf(status)),
   ]);
   const jobs = status.jobs.map((own, at): RunJob => {
     const job = graph.job(own.id)!;
@@ -73,8 +70,8 @@ function detailOf({ state, error, waitingFor, chunks, record }: JobStatus): stri
   return record && wasMarked(record) ? `marked by ${record.by}` : (error ?? undefined);
 }
 
-async function readDependants(picture: Picture, ref: RunRef): Promise<RunSummary[]> {
-  const watches = (await readWatches(picture.ports, ref)).filter(({ pipeline }) => pipeline !== ref.pipeline);
-  const runs = await readMany<RunRecord>(picture.ports, [...new Set(watches.map(runKey))].sort());
-  return Promise.all(runs.flatMap((entry) => (entry ? summarise(picture, entry.value) : [])));
+async function readDependants(cache: RunCache, ref: RunRef): Promise<RunSummary[]> {
+  const watches = (await readWatches(cache.ports, ref)).filter(({ pipeline }) => pipeline !== ref.pipeline);
+  const runs = await readMany<RunRecord>(cache.ports, [...new Set(watches.map(runKey))].sort());
+  return Promise.all(runs.flatMap((entry) => (entry ? summarise(cache, entry.value) : [])));
 }

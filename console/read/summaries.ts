@@ -2,17 +2,17 @@ import { read } from '../../lib/engine/store.ts';
 import { backfillKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type BackfillRecord, type RunRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
-import type { Picture } from '../cache/run-cache.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 import type { PipelineSummary, RunSummary, UnopenedRun } from '../api/views.ts';
 
-export async function summarise(picture: Picture, record: RunRecord): Promise<RunSummary> {
-  return { pipeline: record.pipeline, run: record.run, state: await picture.stateOf(record) };
+export async function summarise(cache: RunCache, record: RunRecord): Promise<RunSummary> {
+  return { pipeline: record.pipeline, run: record.run, state: await cache.stateOf(record) };
 }
 
-export async function readPipeline(picture: Picture, pipeline: string): Promise<PipelineSummary> {
+export async function readPipeline(cache: RunCache, pipeline: string): Promise<PipelineSummary> {
   const [{ record, entry, graph }, backfill] = await Promise.all([
-    picture.pipeline(pipeline),
-    read<BackfillRecord>(picture.ports, backfillKey(pipeline)),
+    cache.pipeline(pipeline),
+    read<BackfillRecord>(cache.ports, backfillKey(pipeline)),
   ]);
   const { calendar, jobs } = graph.manifest;
   return {
@@ -25,12 +25,12 @@ export async function readPipeline(picture: Picture, pipeline: string): Promise<
     timezone: calendar.timezone,
     retired: entry.retired === true,
     backfill: backfill && isUnderWay(backfill.value) ? backfill.value : undefined,
-    latestDue: latestDue(calendar, picture.ports.clock.now()).id,
+    latestDue: latestDue(calendar, cache.ports.clock.now()).id,
   };
 }
 
-export async function describeUnopened(picture: Picture, { pipeline, run }: RunRef): Promise<UnopenedRun> {
-  const { graph, record } = await picture.pipeline(pipeline);
+export async function describeUnopened(cache: RunCache, { pipeline, run }: RunRef): Promise<UnopenedRun> {
+  const { graph, record } = await cache.pipeline(pipeline);
   const { id, due } = runOf(graph.manifest.calendar, run);
   return { pipeline, run: id, state: 'unopened', due, pausedBy: record.paused?.by };
 }

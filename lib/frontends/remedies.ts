@@ -8,7 +8,7 @@ export interface CommandContext extends Where {
   pathOf: (pipeline: string) => string;
 }
 
-/** The command that mends a cause, acting where this one did. With `lastRun`, also in the runs up to that one. */
+/** The command that mends a cause. With `lastRun`, it covers every run up to that one. */
 export function commandFor(cause: Cause, context: CommandContext, lastRun?: string): string | undefined {
   const { remedy, pipeline, run, job } = cause;
   if (!remedy) return undefined;
@@ -28,7 +28,7 @@ export function commandFor(cause: Cause, context: CommandContext, lastRun?: stri
   return commandLine(words, remedy.kind === 'touch' ? { ...context, dataset: undefined } : context);
 }
 
-/** A command that acts where this one did. */
+/** Adds the `--env`, `--state` and `--dataset` of the present command, so that the new one acts on the same data. */
 export function commandLine(words: string[], { env, state, dataset }: CommandContext): string {
   const where = dataset === undefined ? [] : ['--dataset', dataset];
   if (env !== undefined) where.push('--env', env);

@@ -6,8 +6,8 @@ import { checksQuery, declaredChecks } from './writing/checks.ts';
 import { directStatement, stagingStatement, writesDirectly } from './select/statements.ts';
 
 /**
- * The SQL that a job sends, an item to a warehouse job, for a table with no access rules. The statement that commits
- * staged rows depends on their columns, so a comment stands for it.
+ * The SQL that a job sends, one string for each warehouse job, assuming that its table has no access rules. The
+ * statement that commits staged rows depends on their columns, so a comment stands in for it.
  */
 export function statementsOf({ id, action }: Job, time: RunTime, settings: Pick<Settings, 'stagingDataset'>): string[] {
   if (action.kind === 'script')

@@ -55,7 +55,7 @@ const shapeViews = ([today, yesterday]: string[]): Record<string, View> => ({
   'chain of 500: why, at its end': [`chain/${today}/chain.t499`, '.cause'],
   'chain of 500: rerun preview': preview(`chain/${yesterday}/chain.t0`),
   '700-line script': [`odd/${today}/odd.log`, '.at-fault'],
-  'step with 10,000 items': [`odd/${today}/odd.step`, '.parts'],
+  'step with 10,000 items': [`odd/${today}/odd.step`, '.state-list'],
   '1,000 failed jobs: overview': ['', '.strip'],
   '1,000 failed jobs: grid': ['broken', GRID],
   '1,000 failed jobs: graph': [`broken/${today}`, '.node'],

@@ -116,7 +116,7 @@ describe('views', () => {
     const pages = [await view('grid', { pipeline: 'p' }), await view('grid', { pipeline: 'p', page: 1 })];
     expect(pages.map(({ hasOlder }) => hasOlder)).toEqual([true, false]);
     expect(pages.flatMap(({ columns }) => columns.map(({ run }) => run))).toEqual(runs);
-    expect(pages[0].columns.slice(0, 2).map(({ exceptions }) => exceptions)).toEqual([
+    expect(pages[0].columns.slice(0, 2).map(({ notSucceeded }) => notSucceeded)).toEqual([
       { 0: 'failed', 1: 'blocked' },
       { 0: 'failed', 1: null },
     ]);
@@ -137,7 +137,7 @@ describe('views', () => {
     await world.run('p', RUN);
     world.clock.time += HOUR;
     expect((await world.states('p', ref.run))['d.c']).toBe('waiting 0');
-    expect((await view('grid', ref)).columns[1]).toEqual({ ...ref, state: 'waiting', exceptions: { 2: 'waiting' } });
+    expect((await view('grid', ref)).columns[1]).toEqual({ ...ref, state: 'waiting', notSucceeded: { 2: 'waiting' } });
     expect((await view('overview')).underWay).toMatchObject([{ ...ref, jobs: [{ job: 'd.c' }] }]);
     const [{ message, remedy }] = (await view('run', ref)).causes;
     expect(message).toContain('its flag was deleted');
@@ -151,10 +151,14 @@ describe('views', () => {
     const [name, ref] = [`t/${RUN}.csv`, { pipeline: 'p', run: RUN, job: 'raw.t' }];
     await world.objects.raw.write(name, 'n\n1\nx\n');
     await world.run('p', RUN);
-    expect((await view('job', ref)).parts).toMatchObject({ noun: 'chunk', failed: 1, listed: [{ state: 'failed' }] });
+    expect((await view('job', ref)).breakdown).toMatchObject({
+      noun: 'chunk',
+      failed: 1,
+      listed: [{ state: 'failed' }],
+    });
     await world.objects.raw.write(name, 'n\n1\n2\n');
     await world.run('p', RUN);
-    expect((await view('job', ref)).parts).toMatchObject({ noun: 'file', listed: [{ label: name }] });
+    expect((await view('job', ref)).breakdown).toMatchObject({ noun: 'file', listed: [{ label: name }] });
   });
 
   test('a job of a run that has not been opened says when that is due', async () => {
@@ -239,12 +243,12 @@ describe('reads', () => {
     let release = () => {};
     const held = new Promise<void>((resolve) => (release = resolve));
     world.records.get = (keys) => (keys[0].startsWith('job|') ? held.then(() => get(keys)) : get(keys));
-    const exceptions = async () =>
-      (await view('grid', { pipeline: 'sales' })).columns.map((column) => column.exceptions);
+    const notSucceeded = async () =>
+      (await view('grid', { pipeline: 'sales' })).columns.map((column) => column.notSucceeded);
     const broken = { 1: 'failed', 2: 'blocked' };
-    expect(await exceptions()).toEqual([broken, undefined]);
+    expect(await notSucceeded()).toEqual([broken, undefined]);
     release();
-    expect(await exceptions()).toEqual([broken, broken]);
+    expect(await notSucceeded()).toEqual([broken, broken]);
   });
 
   test('that failed are tried again', async () => {

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { Picture } from '../../console/cache/run-cache.ts';
+import { RunCache } from '../../console/cache/run-cache.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { skippedGroup } from '../../lib/engine/rules/keys.ts';
 import { DAY } from '../../lib/time/duration.ts';
@@ -14,28 +14,28 @@ const STALL_MS = 10 * DAY;
 
 afterEach(() => vi.restoreAllMocks());
 
-test('what is inferred from the exceptions is what reading every record gives, at any moment of a simulation', async () => {
+test('what the cache infers from its indexes is what reading every record gives, at any moment of a simulation', async () => {
   const seen = new Set<string>();
   const differences: object[] = [];
-  const followed = new WeakMap<Cluster, Picture>();
+  const followed = new WeakMap<Cluster, RunCache>();
 
   async function open({ records, objects, now }: Cluster) {
-    const picture = new Picture({ records, objects, clock: { now: () => now } }, STALL_MS);
-    await picture.loadExceptions();
-    return picture;
+    const cache = new RunCache({ records, objects, clock: { now: () => now } }, STALL_MS);
+    await cache.loadUnfinished();
+    return cache;
   }
 
-  async function compare(cluster: Cluster, picture: Picture, seed: number) {
-    await picture.mirror.follow(cluster.now);
-    const unsettled = await picture.unsettledRuns();
+  async function compare(cluster: Cluster, cache: RunCache, seed: number) {
+    await cache.records.refresh(cluster.now);
+    const unsettled = await cache.unsettledRuns();
     for (const { value: run } of (await cluster.records.list({ prefix: 'run|' })) as any[]) {
-      await picture.mirror.load({ group: skippedGroup(run.pipeline) });
+      await cache.records.load({ group: skippedGroup(run.pipeline) });
       const { state, jobs } = (await readRunStatus(cluster.directPorts(), run))!;
       const truth = [state, true, ...jobs.map((job) => job.state)].join();
       const isListed =
         state === 'succeeded' || unsettled.some((one) => one.pipeline === run.pipeline && one.run === run.run);
-      const states = (await picture.statuses(run))?.map((job) => job.state) ?? jobs.map(() => 'succeeded');
-      const inferred = [await picture.stateOf(run), isListed, ...states].join();
+      const states = (await cache.statuses(run))?.map((job) => job.state) ?? jobs.map(() => 'succeeded');
+      const inferred = [await cache.stateOf(run), isListed, ...states].join();
       if (inferred !== truth)
         differences.push({ seed, step: cluster.steps, run: `${run.pipeline} ${run.run}`, inferred, truth });
       for (const job of jobs) seen.add(job.state);

@@ -30,7 +30,7 @@ test('finds the folder and the dataset that a pipeline was last run with, and sh
   onTestFinished(() => ui.stop());
   const { jobs } = (await ui.get('grid?pipeline=sql')).view;
   const step = jobs.find((id: string) => id.endsWith('send'));
-  expect((await ui.get(`job?pipeline=sql&run=${RUN}&job=${step}`)).view.parts).toMatchObject({
+  expect((await ui.get(`job?pipeline=sql&run=${RUN}&job=${step}`)).view.breakdown).toMatchObject({
     total: 2,
     done: 1,
     listed: [

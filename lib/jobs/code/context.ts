@@ -8,7 +8,7 @@ export type Parameter = null | boolean | number | bigint | string | Date | Uint8
 export interface StepObjects {
   /** `gs://` and the name of the environment's raw bucket. */
   raw: string;
-  /** The same of its work bucket, whose objects expire. */
+  /** `gs://` and the name of the environment's work bucket, whose objects expire. */
   work: string;
   /** Undefined if there is no such object. */
   read(uri: string): Promise<Uint8Array | undefined>;

@@ -10,31 +10,31 @@ import { prepareQuery } from './query.ts';
 import { holdsSecret } from '../../secrets/redact.ts';
 import { SECOND } from '../../time/duration.ts';
 import { UserError } from '../../user-error.ts';
-import type { Tasks } from './tasks.ts';
+import type { TaskStore } from './tasks.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 export type Code = Extract<Action, { kind: 'code' }>;
 
-/** A wait cannot be cut short, so this is how long a task that has ended may be held up by one. */
+/** A wait for a query cannot be interrupted, so this is the longest that one can delay a task that has ended. */
 const QUERY_WAIT_MS = 10 * SECOND;
 
-/** What the code sees as an error. If it lets it pass, the job fails with this kind. */
+/** The error that the user's code gets. If the code does not catch it, the job fails with this kind. */
 const refusal = ({ kind, message }: Failure): Error => Object.assign(new Error(message), { kind });
 
-interface Served {
+interface HostOptions {
   id: string;
   print: Host['print'];
   secrets: string[];
 }
 
-/** Serves the context of one task. */
+/** Answers the calls that one task makes on its context: `query` and `objects`. */
 export class TaskHost implements Host {
   readonly totals: Totals = {};
   /** The queries that are not known to have ended. */
   readonly open = new Set<string>();
   readonly print: Host['print'];
   readonly #attempt: Attempt<Code>;
-  readonly #tasks: Tasks;
+  readonly #tasks: TaskStore;
   readonly #id: string;
   readonly #secrets: string[];
   readonly #calls = new Set<Promise<unknown>>();
@@ -42,7 +42,7 @@ export class TaskHost implements Host {
   #queries = 0;
   #isClosed = false;
 
-  constructor(attempt: Attempt<Code>, tasks: Tasks, { id, print, secrets }: Served) {
+  constructor(attempt: Attempt<Code>, tasks: TaskStore, { id, print, secrets }: HostOptions) {
     this.#attempt = attempt;
     this.#tasks = tasks;
     this.#id = id;
@@ -77,7 +77,10 @@ export class TaskHost implements Host {
     if (this.#isClosed || ports.clock.now() >= waitUntil) throw new Error('the step has been stopped');
   }
 
-  /** Whoever ends the attempt must know of every query, also if this call dies. Those asked for together share a write. */
+  /**
+   * Records a query before it starts, so that it can be stopped even if this call dies. Queries made together share a
+   * write.
+   */
   async #record(query: string): Promise<void> {
     this.open.add(query);
     const written = this.#recording.then(async () => {
@@ -128,7 +131,7 @@ export class TaskHost implements Host {
       throw new UserError(`objects.write takes text or a Uint8Array, and was given ${typeof body}.`);
     }
     const bytes = (await bucket.read(name))?.body;
-    // A copy, since a small buffer would take the whole of its pool to the thread.
+    // Copy the bytes, because a small Buffer shares a pool, and the whole pool would be sent to the thread.
     return bytes && (method === 'objects.read' ? new Uint8Array(bytes) : new TextDecoder().decode(bytes));
   }
 

@@ -17,7 +17,10 @@ export interface Item {
 export const shortened = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length)}…` : text;
 
-/** An item is known by its value, so it keeps its record and its key when the list around it changes. */
+/**
+ * An item's id is a hash of its value, so it keeps its record and its idempotency key when the rest of the list
+ * changes.
+ */
 export function itemsOf(json: string): Item[] {
   const seen = new Map<string, number>();
   return (JSON.parse(json) as unknown[]).map((value) => {

@@ -1,4 +1,4 @@
-// What the end of a task means for its record, and the tasks' records for the job.
+// Turns a task's error into a failure, and the records of all tasks into the job's verdict.
 import { posix } from 'node:path';
 import type { ThreadResult } from '../../ports/threads.ts';
 import type { Verdict } from '../../engine/rules/attempts.ts';

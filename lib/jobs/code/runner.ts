@@ -4,7 +4,7 @@ import { refuse, type Verdict } from '../../engine/rules/attempts.ts';
 import { digest } from '../../digest.ts';
 import { redactedLines, redactorOf, type Redact } from '../../secrets/redact.ts';
 import { placeFinderOf, type PlaceFinder } from './source-map.ts';
-import { MAIN_TASK, Overtaken, Tasks, type TaskRecord } from './tasks.ts';
+import { MAIN_TASK, Superseded, TaskStore, type TaskRecord } from './tasks.ts';
 import { UserError } from '../../user-error.ts';
 import { readModule } from '../user-code/modules.ts';
 import { FAN_OUT } from '../../engine/store.ts';
@@ -14,34 +14,34 @@ import { itemsOf, refuseList, type Item } from './items.ts';
 import { unknownOutcome } from '../user-code/lease.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
-/** Items start only in this first part of a call, so that each has the rest of it. */
+/** Items start only in this first share of a function call's time, so that each has the rest of it to finish in. */
 const STARTING_SHARE = 1 / 8;
 
 const WORKER_LOST = 'the process that ran it died or lost touch';
 
 type Halt = 'ending' | 'lease lost';
 
-interface Kit {
+interface LoadedStep {
   source: string;
   secrets: Record<string, string>;
   redact: Redact;
   placesIn: PlaceFinder;
 }
 
-/** What one call does of a TypeScript step while it holds the lease. */
-export class Shift {
+/** Runs a TypeScript step's tasks for one function call, while that call holds the lease. */
+export class StepRunner {
   readonly #attempt: Attempt<Code>;
-  readonly #tasks: Tasks;
+  readonly #tasks: TaskStore;
   readonly #threads = new Set<Thread>();
   readonly #idle: Thread[] = [];
-  #kit: Promise<Kit> | undefined;
+  #step: Promise<LoadedStep> | undefined;
   #items: Item[] = [];
   #startUntil: number | undefined;
   #halted: Halt | undefined;
 
   constructor(attempt: Attempt<Code>, holder: string) {
     this.#attempt = attempt;
-    this.#tasks = new Tasks(attempt, holder);
+    this.#tasks = new TaskStore(attempt, holder);
   }
 
   get detail(): string | undefined {
@@ -60,9 +60,9 @@ export class Shift {
   /** Resolves to undefined when another call must carry on. However it settles, its threads have ended. */
   async work(): Promise<Verdict | undefined> {
     try {
-      return await this.#carryOn();
+      return await this.#runTasks();
     } catch (error) {
-      if (error instanceof Overtaken) return undefined;
+      if (error instanceof Superseded) return undefined;
       if (error instanceof UserError) return refuse(error.message);
       throw error;
     } finally {
@@ -70,7 +70,7 @@ export class Shift {
     }
   }
 
-  async #carryOn(): Promise<Verdict | undefined> {
+  async #runTasks(): Promise<Verdict | undefined> {
     const { action, ending } = this.#attempt;
     const tasks = this.#tasks;
     const ended = await pMap(await tasks.read(), (task) => this.#endLeftover(task), FAN_OUT);
@@ -90,7 +90,10 @@ export class Shift {
     return verdictOf(tasks.get(MAIN_TASK)!, items);
   }
 
-  /** An attempt runs a task at most once, and keeps what earlier ones of its series finished. New code lists anew. */
+  /**
+   * Whether a task has yet to run. An attempt runs each task at most once, and a retry skips those that have finished.
+   * If the module has changed, the main task runs again to make a new list.
+   */
   #isDue(id: string): boolean {
     const { number, action } = this.#attempt;
     const task = this.#tasks.get(id);
@@ -100,7 +103,10 @@ export class Shift {
     );
   }
 
-  /** Whoever held the lease before is gone, and its threads with it. Its queries may not be. */
+  /**
+   * Cleans up after an earlier holder of the lease, whose threads are gone but whose queries may still run. Resolves to
+   * whether they have all ended.
+   */
   async #endLeftover({ id, state }: TaskRecord): Promise<boolean> {
     if (state === 'running') {
       const failure = unknownOutcome(this.#attempt.job, WORKER_LOST);
@@ -115,7 +121,7 @@ export class Shift {
     const mayStart = (): boolean => errors.length === 0 && ports.clock.now() <= (this.#startUntil ?? Infinity);
     const runs: Promise<unknown>[] = [];
     const start = (item: Item, makeRoom: () => void): void => {
-      // An error ends the shift, but only once the items that are under way have ended.
+      // An error is thrown only once the items that are under way have ended.
       const run = this.#run(item, makeRoom).catch((error: unknown) => errors.push(error));
       runs.push(run.then(makeRoom));
     };
@@ -128,31 +134,31 @@ export class Shift {
     if (errors.length > 0) throw errors[0];
   }
 
-  /** `makeRoom` lets the next item begin while this one's end is recorded, so that the two writes share a wait. */
+  /** `makeRoom` starts the next item while this one's end is being recorded, so that the two writes overlap. */
   async #run(item?: Item, makeRoom?: () => void): Promise<void> {
     const attempt = this.#attempt;
     const { ports, ref, number, waitUntil } = attempt;
     const id = item?.id ?? MAIN_TASK;
-    const kit = await (this.#kit ??= kitOf(attempt));
+    const step = await (this.#step ??= loadStep(attempt));
     const hasTime = (): boolean => !this.#halted && ports.clock.now() < waitUntil;
     if (!hasTime()) return;
     this.#startUntil ??= ports.clock.now() + ports.settings.callBudgetMs * STARTING_SHARE;
     await this.#tasks.begin(id);
 
     const name = item ? `${ref.job} ${item.label}` : ref.job;
-    const output = redactedLines(kit.redact, (line) =>
+    const output = redactedLines(step.redact, (line) =>
       ports.log({ severity: 'INFO', ...ref, attempt: number, message: `${name}: ${line}` }),
     );
-    const host = new TaskHost(attempt, this.#tasks, { id, print: output.write, secrets: Object.values(kit.secrets) });
+    const host = new TaskHost(attempt, this.#tasks, { id, print: output.write, secrets: Object.values(step.secrets) });
     const result: ThreadResult = hasTime()
-      ? await this.#inThread(kit.source, invocationOf(attempt, kit, item), host)
+      ? await this.#inThread(step.source, invocationOf(attempt, step, item), host)
       : { kind: 'stopped' };
     if (result.kind === 'skipped' && result.reason) output.write(`\nskipped: ${result.reason}`);
     output.end();
     await host.close();
     if (result.kind === 'returned') makeRoom?.();
     try {
-      await this.#tasks.update(id, { ...this.#endOf(result, kit, item), ...host.totals, queries: [...host.open] });
+      await this.#tasks.update(id, { ...this.#endOf(result, step, item), ...host.totals, queries: [...host.open] });
       await this.#tasks.stopQueries(id);
     } finally {
       await host.idle();
@@ -166,19 +172,19 @@ export class Shift {
     const result = await thread.run(invocation, host, waitUntil - ports.clock.now());
     if (isThreadReusable(result)) this.#idle.push(thread);
     else this.#threads.delete(thread);
-    // At the deadline the context refuses calls, which the code may throw for a moment before it is stopped.
+    // Past the deadline the context refuses calls. Code that throws that refusal counts as stopped, not as failed.
     return result.kind === 'threw' && ports.clock.now() >= waitUntil ? { kind: 'stopped' } : result;
   }
 
-  #endOf(result: ThreadResult, kit: Kit, item: Item | undefined): Partial<TaskRecord> {
+  #endOf(result: ThreadResult, step: LoadedStep, item: Item | undefined): Partial<TaskRecord> {
     const attempt = this.#attempt;
     switch (result.kind) {
       case 'skipped':
         return { state: 'skipped' };
       case 'threw':
-        return { state: 'failed', failure: failureOfThrow(attempt, result, kit) };
+        return { state: 'failed', failure: failureOfThrow(attempt, result, step) };
       case 'stopped': {
-        // The attempt goes on under another call, which would wait for ever for a stopped task.
+        // Another call carries the attempt on, and would wait for ever for a task left as stopped. So it fails.
         if (this.#halted === 'lease lost')
           return { state: 'failed', failure: unknownOutcome(attempt.job, WORKER_LOST) };
         const isTimeout = attempt.waitUntil >= attempt.startedAt + attempt.job.timeoutMs;
@@ -187,7 +193,7 @@ export class Shift {
       }
       case 'returned': {
         if (result.items === undefined) return { state: 'done' };
-        const failure = refuseList(result.items, Object.values(kit.secrets));
+        const failure = refuseList(result.items, Object.values(step.secrets));
         if (failure) return { state: 'failed', failure };
         return { state: 'done', list: { items: result.items, module: attempt.action.module } };
       }
@@ -195,7 +201,7 @@ export class Shift {
   }
 }
 
-async function kitOf({ ports, action }: Attempt<Code>): Promise<Kit> {
+async function loadStep({ ports, action }: Attempt<Code>): Promise<LoadedStep> {
   const [source, named] = await Promise.all([
     readModule(ports, action.module),
     pMap(Object.entries(action.secrets), async ([name, secret]) => [name, await ports.secrets.read(secret)] as const),
@@ -204,7 +210,7 @@ async function kitOf({ ports, action }: Attempt<Code>): Promise<Kit> {
   return { source, secrets, redact: redactorOf(Object.values(secrets)), placesIn: placeFinderOf(source) };
 }
 
-function invocationOf({ ports, ref, time, number, series }: Attempt, { secrets }: Kit, item?: Item): Invocation {
+function invocationOf({ ports, ref, time, number, series }: Attempt, { secrets }: LoadedStep, item?: Item): Invocation {
   const { pipeline, job } = ref;
   const { names } = ports.objects;
   const times = { start: new Date(time.start), end: new Date(time.end), due: new Date(time.due) };

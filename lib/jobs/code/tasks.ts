@@ -13,7 +13,7 @@ export const MAIN_TASK = 'main';
 export interface TaskRecord extends JobRef, Stamped, Totals {
   kind: 'task';
   id: string;
-  /** It counts only within the job's present series. */
+  /** The job's series of attempts that it ran in. A record from an earlier series is ignored. */
   series: string;
   attempt: number;
   /** The lease under which it was last written. */
@@ -33,14 +33,14 @@ export const tasksPrefix = (ref: JobRef): string => `${runTasksPrefix(ref)}${ref
 /** How long one call waits for a query to stop, which it may do after its own time is up. */
 const STOP_WAIT_MS = 20 * SECOND;
 
-/** Tasks need no index: their job looks after them. */
+/** Task records need no index, since they are found through their job. */
 const { save, change } = writersOf<TaskRecord>(() => ({}));
 
 /** Another call has written a task's record since this one read it. */
-export class Overtaken extends Error {}
+export class Superseded extends Error {}
 
 /** A step's task records, as the holder of its lease knows them. */
-export class Tasks {
+export class TaskStore {
   readonly #attempt: Attempt;
   readonly #holder: string;
   readonly #entries = new Map<string, Entry<TaskRecord>>();
@@ -50,11 +50,11 @@ export class Tasks {
     this.#holder = holder;
   }
 
-  /** Resolves to those of this attempt. */
+  /** Loads all task records of the job, and resolves to those of this attempt. */
   async read(): Promise<TaskRecord[]> {
     const { ports, ref, number } = this.#attempt;
     const entries = await list<TaskRecord>(ports, { prefix: tasksPrefix(ref) });
-    if (entries.some(({ value }) => value.attempt > number)) throw new Overtaken();
+    if (entries.some(({ value }) => value.attempt > number)) throw new Superseded();
     for (const entry of entries) this.#entries.set(entry.value.id, entry);
     return entries.map(({ value }) => value).filter(({ attempt }) => attempt === number);
   }
@@ -91,13 +91,13 @@ export class Tasks {
     const { ports } = this.#attempt;
     const seen = this.#entries.get(task.id);
     let entry = await save(ports, task, seen);
-    // A write can be refused because of its own first try, or of an earlier one of ours whose reply was lost.
+    // The write may have been refused only because an earlier write of ours landed and its reply was lost.
     entry ??= (
       await change<TaskRecord>(ports, tasksPrefix(task) + task.id, (found) =>
         found?.holder === this.#holder ? task : undefined,
       )
     ).entry;
-    if (entry?.value.holder !== this.#holder) throw new Overtaken();
+    if (entry?.value.holder !== this.#holder) throw new Superseded();
     this.#entries.set(task.id, entry);
   }
 }

@@ -27,7 +27,7 @@ export const containerKind: JobKind<Container, LeasedProgress> = {
       clock.now() < attempt.waitUntil ? containers.start(launch) : TOO_LATE;
     const isUnstarted = (live: Live): boolean => !live.progress.lease && !live.ending;
     const started = progress.lease ? undefined : await withLease(attempt, isUnstarted, start);
-    return started && started.state !== 'running' ? outcomeOf(attempt, started) : follow(attempt, launch);
+    return started && started.state !== 'running' ? outcomeOf(attempt, started) : awaitContainer(attempt, launch);
   },
 
   tidy: (attempt) => attempt.ports.containers.forget(launchOf(attempt)),
@@ -35,13 +35,13 @@ export const containerKind: JobKind<Container, LeasedProgress> = {
 
 const TOO_LATE: ContainerState = { state: 'failed', message: 'the call ran out of time before it could start it' };
 
-async function follow(attempt: Attempt<Container>, launch: Launch): Promise<Outcome<LeasedProgress>> {
+async function awaitContainer(attempt: Attempt<Container>, launch: Launch): Promise<Outcome<LeasedProgress>> {
   const { containers, clock } = attempt.ports;
   // Read again, since a cancel that came during the start found nothing to stop.
   const live = (await changeLive(attempt, () => undefined))?.value.live;
   if (!live) return { kind: 'parked' };
   if (!live.progress.lease) return refuse('stopped before it had started');
-  // Asked first, so that a start that lands during the search is not missed.
+  // Check the lease before looking for the container, so that a start that lands in between is not missed.
   const mayYetStart = isHeld(attempt, live.progress.lease);
   let seen = await containers.wait(launch, 0);
   if (seen.state === 'running') {

@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { arrivalsOf, isEarly, patternsOf, type Arrival } from './files/matching.ts';
 import { PLACED_FOLDER, prefixOf } from '../../compiler/ingest/file-names.ts';
 import { arrivalsKey, change, EVERY_RUN, ledgerKey, save, type ArrivalsRecord } from './state/records.ts';
-import { isStanding } from './files/source-files.ts';
+import { isUndatedMaster } from './files/source-files.ts';
 import type { Engine } from '../../engine/job-kind.ts';
 import { FILES_INPUT } from '../../engine/rules/inputs.ts';
 import { digest } from '../../digest.ts';
@@ -24,7 +24,8 @@ const distinct = (arrivals: Arrival[]): Iterable<Arrival> =>
 /** Opens the runs that files have come for, and starts their ingests if the files are complete. */
 export async function startIngests(ports: Engine, arrivals: Arrival[], by?: string): Promise<void> {
   for (const { manifest, time, ref } of distinct(arrivals)) {
-    // The run's other jobs are left to the schedule, unless it has none or a person brings the file after its time.
+    // Open the run for all its jobs if it has no schedule, or if a person drops the file after the run fell due.
+    // Otherwise the other jobs wait for the schedule.
     const isWhole = manifest.calendar.schedule === undefined || (by !== undefined && time.due <= ports.clock.now());
     await openRun(ports, manifest, time, { origin: isWhole ? 'person' : 'file', by });
     await reconcileRun(ports, ref);
@@ -32,13 +33,13 @@ export async function startIngests(ports: Engine, arrivals: Arrival[], by?: stri
   }
 }
 
-/** Until a standing master file has been loaded once, every open run waits for it. */
+/** The same job in the other open runs, which all wait for an undated master file until one has been loaded. */
 async function othersServedBy(
   ports: ReadPorts,
   { manifest, ref }: Pick<Arrival, 'manifest' | 'ref'>,
 ): Promise<JobRef[]> {
   const action = manifest.jobs.find(({ id }) => id === ref.job)?.action;
-  if (action?.kind !== 'ingest' || !isStanding(action.spec)) return [];
+  if (action?.kind !== 'ingest' || !isUndatedMaster(action.spec)) return [];
   if (await read(ports, ledgerKey({ ...ref, run: EVERY_RUN }))) return [];
   const runs = await list<RunRecord>(ports, { prefix: runsPrefix(ref.pipeline) });
   return runs.flatMap(({ value: { run } }) => (run === ref.run ? [] : [{ ...ref, run }]));
@@ -93,7 +94,7 @@ export async function watchArrivals(ports: StorePorts, pipeline: string): Promis
   );
 }
 
-/** Finds files whose events were lost: often among the names of recent runs, and once a day among all. */
+/** Finds files whose events were lost. It lists the names of recent runs each time, and all names once a day. */
 export async function findArrivals(ports: Engine, pipeline: string): Promise<void> {
   const [entry, graph] = await Promise.all([
     read<ArrivalsRecord>(ports, arrivalsKey(pipeline)),
@@ -108,7 +109,7 @@ export async function findArrivals(ports: Engine, pipeline: string): Promise<voi
   const { manifest } = graph;
   const now = ports.clock.now();
   const isFull = now - entry.value.allUpTo >= DAY;
-  // An upload is dated a little before it can be listed.
+  // Look back a little further, because an upload's timestamp is earlier than the moment that it can be listed.
   const since = (isFull ? entry.value.allUpTo : entry.value.recentUpTo) - SILENCE_MS;
   const spans = isFull ? [undefined] : recentSpans(manifest.calendar, now);
   const prefixes = patterns.flatMap(({ pattern }) => spans.map((span) => prefixOf(pattern, manifest.calendar, span)));

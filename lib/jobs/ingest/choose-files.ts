@@ -4,18 +4,18 @@ import { ObjectGone } from '../../ports/objects.ts';
 import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 import { readRunFiles } from './read-files.ts';
-import { settingsDigest, type Ingest, type IngestProgress, type Pinned } from './state/progress.ts';
+import { settingsDigest, type Ingest, type IngestProgress, type PinnedFiles } from './state/progress.ts';
 
-/** Settles which generations of which files an attempt loads. */
-export async function pin(attempt: Attempt<Ingest>): Promise<Outcome<IngestProgress>> {
+/** Chooses the files that an attempt loads, and pins their generations. */
+export async function chooseFiles(attempt: Attempt<Ingest>): Promise<Outcome<IngestProgress>> {
   const { ports, ref, action, manifest, time, number } = attempt;
   const { spec, target } = action;
-  const [{ own, wanted, present, loaded, epoch, missing, doubt }, table] = await Promise.all([
+  const [{ own, wanted, present, loaded, epoch, missing, ambiguity }, table] = await Promise.all([
     readRunFiles(ports, { ref, spec, calendar: manifest.calendar, time }),
     ports.warehouse.describe(target.table),
   ]);
   if (missing !== undefined) throw new ObjectGone(`a file was deleted, and it again waits for ${missing}`);
-  const problem = doubt ?? excessOf(wanted);
+  const problem = ambiguity ?? excessOf(wanted);
   if (problem !== undefined) return refuse(problem);
 
   // The rows of a file that has been deleted stay as they are.
@@ -29,11 +29,12 @@ export async function pin(attempt: Attempt<Ingest>): Promise<Outcome<IngestProgr
   for (const message of replacements(changed, [...loaded, ...present]))
     ports.log({ severity: 'INFO', ...ref, message });
 
-  // With nothing new, a later attempt is a person asking for a reload. Checks are about all of a run's rows.
+  // Load every file, not only the changed ones, if the table is new, if a person asks for a rerun with nothing changed,
+  // or if there are checks, which apply to all of a run's rows.
   const isWhole = !table || (changed.length === 0 ? number > 1 : target.checks !== undefined);
   const files = isWhole ? readable : changed;
   const [isPinned, keys] = [among(files), new Set(files.map(({ key }) => key))];
-  const pinned: Pinned = {
+  const pinned: PinnedFiles = {
     epoch,
     files,
     others: own.filter((file) => !isPinned(file)),

@@ -10,32 +10,35 @@ import { runStep } from '../writing/warehouse-step.ts';
 import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 import { findArrivals, noticeFile, watchArrivals } from './arrivals.ts';
 import { readFiles } from './read-files.ts';
-import { gather, readChunks } from './chunks/await-chunks.ts';
+import { awaitChunks, readChunks } from './chunks/await-chunks.ts';
 import { recordCommit, tidyChunks } from './state/ledger.ts';
-import { pin } from './choose-files.ts';
+import { chooseFiles } from './choose-files.ts';
 import type { Ingest, IngestProgress, Loading } from './state/progress.ts';
 import { advanceSplit } from './chunks/split.ts';
 
 /** list -> split -> transform (in the chunk function) -> load -> check -> prepare -> commit */
 export const ingestKind: JobKind<Ingest, IngestProgress> = {
-  // Files are listed after the claim has read their version, so an attempt never loads less than it says it consumed.
+  // The claim has recorded the files' version by now, and `list` reads them afterwards. So an attempt never loads less
+  // than its record says.
   begin: async () => ({ step: 'list' }),
 
   async advance(attempt, progress) {
     if ('plan' in progress) {
       const outcome = await advanceCommit(attempt, progress);
-      if (outcome.kind === 'done') await settle(attempt, progress);
+      if (outcome.kind === 'done') await finishLoad(attempt, progress);
       return outcome;
     }
     if (progress.step === 'keep') {
-      await settle(attempt, progress);
+      await finishLoad(attempt, progress);
       return { kind: 'done', rows: 0 };
     }
     try {
       if (progress.step === 'load') return await load(attempt, progress);
       if (attempt.ending) return refuse('stopped before its load');
-      if (progress.step === 'list') return await pin(attempt);
-      return await (progress.step === 'transform' ? gather(attempt, progress.pinned) : advanceSplit(attempt, progress));
+      if (progress.step === 'list') return await chooseFiles(attempt);
+      return await (progress.step === 'transform'
+        ? awaitChunks(attempt, progress.pinned)
+        : advanceSplit(attempt, progress));
     } catch (error) {
       if (error instanceof ObjectGone)
         return { kind: 'failed', failure: { kind: 'transient', message: error.message } };
@@ -68,7 +71,7 @@ async function load(attempt: Attempt<Ingest>, { pinned, rejects }: Loading): Pro
   const chunks = attempt.ending ? [] : (await readChunks(attempt, pinned)).flat();
   const names = chunks.flatMap(({ staged, tally }) => (staged && tally?.rows ? [staged] : []));
   if (names.length === 0 && !attempt.ending) {
-    // No rows are a result too: they replace a file's earlier rows, and the table is created.
+    // Load an empty file, since having no rows must still create the table and remove a file's earlier rows.
     names.push(`${chunksFolder(ref)}${chunkId(pinned.epoch, 'empty', 0)}.csv`);
     await work.write(names[0]!, '', { ifGeneration: '0' });
   }
@@ -92,7 +95,7 @@ async function load(attempt: Attempt<Ingest>, { pinned, rejects }: Loading): Pro
   return begun.kind === 'next' ? { kind: 'next', progress: { ...begun.progress, pinned, rejects } } : begun;
 }
 
-async function settle(attempt: Attempt<Ingest>, loading: Loading): Promise<void> {
+async function finishLoad(attempt: Attempt<Ingest>, loading: Loading): Promise<void> {
   const { ports, ref, number } = attempt;
   await recordCommit(attempt, loading);
   if (!loading.rejects) return;

@@ -1,8 +1,8 @@
-import { doubtOfKeys } from './files/keys.ts';
+import { ambiguityOfKeys } from './files/keys.ts';
 import { patternOf, placedName, prefixOf } from '../../compiler/ingest/file-names.ts';
 import { EVERY_RUN, ledgerKey, type LedgerRecord } from './state/records.ts';
 import {
-  isStanding,
+  isUndatedMaster,
   markerOf,
   missingFrom,
   newestByKey,
@@ -29,8 +29,8 @@ interface RunFiles {
   epoch: number;
   /** What `expect` still waits for. */
   missing: string | undefined;
-  /** Why it is not clear which files replace which. */
-  doubt: string | undefined;
+  /** Set when it is unclear which files replace which, to the reason. */
+  ambiguity: string | undefined;
 }
 
 export async function readRunFiles(
@@ -38,7 +38,7 @@ export async function readRunFiles(
   { ref, spec, calendar, time }: { ref: JobRef; spec: IngestSpec; calendar: Calendar; time: RunTime },
 ): Promise<RunFiles> {
   const isMaster = spec.write === 'table';
-  const stands = isStanding(spec);
+  const servesEveryRun = isUndatedMaster(spec);
   const marker = markerOf(spec);
   const prefixes = [spec.files, marker ?? []].flat().flatMap((pattern) => {
     const prefix = prefixOf(pattern, calendar, time);
@@ -51,7 +51,7 @@ export async function readRunFiles(
 
   const listed = sourceFilesOf(spec, calendar, objects);
   const ofRun = listed.filter(({ period }) => period === time.start);
-  const present = stands ? listed : ofRun;
+  const present = servesEveryRun ? listed : ofRun;
   // A deploy may have changed what the key is.
   const rekeyed = (files: SourceFile[] = []): SourceFile[] => {
     const keys = new Map(sourceFilesOf(spec, calendar, files).map(({ name, key }) => [name, key]));
@@ -62,13 +62,14 @@ export async function readRunFiles(
   const wanted = newestByKey([...loaded, ...present]);
   const hasMarker = objects.some((object) => {
     const run = marker === undefined ? undefined : runOfObject(marker, calendar, object);
-    return run !== undefined && (stands || run.id === time.id);
+    return run !== undefined && (servesEveryRun || run.id === time.id);
   });
-  const wasComplete = (stands ? master : ledger) !== undefined;
-  const doubt = doubtOfKeys(spec, wanted, [...loaded, ...present]);
-  // Files in doubt are not waited for: the attempt fails, and so someone hears of it.
-  const missing = wasComplete || doubt ? undefined : missingFrom(spec, time, stands ? wanted : own, hasMarker);
-  return { own, wanted, present, loaded, epoch: ledger?.epoch ?? 0, missing, doubt };
+  const wasComplete = (servesEveryRun ? master : ledger) !== undefined;
+  const ambiguity = ambiguityOfKeys(spec, wanted, [...loaded, ...present]);
+  // With ambiguous files the job does not wait. It starts and fails, so that someone is alerted.
+  const missing =
+    wasComplete || ambiguity ? undefined : missingFrom(spec, time, servesEveryRun ? wanted : own, hasMarker);
+  return { own, wanted, present, loaded, epoch: ledger?.epoch ?? 0, missing, ambiguity };
 }
 
 /** The version of a run's files once they are complete; until then, what is missing. */

@@ -14,7 +14,8 @@ import type { Attempt, JobKind, Task } from '../../engine/job-kind.ts';
 type SelectProgress = { step: 'plan' | 'stage' } | { step: 'write'; known: Column[] } | CommitProgress;
 
 export const selectKind: JobKind<Select, SelectProgress> = {
-  // A warehouse that refuses to answer must fail a recorded attempt, not leave the job queued.
+  // If the warehouse cannot be asked now, `plan` asks again inside the attempt, where an error is recorded as a
+  // failure. Throwing here would leave the job queued.
   begin: (task) => firstStep(task).catch(() => ({ step: 'plan' })),
 
   async advance(attempt, progress) {
@@ -50,7 +51,7 @@ async function writeDirectly(attempt: Attempt<Select>, known: Column[]): Promise
   const table = action.write.mode === 'view' ? undefined : action.target.table;
   const outcome = await runStep(attempt, 'write', { kind: 'query', sql: directStatement(action, time, known) }, table);
   if (outcome.kind !== 'done' || outcome.rows !== undefined || table === undefined) return outcome;
-  // The write is committed, so it does not wait on a count that cannot be had.
+  // The write is already committed, so a count that fails is simply left out.
   return { ...outcome, rows: await ports.warehouse.countRows(table).catch(() => undefined) };
 }
 

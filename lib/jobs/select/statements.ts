@@ -8,7 +8,10 @@ import { columnNamed, replaceTableAs, replaceViewAs } from '../writing/layout.ts
 
 export type Select = Extract<Action, { kind: 'select' }>;
 
-/** One job is enough when nothing is to be checked or kept, and the statement needs no type that we do not know. */
+/**
+ * Whether one CREATE OR REPLACE will do, with no staging: there is nothing to check or keep, and the statement needs no
+ * column type that is still unknown.
+ */
 export function writesDirectly({ target, write, query }: Select, existing: TableInfo | undefined): boolean {
   const { checks, columnDescriptions, partitionBy, clusterBy } = target;
   if (checks || columnDescriptions || existing?.protected) return false;

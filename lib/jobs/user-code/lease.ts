@@ -1,5 +1,5 @@
-// A warehouse job can be adopted by any call. Code in a thread and the start of a container cannot, so one call at a
-// time holds a lease on the attempt, in the job's own record.
+// Keeps users' code from running twice at once. Any function call can pick up a warehouse job by its id, but it cannot
+// pick up a thread or the start of a container. So one call at a time holds a lease, kept in the job's record.
 import type { Entry } from '../../ports/records.ts';
 import { MINUTE } from '../../time/duration.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
@@ -8,7 +8,7 @@ import { jobKey } from '../../engine/rules/keys.ts';
 import { change } from '../../engine/store.ts';
 import type { Job } from '../../compiler/manifest.ts';
 
-/** Covers a request that was sent at the last moment, and clocks that differ. */
+/** How long a lease outlasts its call's deadline, to allow for a last request still in flight and for clock skew. */
 const GRACE_MS = 2 * MINUTE;
 
 export interface Lease {
@@ -63,7 +63,7 @@ export async function withLease<T>(
   }
 }
 
-/** For a call that finds the attempt healthy, and so is no sign of a function that keeps dying. */
+/** Resets the count of calls that detects a crashing function. Call it on finding the attempt healthy. */
 export async function resetCalls({ ports, ref, nonce }: Attempt): Promise<void> {
   await change<JobRecord>(ports, jobKey(ref), (record) =>
     record?.state === 'running' && record.live.nonce === nonce && record.calls.count > 1
@@ -75,7 +75,7 @@ export async function resetCalls({ ports, ref, nonce }: Attempt): Promise<void> 
 const FOR_A_PERSON =
   'See what it has done; then `noroshi retry` runs it again with the same idempotency key, and `noroshi mark` takes your word for it';
 
-/** A transient failure, which only a job that is safe to repeat is retried for. */
+/** The failure of code that may or may not have done its work. It is retried only if the job is safe to repeat. */
 export function unknownOutcome({ repeatable }: Job, cause: string): Failure {
   return { kind: 'transient', message: `its outcome is unknown: ${cause}${repeatable ? '' : `. ${FOR_A_PERSON}`}` };
 }

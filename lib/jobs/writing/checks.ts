@@ -5,7 +5,10 @@ import { literal, quoteName, quoteTable } from '../../sql/quote.ts';
 import { fillTemplate } from '../../sql/template.ts';
 import type { RunTime } from '../../time/calendar.ts';
 
-/** A count over the new rows, which are the table `this`, and the bounds that it must keep. Records hold it as JSON. */
+/**
+ * A query that counts among the new rows, which it calls `this`, and the bounds of that count. Records store it as
+ * JSON.
+ */
 export interface Check {
   query: string;
   min?: number;

@@ -9,7 +9,10 @@ import { SECOND } from '../../time/duration.ts';
 import { datasetOf, limitsOf, runOwnSql, warehouseJobId } from './warehouse-step.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
-/** A laptop closes its warehouse when the last handler returns, so a drop is waited for. One that fails is left to expiry. */
+/**
+ * How long to wait for a staged table to be dropped, since a laptop closes its warehouse once the handlers return. A
+ * table that is not dropped expires later.
+ */
 const DROP_WAIT_MS = 10 * SECOND;
 
 /** The steps from staged rows to their table. The plan is recorded, so that every call follows the same one. */

@@ -9,12 +9,15 @@ type WithoutLimits<T> = T extends unknown ? Omit<T, keyof Limits> : never;
 
 export type StepOutcome = (Verdict & { warehouseJob: string }) | { kind: 'pending' };
 
-/** The same for every delivery of a step, and for nothing else. */
+/** The id of a step's warehouse job. Every delivery of the step gets the same one, and no other step does. */
 export function warehouseJobId(ref: JobRef, attempt: number, step: string, nonce: string): string {
   return `noroshi_${step.replace(/\W/g, '_')}_${digest(ref.pipeline, ref.run, ref.job, attempt, step, nonce)}`;
 }
 
-/** Runs a step in the warehouse exactly once: every call for it names the same job, and so adopts it. */
+/**
+ * Runs a step in the warehouse exactly once. Every call uses the same job id, so a repeated call finds the job that the
+ * first one started.
+ */
 export async function runStep(
   attempt: Attempt,
   step: string,
@@ -24,15 +27,15 @@ export async function runStep(
   const { warehouse } = attempt.ports;
   const id = warehouseJobId(attempt.ref, attempt.number, step, attempt.nonce);
   let job = await (attempt.ending ? warehouse.stop(id) : warehouse.start(id, { ...request, ...limitsOf(attempt) }));
-  if (job.state === 'running') job = await warehouse.wait(id, patienceOf(attempt), replaces);
+  if (job.state === 'running') job = await warehouse.wait(id, longestWaitOf(attempt), replaces);
 
   if (job.state === 'running') return { kind: 'pending' };
   if (job.state === 'failed') return { kind: 'failed', failure: failureOf(job.error), warehouseJob: id };
   return { kind: 'done', rows: job.rows, bytes: job.bytes, warehouseJob: id };
 }
 
-/** A call waits as long again as the attempt has lasted, so a long job is handed over only a few times more. */
-function patienceOf({ ports: { clock, settings }, startedAt, waitUntil }: Attempt): number {
+/** A call waits for as long as the attempt has already lasted. The waits double, so even a long job takes few calls. */
+function longestWaitOf({ ports: { clock, settings }, startedAt, waitUntil }: Attempt): number {
   const now = clock.now();
   return Math.max(0, Math.min(waitUntil - now, Math.max(settings.firstHandOverMs ?? Infinity, now - startedAt)));
 }

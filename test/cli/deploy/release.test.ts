@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dryRuns } from '../../../cli/deploy/dry-runs.ts';
-import { planDeploy, takeSteps } from '../../../cli/deploy/release.ts';
-import { troubledWaits } from '../../../cli/deploy/waits.ts';
+import { planDeploy, applyPlans } from '../../../cli/deploy/release.ts';
+import { waitProblems } from '../../../cli/deploy/waits.ts';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
 import { loadCurrent, readCatalogue, readCatalogueEntry } from '../../../lib/engine/catalogue.ts';
 import { retirePipeline } from '../../../cli/revisions/publish.ts';
@@ -33,7 +33,7 @@ const portsOn = (objects = new MemoryObjects(() => NOW)) => ({
 });
 
 const deploy = (ports, manifests: Manifest[], publisher = OURS) =>
-  takeSteps(ports, planDeploy({ provisions: undefined, pipelines: new Map() }, manifests), publisher);
+  applyPlans(ports, planDeploy({ provisions: undefined, pipelines: new Map() }, manifests), publisher);
 
 describe('publishing', () => {
   test('switches no pipeline when a revision cannot be stored', async () => {
@@ -87,7 +87,7 @@ test.each([
     ['logs', compiled(change)[0]],
     ['report', compiled()[1]],
   ]);
-  const found = troubledWaits(pipelines, new Set(['logs']), NOW);
+  const found = waitProblems(pipelines, new Set(['logs']), NOW);
   expect([found.broken.length, found.outdated.length]).toEqual([broken, outdated]);
 });
 

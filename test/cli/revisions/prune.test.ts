@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from 'vitest';
-import { planDeploy, takeSteps } from '../../../cli/deploy/release.ts';
+import { planDeploy, applyPlans } from '../../../cli/deploy/release.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import { moduleName } from '../../../lib/compiler/hash.ts';
 import { readModule } from '../../../lib/jobs/user-code/modules.ts';
@@ -135,7 +135,7 @@ describe('publishing a new revision', () => {
     const world = await open();
     const [theirs, ours] = ['a', 'b'].map((deployment) => ({ owner: { deployment } }));
     const deploy = (name: string, publisher: object) =>
-      takeSteps(world.ports, planDeploy({ provisions: undefined, pipelines: new Map() }, [revision(name)]), publisher);
+      applyPlans(world.ports, planDeploy({ provisions: undefined, pipelines: new Map() }, [revision(name)]), publisher);
     await deploy('theirs', theirs);
     await retirePipeline(world.ports, 'p', theirs);
     await deploy('first', ours);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { nameToDropAs } from '../../../lib/jobs/ingest/files/drop-name.ts';
-import { doubtOfKeys, keyReader } from '../../../lib/jobs/ingest/files/keys.ts';
+import { ambiguityOfKeys, keyReader } from '../../../lib/jobs/ingest/files/keys.ts';
 import { matchName, prefixOf } from '../../../lib/compiler/ingest/file-names.ts';
 import { runOf } from '../../../lib/time/runs.ts';
 import { DAILY, specOf } from './read-file.ts';
@@ -51,7 +51,7 @@ it.each<[string, string, 'replaces' | 'is beside' | 'may not be', string[]?]>([
   const [newer, older] = [later, earlier]
     .map((stem) => `2027-01-02_${stem}.csv`)
     .map((name) => ({ name, key: keyReader(spec)(name) }));
-  const ofOneKey = () => (doubtOfKeys(spec, [newer], [older, newer]) ? 'may not be' : 'replaces');
+  const ofOneKey = () => (ambiguityOfKeys(spec, [newer], [older, newer]) ? 'may not be' : 'replaces');
   expect(newer.key === older.key ? ofOneKey() : 'is beside').toBe(outcome);
 });
 

@@ -7,11 +7,11 @@ import { ObjectGone } from '../../../ports/objects.ts';
 import { FAN_OUT, list, readMany } from '../../../engine/store.ts';
 import type { Attempt } from '../../../engine/job-kind.ts';
 import type { Outcome } from '../../../engine/rules/attempts.ts';
-import { chunkKeysOf, type Ingest, type IngestProgress, type Pinned } from '../state/progress.ts';
+import { chunkKeysOf, type Ingest, type IngestProgress, type PinnedFiles } from '../state/progress.ts';
 import { sendChunk } from './handler.ts';
 
-/** By file. They are gone only if another call has already finished the attempt. */
-export async function readChunks(attempt: Attempt<Ingest>, pinned: Pinned): Promise<ChunkRecord[][]> {
+/** The chunks' records, by file. They are missing only if another call has already finished the attempt. */
+export async function readChunks(attempt: Attempt<Ingest>, pinned: PinnedFiles): Promise<ChunkRecord[][]> {
   const keys = chunkKeysOf(attempt, pinned);
   const records = (await readMany<ChunkRecord>(attempt.ports, keys.flat())).map((entry) => entry?.value);
   if (records.includes(undefined)) throw new ObjectGone("some of its chunks' records have been deleted");
@@ -19,11 +19,12 @@ export async function readChunks(attempt: Attempt<Ingest>, pinned: Pinned): Prom
 }
 
 /** Waits for every chunk, also when one has failed, so that a retry has only the failed ones to do. */
-export async function gather(attempt: Attempt<Ingest>, pinned: Pinned): Promise<Outcome<IngestProgress>> {
+export async function awaitChunks(attempt: Attempt<Ingest>, pinned: PinnedFiles): Promise<Outcome<IngestProgress>> {
   const { ports, ref, number, isFirstCall, action } = attempt;
   const queued = await list(ports, { group: queuedGroup(ref, number), limit: isFirstCall ? 1 : undefined });
   if (queued.length > 0) {
-    // No chunk calls back early, so this is the sweep or a restart, and their messages may have been lost.
+    // A chunk wakes the job only when all are done, so this call is from the sweep or a restart. Send the chunks again,
+    // in case their messages were lost.
     if (!isFirstCall) await pMap(queued, ({ key }) => sendChunk(ports, key), FAN_OUT);
     return { kind: 'parked' };
   }

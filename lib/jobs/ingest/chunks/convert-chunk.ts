@@ -23,7 +23,7 @@ export async function convertChunk(ports: ConvertPorts, record: ChunkRecord, spe
       spec.transform === undefined ? undefined : loadTransform(ports, spec.transform),
     ]);
     const conversion = new Conversion({ ...record, bytes }, spec);
-    // Each call writes under a name of its own, so the record's tally is that of the object it names.
+    // Each call writes under a unique name, so that a duplicate cannot overwrite the object that a record describes.
     const stem = `${chunksFolder(record)}${record.id}.${ports.nonce()}`;
     const staged = `${stem}.csv`;
     await work.write(staged, conversion.blocks(transform), { contentType: 'text/csv' });

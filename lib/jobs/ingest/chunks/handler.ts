@@ -13,7 +13,7 @@ import { fieldsOf, malformed } from '../../../engine/rules/messages.ts';
 
 type ChunkPorts = StorePorts & Pick<Ports, 'bus' | 'nonce' | 'log'>;
 
-/** Deliveries of one message that may come to nothing before the chunk is taken to be what kills them. */
+/** A message that is delivered more often than this without a result is taken to be crashing the function. */
 const MAX_DELIVERIES = 10;
 const DELIVERIES_KEPT = 100;
 
@@ -44,10 +44,11 @@ export async function handleChunk(
   );
   if (begun.changed && begun.entry) {
     const record = begun.entry.value;
-    const isDeadly = record.deliveries.filter((id) => id === delivery.id).length > MAX_DELIVERIES;
-    const result = isDeadly ? keptDying(record) : await convert(ports, record, job.action.spec);
+    const keepsCrashing = record.deliveries.filter((id) => id === delivery.id).length > MAX_DELIVERIES;
+    const result = keepsCrashing ? crashFailure(record) : await convert(ports, record, job.action.spec);
     const ended = await change(ports, begun.entry, (latest) => (isOpen(latest) ? { ...latest, ...result } : undefined));
-    // Another call got there first, and the clean-up may be over. The record decides: a lost reply hides our own write.
+    // If another call finished the chunk first, delete our objects now, as the job's clean-up may be over. Go by the
+    // record and not by `changed`, since our write may have landed with its reply lost.
     const unused =
       ended.entry?.value.staged === result.staged
         ? []
@@ -57,12 +58,15 @@ export async function handleChunk(
   await callBackIfLast(ports, job, chunk.value);
 }
 
-function keptDying({ file, from }: ChunkRecord): ChunkResult {
+function crashFailure({ file, from }: ChunkRecord): ChunkResult {
   const message = `${file}:${from.line}: the chunk that starts here kept killing its function; check the transform and the chunk function's logs, or lower chunk_rows`;
   return { state: 'failed', failure: { kind: 'permanent', message } };
 }
 
-/** Of chunks that end together, one gets to call the job. If the split is still going, it will look for itself. */
+/**
+ * Wakes the job once no chunk is queued. Of chunks that end together, only one does. A job that is still splitting is
+ * not woken, as it checks the chunks itself afterwards.
+ */
 async function callBackIfLast(ports: ChunkPorts, job: Job, chunk: ChunkRecord): Promise<void> {
   if ((await list(ports, { group: queuedGroup(chunk, chunk.attempt), limit: 1 })).length > 0) return;
   const { entry, changed } = await changeJob<JobRecord>(ports, jobKey(chunk), (record) => {

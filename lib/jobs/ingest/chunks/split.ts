@@ -79,7 +79,7 @@ async function queueChunk(attempt: Attempt<Ingest>, id: string, piece: Piece): P
   const key = chunksPrefix(ref) + id;
   const isTaken = (record: ChunkRecord | undefined): boolean => record !== undefined && record.attempt >= number;
   let entry = await read<ChunkRecord>(ports, key);
-  // The work bucket deletes what has been left in it for long.
+  // Check that the staged object is still there, since the work bucket expires old ones.
   if (entry?.value.state === 'done' && (await ports.objects.work.stat(entry.value.staged!))) return;
   if (!isTaken(entry?.value)) {
     const queued: ChunkRecord = {

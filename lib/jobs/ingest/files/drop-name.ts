@@ -21,7 +21,8 @@ export function nameToDropAs(manifests: Manifest[], { path, as, run, now }: Drop
   const base = segments.at(-1)!;
   const isMatched = (name: string): boolean => arrivalsOf(manifests, { name, createdAt: now }).length > 0;
 
-  // The file's own folders say most, then those that a pattern spells out.
+  // Try three names in turn: the end of the file's own path, its base name in a pattern's folder, and a name made up
+  // from the pattern.
   const own = segments.map((_, at) => segments.slice(at).join('/')).filter((name) => !/^\.{0,2}\//.test(name));
   const filed = all.map(({ pattern }) => (/^[^{*]*\//.exec(pattern)?.[0] ?? '') + base);
   const mayInvent = run !== undefined || all.every(({ pattern }) => !/[{*]/.test(pattern));
@@ -49,7 +50,7 @@ function inventName(
   const stem = base.replace(/\..*$/, '');
   const filled = fillPattern(pattern, run === undefined ? runAt(calendar, now) : runOf(calendar, run));
   const hasPlaceholder = patternOf(pattern).parts.some(({ kind }) => kind === 'name');
-  // A key is the user's to give: a made-up one would replace the wrong rows, or none.
+  // Never make up a name that holds a key: a wrong key would replace the wrong rows, or none.
   return hasPlaceholder
     ? ''
     : filled

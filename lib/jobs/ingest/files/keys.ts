@@ -1,5 +1,6 @@
-// Before a `*`, a placeholder has no end that the pattern shows: in `acme_v2` the key is `acme`, but `air_canada` may
-// be a partner of its own. Only a mark of a version is taken for a correction, and anything else is put to the user.
+// Reads the key from a file's name. In a pattern such as `{partner}*`, nothing shows where the key ends: in `acme_v2`
+// it is `acme`, but `air_canada` may be a partner of its own. So a file counts as a correction only if the rest of its
+// name looks like a version. Anything else fails with a message that asks the user.
 import { anyCase, endsOfName, escaped, patternOf, plainName, sourceOf } from '../../../compiler/ingest/file-names.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 
@@ -47,8 +48,8 @@ export function keyReader(spec: IngestSpec): (name: string) => string {
   return (name) => regex.exec(plainName(name))![1]!;
 }
 
-/** Why one of the `winners` may be no correction of a file whose place it would take. */
-export function doubtOfKeys(spec: IngestSpec, winners: Keyed[], all: Keyed[]): string | undefined {
+/** A message if one of the `winners` would replace a file that it may not be a correction of. */
+export function ambiguityOfKeys(spec: IngestSpec, winners: Keyed[], all: Keyed[]): string | undefined {
   if (spec.key === undefined) return undefined;
   const { at, isStarred } = placeOfKey(spec);
   if (!isStarred) return undefined;
@@ -57,7 +58,7 @@ export function doubtOfKeys(spec: IngestSpec, winners: Keyed[], all: Keyed[]): s
     return groups ? withoutVersion(groups[at + 1]! + groups[at + 2]!).toLowerCase() : undefined;
   };
   const stems = new Set(all.map(stemOf));
-  // `acme_2` follows `acme`, but with no `shop`, `shop_2` need not follow `shop_1`.
+  // `acme_2` corrects `acme`. But if there is no `shop`, then `shop_1` and `shop_2` may be unrelated.
   const ownerOf = (file: Keyed): string | undefined => {
     const stem = stemOf(file);
     const unnumbered = stem?.replace(/[-_. ]\d$/, '');

@@ -13,7 +13,7 @@ export interface Arrival {
   isDated: boolean;
 }
 
-/** Of the pipeline's files and markers. */
+/** The name patterns of the pipeline's raw files and markers. */
 export function patternsOf({ jobs }: Manifest): { job: string; pattern: string }[] {
   return jobs.flatMap(({ id, action }) =>
     action.kind === 'ingest'

@@ -28,7 +28,7 @@ export function runOfObject(pattern: string, calendar: Calendar, object: RawObje
 }
 
 /** An undated master file serves every run until the next one comes. */
-export const isStanding = ({ write, files }: IngestSpec): boolean => write === 'table' && !patternOf(files).dated;
+export const isUndatedMaster = ({ write, files }: IngestSpec): boolean => write === 'table' && !patternOf(files).dated;
 
 export function markerOf({ expect }: IngestSpec): string | undefined {
   return expect.kind === 'marker' ? expect.pattern : undefined;
@@ -45,7 +45,7 @@ export function sourceFilesOf(spec: IngestSpec, calendar: Calendar, objects: Obj
   });
 }
 
-/** Tests for one of these very generations. */
+/** A predicate: whether a file has the same name and generation as one of `files`. */
 export function among(files: SourceFile[]): (file: SourceFile) => boolean {
   const idOf = ({ name, generation }: SourceFile): string => `${generation} ${name}`;
   const ids = new Set(files.map(idOf));

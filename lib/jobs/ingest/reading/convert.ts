@@ -31,7 +31,9 @@ export interface Tally {
   unseen?: string[];
 }
 
-/** A tally is stored in a record, whose size is limited, and a transform can read any number of names. */
+/**
+ * Limits `unseen`, because a tally is stored in a record of limited size and a transform can read any number of names.
+ */
 const MAX_UNSEEN = 100;
 
 /** Turns a chunk of a file into staged CSV. `tally` and `rejects` are complete once `blocks` has ended. */

@@ -104,7 +104,7 @@ class Cutter {
     return row >= endRow || reader.next >= endByte;
   }
 
-  /** Blank rows alone make no chunk. */
+  /** Ends the present chunk. Gives none if it holds only blank rows. */
   #cut(): Cut[] {
     const cut = { from: this.#from, to: this.#at, blocks: this.#held, lastRow: this.#lastRow };
     [this.#from, this.#held] = [this.#at, []];

@@ -17,7 +17,7 @@ export interface Layout {
   fields: number[];
   /** How many fields a row may have. Those past the header must be empty. */
   mostFields: number;
-  /** Even its header is quoted, so `""` is just an empty cell. */
+  /** The file quotes every field, even in its header, so `""` is an empty cell like any other. */
   quotesAll: boolean;
   style: Style;
   body: Cursor;

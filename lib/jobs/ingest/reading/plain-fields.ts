@@ -48,10 +48,7 @@ export class PlainFields {
     return type === 'NUMERIC' ? plain.withoutSpareZeros(this.#slice(start, end)) : undefined;
   }
 
-  /**
-   * Writes the value to `out`, and returns whether it could. `isEscaped` says that their
-   * quotes are already doubled.
-   */
+  /** Writes the value to `out`, and returns whether it could. `isEscaped` says that its quotes are already doubled. */
   stage(column: number, start: number, end: number, isEscaped: boolean, out: StagedCsv): boolean {
     if (this.#mayBeNull[(end - start) & 255] === 1) return false;
     const type = this.#types[column]!;

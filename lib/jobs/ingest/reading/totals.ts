@@ -6,7 +6,7 @@ import type { Cut } from './cuts.ts';
 import { valueReader, type ValueReader } from '../values/read.ts';
 
 const LABEL = /^(?:(?:grand )?totals?|sum|summe|gesamt|合計|総計|計):?$/i;
-/** A spreadsheet adds up values that it shows rounded. */
+/** A total may differ this much from the sum, because a spreadsheet adds exact values but shows rounded ones. */
 const TOLERANCE = 1e-4;
 /** A larger file is not checked, because the sum must be done within one call of the function. */
 const MAX_BYTES = 1024 ** 3;
@@ -24,7 +24,7 @@ export async function* markTotals(cuts: Cuts, reread: () => Cuts, layout: Layout
   }
   if (!held) return;
   const row = held.to.row - 1;
-  // A single row above is too easily equal by chance.
+  // At least two rows must lie above it, since a single one could equal it by chance.
   const isTotals = row > 2 && held.to.offset <= MAX_BYTES && (await endsInSum(reread(), layout, spec));
   yield isTotals ? { ...held, totalsRow: row } : held;
 }

@@ -72,7 +72,7 @@ function watcher(onLack: (name: string) => unknown): object {
 }
 
 /** What a transform is given for records of one shape. */
-interface Form {
+interface RowTemplate {
   columns: number[];
   /** Rows are copies of it, because an object that grows a key at a time becomes slow to read and to spread. */
   blank: Record<string, null>;
@@ -91,8 +91,8 @@ export class TransformedRows {
   readonly #names: Set<string>;
   readonly #readers: ValueReader[];
   readonly #given: unknown[];
-  readonly #forms = new WeakMap<Shape, Form>();
-  #form!: Form;
+  readonly #forms = new WeakMap<Shape, RowTemplate>();
+  #form!: RowTemplate;
   #misread: string | undefined;
   readonly #watcher = watcher((name) => {
     if (this.#isSparse) this.lacked.add(name);
@@ -132,7 +132,7 @@ export class TransformedRows {
     throw new BadRow(`${found}; ${adviceOnLacked(this.#misread)}`, { failsFile: true });
   }
 
-  #newForm(shape: Shape): Form {
+  #newForm(shape: Shape): RowTemplate {
     const declared = this.#spec.columns;
     const columns = declared.flatMap(({ optional }, at) => (shape.has[at] || optional ? [at] : []));
     const names = [...columns.map((at) => declared[at]!.name), ...shape.others];

@@ -8,8 +8,8 @@ import type { Attempt } from '../../../engine/job-kind.ts';
 
 export type Ingest = Extract<Action, { kind: 'ingest' }>;
 
-/** What an attempt has settled on. Files that come or go after this are for the next attempt. */
-export interface Pinned {
+/** The files that an attempt has chosen. Files that come or go after this are for the next attempt. */
+export interface PinnedFiles {
   epoch: number;
   /** The generations that it loads. */
   files: SourceFile[];
@@ -23,27 +23,27 @@ export interface Pinned {
 
 export interface SplitProgress {
   step: 'split' | `split ${number}`;
-  pinned: Pinned;
-  /** Where the last of the counted files goes on, unless it is finished. */
+  pinned: PinnedFiles;
+  /** Where to resume the last file in `counts`, if it is only partly split. */
   open?: OpenFile;
 }
 
 interface TransformProgress {
   step: 'transform';
-  pinned: Pinned;
+  pinned: PinnedFiles;
   /** The chunk that found the others finished, and so calls the job back. */
   caller?: string;
 }
 
 export interface Loading {
-  pinned: Pinned;
+  pinned: PinnedFiles;
   rejects?: LedgerRecord['rejects'];
 }
 
 export type IngestProgress =
   | { step: 'list' }
   /** There is nothing to load. */
-  | { step: 'keep'; pinned: Pinned }
+  | { step: 'keep'; pinned: PinnedFiles }
   | SplitProgress
   | TransformProgress
   | ({ step: 'load' } & Loading)
@@ -54,13 +54,13 @@ export const settingsDigest = ({ spec, target }: Ingest): string =>
   digest(JSON.stringify(spec), target.table).slice(0, 12);
 
 /** `settings` is the `settingsDigest`. */
-export function chunkIdOf(settings: string, { epoch, files }: Pinned, file: number, index: number): string {
+export function chunkIdOf(settings: string, { epoch, files }: PinnedFiles, file: number, index: number): string {
   const { name, generation } = files[file]!;
   return chunkId(epoch, digest(settings, name, generation).slice(0, 16), index);
 }
 
 /** For each file, the keys of its chunks' records. */
-export function chunkKeysOf({ action, ref }: Pick<Attempt<Ingest>, 'action' | 'ref'>, pinned: Pinned): string[][] {
+export function chunkKeysOf({ action, ref }: Pick<Attempt<Ingest>, 'action' | 'ref'>, pinned: PinnedFiles): string[][] {
   const settings = settingsDigest(action);
   return pinned.counts.map((length, file) =>
     Array.from({ length }, (_, index) => chunksPrefix(ref) + chunkIdOf(settings, pinned, file, index)),

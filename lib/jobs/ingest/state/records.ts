@@ -14,11 +14,14 @@ export const EVERY_RUN = '*';
 export interface LedgerRecord extends JobRef, Stamped {
   kind: 'ledger';
   files: SourceFile[];
-  /** Counts commits. Chunks belong to an epoch, so that no clean-up can take those of a later attempt. */
+  /**
+   * Counts commits. Each chunk belongs to an epoch, so that cleaning up after one commit cannot delete the chunks of
+   * the next.
+   */
   epoch: number;
-  /** Chunks of earlier epochs may be left. */
+  /** Set until the chunks of earlier epochs have been deleted. */
   untidy?: true;
-  /** Of the last commit. */
+  /** The rows that the last commit rejected. */
   rejects?: { rows: number; uri: string };
 }
 
@@ -26,7 +29,7 @@ export interface ChunkRecord extends JobRef, Stamped {
   kind: 'chunk';
   /** The same in every attempt of an epoch that reads the same file in the same way. */
   id: string;
-  /** The last attempt that wanted it. */
+  /** The last attempt that queued it. */
   attempt: number;
   state: 'queued' | 'done' | 'failed';
   file: string;

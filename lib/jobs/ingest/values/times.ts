@@ -4,9 +4,9 @@ import { BadRow } from './bad-row.ts';
 import type { DateOrder } from '../../../compiler/ingest/spec.ts';
 
 export interface DateStyle {
-  /** As the user set it. */
+  /** The order that the ingest sets. */
   dateOrder?: DateOrder;
-  /** As the file's first rows show it. */
+  /** The order inferred from the file's first rows. */
   seenOrder?: DateOrder;
 }
 
