@@ -11,14 +11,27 @@ command(
 );
 command(
   'check',
-  'Validate the pipelines, and list what looks wrong',
+  'Validate the pipelines and their SQL, offline',
   [
     o.path,
     o.option('--env <name>', 'also against this Google environment, with a dry run of each job'),
+    o.option('--watch', 'check again when a file changes'),
+    o.dataset,
+    o.formats('text', 'json', 'github'),
+  ],
+  () => import('./commands/check.ts'),
+);
+command(
+  'lineage',
+  "Show the tables' columns, and what each comes from",
+  [
+    o.path,
+    o.argument('[table]', 'dataset.table or dataset.table.column, to follow only that'),
+    o.option('--downstream', 'follow it to what it reaches'),
     o.dataset,
     o.format,
   ],
-  () => import('./commands/check.ts'),
+  () => import('./commands/lineage.ts'),
 );
 command(
   'graph',

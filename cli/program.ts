@@ -84,7 +84,8 @@ export async function runProgram(): Promise<void> {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
     } else if (error instanceof UserError || error instanceof ServiceError || isRefusedFile(error)) {
-      for (const line of error instanceof CompileError ? error.lines : [error.message]) warn(`error: ${line}`);
+      if (error instanceof CompileError) (await import('./terminal/problems.ts')).printProblems(error.problems);
+      else warn(`error: ${error.message}`);
       process.exitCode = EXIT.usage;
     } else {
       throw error;

@@ -9,11 +9,14 @@ export interface Place {
 
 /** A mistake that the user can mend. It is shown without a stack trace, and a command exits with 2. */
 export class UserError extends Error {
+  /** The message without its place. */
+  readonly problem: string;
   readonly place: Place | undefined;
 
   /** `problem` says what was found and what to do. */
   constructor(problem: string, place?: Place) {
     super(place ? `${place.file}${place.line === undefined ? '' : `:${place.line}`}: ${problem}` : problem);
+    this.problem = problem;
     this.place = place;
   }
 }

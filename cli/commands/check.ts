@@ -1,55 +1,108 @@
-import { counted } from '../../lib/counted.ts';
+import { CheckCache, type Coverage, type Verdict } from '../../lib/compiler/checking/check.ts';
+import type { Bundle } from '../../lib/compiler/files.ts';
 import { CompileError, describePlace, type Note } from '../../lib/compiler/problems.ts';
-import type { Compiled } from '../../lib/compiler/driver/compile.ts';
+import { counted } from '../../lib/counted.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { DryRun } from '../deploy/dry-runs.ts';
-import type { SharedOptions } from '../terminal/conventions.ts';
-import { colours, print, printable, printJson } from '../terminal/output.ts';
-import { readPipelines } from '../project/read-pipelines.ts';
+import { bundleModule } from '../project/bundle-module.ts';
+import { checkPipelines } from '../project/check-pipelines.ts';
+import type { ReadOptions } from '../project/read-pipelines.ts';
+import { annotation } from '../terminal/annotations.ts';
+import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
+import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
+import { printProblems } from '../terminal/problems.ts';
+
+interface Options extends Pick<SharedOptions, 'env' | 'dataset'> {
+  format: 'text' | 'json' | 'github';
+  watch?: boolean;
+}
+
+/** A check that stopped before it read any job has only its problems. */
+type Outcome = Pick<Verdict, 'problems'> & Partial<Verdict> & { dryRuns?: DryRun[] };
 
 /** Of each kind, so that a thousand external tables do not bury a near-miss. JSON has them all. */
 const NOTES_SHOWN = 20;
+const LACKING_SHOWN = 10;
+/** A check takes little time, so it need not wait long for an editor that saves in several steps. */
+const SETTLE_MS = 5;
 
 export const endsWithOutput = true;
 
-export default async function check(path: string, { env, dataset, format }: SharedOptions): Promise<void> {
-  let checked: { compiled: Compiled; dryRuns?: DryRun[] };
-  const remote = env === undefined ? undefined : await import('../deploy/check-environment.ts');
-  try {
-    checked = remote
-      ? await remote.checkEnvironment(path, env!, dataset)
-      : { compiled: readPipelines(path, { dataset }) };
-  } catch (error) {
-    if (error instanceof UserError && format === 'json')
-      printJson({ pipelines: [], errors: errorsOf(error), notes: [] });
-    throw error;
-  }
-  const { compiled, dryRuns } = checked;
-  const { pipelines, notes } = compiled;
-  if (format === 'json') {
-    const listed = compiled.manifests.map(({ pipeline, revision, jobs }) => ({
-      pipeline,
-      revision,
-      jobs: jobs.length,
-    }));
-    return printJson({ pipelines: listed, errors: [], notes, dryRuns });
-  }
-
-  printNotes(notes);
-  if (dryRuns) remote?.printDryRuns(dryRuns);
-  const jobs = counted(
-    pipelines.reduce((sum, { jobCount }) => sum + jobCount, 0),
-    'job',
-  );
-  const noted = notes.length > 0 ? `, ${counted(notes.length, 'note')}` : '';
-  print(`${colours.green('No errors')} in ${counted(pipelines.length, 'pipeline')}, ${jobs}${noted}.`);
+export default async function check(path: string, options: Options): Promise<ExitCode> {
+  const { env, dataset, format, watch } = options;
+  if (watch && env !== undefined) throw new UserError('--watch checks offline. Leave --env out.');
+  if (watch) return checkOnEachChange(path, options);
+  if (env === undefined) return report(await outcomeOf(() => checkPipelines(path, { dataset })), format);
+  const { checkEnvironment, printDryRuns } = await import('../deploy/check-environment.ts');
+  return report(await outcomeOf(() => checkEnvironment(path, env, dataset)), format, printDryRuns);
 }
 
-function errorsOf(error: UserError): object[] {
-  return (error instanceof CompileError ? error.problems : [error]).map(({ place, message }) => ({
-    ...place,
-    message: place ? message.slice(`${describePlace(place)}: `.length) : message,
-  }));
+async function outcomeOf(work: () => Outcome | Promise<Outcome>): Promise<Outcome> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return { problems: error instanceof CompileError ? error.problems : [error] };
+  }
+}
+
+async function checkOnEachChange(path: string, { dataset, format }: Options): Promise<never> {
+  const { repeatOnChange } = await import('../project/watch.ts');
+  const checks = new CheckCache();
+  const bundles = new Map<string, Bundle>();
+  const reading: ReadOptions = {
+    dataset,
+    cache: new Map(),
+    bundle(file, namedAt) {
+      if (!bundles.has(file)) bundles.set(file, bundleModule(file, namedAt));
+      return bundles.get(file)!;
+    },
+  };
+  return repeatOnChange(
+    path,
+    async ({ changed, watchAlso }) => {
+      if (changed.some((name) => !/\.sql$/i.test(name))) bundles.clear();
+      report(await outcomeOf(() => checkPipelines(path, { ...reading, onRead: watchAlso }, checks)), format);
+    },
+    SETTLE_MS,
+  );
+}
+
+function report(outcome: Outcome, format: Options['format'], printDryRuns?: (dryRuns: DryRun[]) => void): ExitCode {
+  const { problems, notes = [], coverage, dryRuns } = outcome;
+  if (format === 'json') printJson(jsonOf(outcome));
+  else printNotes(notes);
+  printProblems(problems);
+  if (format === 'github' || (format === 'text' && process.env.GITHUB_ACTIONS === 'true')) annotate(problems, notes);
+  if (format !== 'json') {
+    if (dryRuns) printDryRuns?.(dryRuns);
+    if (coverage && coverage.jobs > 0) print(printable(describeCoverage(coverage)));
+    if (problems.length === 0) print(summaryOf(outcome));
+    else if (problems.length > 1) warn(`${problems.length} errors.`);
+  }
+  return problems.length > 0 ? EXIT.usage : EXIT.done;
+}
+
+function jsonOf({ compiled, problems, notes = [], coverage, dryRuns }: Outcome): object {
+  const manifests = problems.length === 0 ? compiled!.manifests : [];
+  return {
+    pipelines: manifests.map(({ pipeline, revision, jobs }) => ({ pipeline, revision, jobs: jobs.length })),
+    errors: problems.map(({ place, problem }) => ({
+      file: place?.file,
+      line: place?.line,
+      column: place?.column,
+      message: problem,
+    })),
+    notes,
+    checked: coverage,
+    dryRuns,
+  };
+}
+
+function annotate(problems: UserError[], notes: Note[]): void {
+  for (const { place, problem } of problems) print(annotation('error', problem, place));
+  // Reading an outside table is the usual case, and no news to a reviewer.
+  for (const note of notes) if (note.kind !== 'external') print(annotation('notice', note.message, note));
 }
 
 function printNotes(notes: Note[]): void {
@@ -60,4 +113,18 @@ function printNotes(notes: Note[]): void {
     }
     if (alike.length > NOTES_SHOWN) print(`and ${alike.length - NOTES_SHOWN} more like it; --format json lists them`);
   }
+}
+
+function describeCoverage({ jobs, inFull, lacking }: Coverage): string {
+  const checked = `Checked ${inFull} of ${counted(jobs, 'SQL job')} in full.`;
+  if (lacking.length === 0) return checked;
+  const more = lacking.length > LACKING_SHOWN ? ` and ${lacking.length - LACKING_SHOWN} more` : '';
+  return `${checked} To check more, declare these under \`sources:\`: ${lacking.slice(0, LACKING_SHOWN).join(', ')}${more}.`;
+}
+
+function summaryOf({ compiled, notes = [] }: Outcome): string {
+  const noted = notes.length > 0 ? `, ${counted(notes.length, 'note')}` : '';
+  const { pipelines } = compiled!;
+  const jobs = pipelines.reduce((sum, { jobCount }) => sum + jobCount, 0);
+  return `${colours.green('No errors')} in ${counted(pipelines.length, 'pipeline')}, ${counted(jobs, 'job')}${noted}.`;
 }

@@ -10,7 +10,7 @@ import { toJUnit } from '../testing/junit.ts';
 import type { TestResult } from '../testing/result.ts';
 import { openTestWarehouses, type TestWarehouses } from '../testing/warehouses.ts';
 import { findTests, resultOf } from '../testing/suite.ts';
-import { repeatOnChange } from '../testing/watch.ts';
+import { repeatOnChange } from '../project/watch.ts';
 
 interface Options extends Pick<SharedOptions, 'env' | 'dataset'> {
   format: 'text' | 'json' | 'junit';

@@ -1,4 +1,4 @@
-import type { Compiled } from '../../lib/compiler/driver/compile.ts';
+import type { Verdict } from '../../lib/compiler/checking/check.ts';
 import { CompileError } from '../../lib/compiler/problems.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { readEnvironment } from '../project/environments.ts';
@@ -13,7 +13,7 @@ export async function checkEnvironment(
   path: string,
   name: string,
   dataset?: string,
-): Promise<{ compiled: Compiled; dryRuns: DryRun[] }> {
+): Promise<Verdict & { dryRuns: DryRun[] }> {
   const { file, ...environment } = readEnvironment(name);
   return withDeployed(environment, async (deployed, { warehouse, clock }) => {
     const catalogue = catalogueOf(deployed);
@@ -26,7 +26,7 @@ export async function checkEnvironment(
       return new UserError(`BigQuery refuses this: ${result.message}`, place);
     });
     if (problems.length > 0) throw new CompileError(problems);
-    return { compiled, dryRuns: results };
+    return { compiled, problems, notes: compiled.notes, coverage: compiled.coverage, dryRuns: results };
   });
 }
 

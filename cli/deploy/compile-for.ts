@@ -1,19 +1,23 @@
+import type { Coverage } from '../../lib/compiler/checking/check.ts';
 import type { Compiled, CompileOptions } from '../../lib/compiler/driver/compile.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { CompileError } from '../../lib/compiler/problems.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { checkPipelines } from '../project/check-pipelines.ts';
 import { projectsOf, sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';
 import { readPipelines } from '../project/read-pipelines.ts';
 
 type ReadOptions = Pick<CompileOptions, 'dataset' | 'catalogue'>;
 
-/** Compiles with an environment's names, and refuses a dataset that another environment would write to as well. */
+/** Compiles with an environment's names. Refuses what `check` does, and a dataset that another would write to as well. */
 export function compileFor(
   path: string,
   environment: Environment,
   file: EnvironmentsFile,
   options: ReadOptions,
-): Compiled {
-  const compiled = compile(path, environment, options);
+): Compiled & { coverage: Coverage } {
+  const { compiled, problems, notes, coverage } = checkPipelines(path, inEnvironment(environment, options));
+  if (!compiled || problems.length > 0) throw new CompileError(problems);
   const own = writtenDatasets(compiled.manifests);
   for (const other of sharersOf(environment, file, [...projectsOf(environment)])) {
     const theirs = datasetsWrittenBy(path, other, options);
@@ -25,21 +29,18 @@ export function compileFor(
       environment.place,
     );
   }
-  return compiled;
+  return Object.assign(compiled, { notes, coverage });
 }
 
-function compile(path: string, { deployment, settings }: Environment, options: ReadOptions): Compiled {
+function inEnvironment({ deployment, settings }: Environment, options: ReadOptions): CompileOptions {
   const { project, projects, datasets, vars } = settings;
-  return readPipelines(path, {
-    ...options,
-    environment: { name: deployment.environment, project, projects, datasets, vars },
-  });
+  return { ...options, environment: { name: deployment.environment, project, projects, datasets, vars } };
 }
 
 /** An environment for which the pipelines do not compile writes nothing, and must not hold up this one. */
 function datasetsWrittenBy(path: string, environment: Environment, options: ReadOptions): Map<string, string> {
   try {
-    return writtenDatasets(compile(path, environment, options).manifests);
+    return writtenDatasets(readPipelines(path, inEnvironment(environment, options)).manifests);
   } catch (error) {
     if (error instanceof UserError) return new Map();
     throw error;

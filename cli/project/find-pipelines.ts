@@ -1,5 +1,5 @@
 import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { basename, join, resolve } from 'node:path';
+import { basename, join, relative, resolve } from 'node:path';
 import { hashOf } from '../../lib/compiler/hash.ts';
 import { CONFIG_FILE, type PipelineFiles } from '../../lib/compiler/files.ts';
 import { UserError } from '../../lib/user-error.ts';
@@ -93,6 +93,14 @@ export function surveyPipelines(path: string): { pipelines: PipelineFolder[]; st
   below.sort((a, b) => (a.folder < b.folder ? -1 : 1));
   if (root.configured || below.length === 0) return { pipelines: [root, ...below], strays: [] };
   return { pipelines: below, strays: root.files.map((file) => join(root.folder, file)) };
+}
+
+/** The `.sql` files under a folder, relative to it, or `['']` for a file. Undefined if there is no such thing. */
+export function findSqlFiles(path: string): string[] | undefined {
+  if (!existsSync(path)) return undefined;
+  if (!statSync(path).isDirectory()) return [''];
+  const files = walk(path).flatMap(({ folder, files }) => files.map((file) => join(relative(path, folder), file)));
+  return files.filter((file) => /\.sql$/i.test(file)).sort();
 }
 
 /** Reads no file, so it is quick, and a mistake in one does not stop it. */

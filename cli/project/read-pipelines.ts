@@ -1,30 +1,56 @@
-import { join, sep } from 'node:path';
-import { compile, type Compiled, type CompileOptions } from '../../lib/compiler/driver/compile.ts';
+import { join, resolve, sep } from 'node:path';
+import { type Compiled, type CompileOptions, compileProject } from '../../lib/compiler/driver/compile.ts';
+import { loadProject, type Project } from '../../lib/compiler/driver/project.ts';
 import type { PipelineFiles } from '../../lib/compiler/files.ts';
+import type { Note } from '../../lib/compiler/problems.ts';
 import { bundleModule } from './bundle-module.ts';
-import { findSiblings, type PipelineFolder, surveyPipelines } from './find-pipelines.ts';
+import { findSiblings, findSqlFiles, type PipelineFolder, surveyPipelines } from './find-pipelines.ts';
 import { readText } from './read-text.ts';
 
-function sourceOf(pipeline: PipelineFolder): PipelineFiles {
+export interface ReadOptions extends CompileOptions {
+  /** In place of bundling each TypeScript file afresh. */
+  bundle?: typeof bundleModule | undefined;
+  /** Is told of each file or folder that is looked for. */
+  onRead?: ((path: string) => void) | undefined;
+}
+
+function filesOf(pipeline: PipelineFolder, { bundle = bundleModule, onRead }: ReadOptions): PipelineFiles {
   const { folder } = pipeline;
+  const inFolder = (path: string): string => {
+    onRead?.(`${folder}/${path}`);
+    return `${folder}/${path}`;
+  };
   return {
     ...pipeline,
     folder: folder.replaceAll(sep, '/'),
-    read: (path) => readText(`${folder}/${path}`),
-    bundle: (path, namedAt) => bundleModule(join(folder, path), namedAt),
+    read: (path) => readText(inFolder(path)),
+    list: (path) => findSqlFiles(inFolder(path))?.map((file) => join(path, file).replaceAll(sep, '/')),
+    bundle: (path, namedAt) => bundle(join(inFolder(path)), namedAt),
   };
+}
+
+function notesOnStrays(strays: string[], { pipelines }: Project): Note[] {
+  const sources = new Set(
+    strays.length === 0
+      ? []
+      : pipelines.flatMap(({ context }) => [...context.sourceFiles].map((file) => resolve(context.files.folder, file))),
+  );
+  const message = 'This file is in no pipeline. Add a pipeline.yaml to its folder, or one above.';
+  return strays.filter((file) => !sources.has(resolve(file))).map((file) => ({ kind: 'ignored', file, message }));
+}
+
+/** Reads the pipelines under `path` and those beside them, with a note for each file there that is in none. */
+export function readProject(path: string, options: ReadOptions = {}): { project: Project; notes: Note[] } {
+  const { pipelines, strays } = surveyPipelines(path);
+  const open = (pipeline: PipelineFolder): PipelineFiles => filesOf(pipeline, options);
+  const project = loadProject(pipelines.map(open), findSiblings(pipelines).map(open), options);
+  return { project, notes: notesOnStrays(strays, project) };
 }
 
 /** Compiles the pipelines under `path`, knowing those beside them. Throws a `CompileError` that lists every mistake. */
 export function readPipelines(path: string, options: CompileOptions = {}): Compiled {
-  const { pipelines, strays } = surveyPipelines(path);
-  const compiled = compile(pipelines.map(sourceOf), findSiblings(pipelines).map(sourceOf), options);
-  for (const file of strays) {
-    compiled.notes.push({
-      kind: 'ignored',
-      file,
-      message: 'This file is in no pipeline. Add a pipeline.yaml to its folder, or one above.',
-    });
-  }
+  const { project, notes } = readProject(path, options);
+  const compiled = compileProject(project);
+  for (const note of notes) compiled.notes.push(note);
   return compiled;
 }

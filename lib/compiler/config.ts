@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { type Place, UserError } from '../user-error.ts';
 import { listOf, pipelineSchema, type PipelineSettings } from './schemas.ts';
-import { CONFIG_FILE, type PipelineFiles, shownPath, textOf } from './files.ts';
+import { CONFIG_FILE, type PipelineFiles, shownPath, type SourcePath, textOf } from './files.ts';
 import { type Locator, readYaml } from './yaml.ts';
 
 export interface Config {
@@ -11,6 +11,8 @@ export interface Config {
   pathOf(...path: PropertyKey[]): string;
   /** Each file, with those that it includes before it. */
   layers: Layer[];
+  /** Those of all the files, relative to the pipeline's folder. */
+  sources: SourcePath[];
 }
 
 interface Layer {
@@ -19,7 +21,7 @@ interface Layer {
   placeOf: Locator;
 }
 
-function addLayers(source: PipelineFiles, path: string, layers: Layer[], includers: string[], from: Place): void {
+function addLayers(files: PipelineFiles, path: string, layers: Layer[], includers: string[], from: Place): void {
   if (includers.includes(path)) {
     throw new UserError(
       `These files include each other: ${[...includers, path].join(' -> ')}. Take one \`include:\` out.`,
@@ -27,14 +29,14 @@ function addLayers(source: PipelineFiles, path: string, layers: Layer[], include
     );
   }
   if (layers.some((layer) => layer.path === path)) return;
-  const text = textOf(source, path);
-  const file = shownPath(source, path);
+  const text = textOf(files, path);
+  const file = shownPath(files, path);
   if (text === undefined)
     throw new UserError(`${file} does not exist. An include is relative to the file that names it.`, from);
   const { value: settings, placeOf } = readYaml(text, pipelineSchema, file);
   listOf(settings.include).forEach((included, index) => {
     addLayers(
-      source,
+      files,
       posix.join(posix.dirname(path), included),
       layers,
       [...includers, path],
@@ -44,11 +46,18 @@ function addLayers(source: PipelineFiles, path: string, layers: Layer[], include
   layers.push({ path, settings, placeOf });
 }
 
+function sourcesOf({ path: file, settings, placeOf }: Layer): SourcePath[] {
+  return listOf(settings.sources).map((written, index) => ({
+    path: posix.join(posix.dirname(file), written),
+    place: () => placeOf('sources', index),
+  }));
+}
+
 const MERGED_BY_KEY = ['vars', 'labels', 'ingest', 'containers'] as const;
 
-export function readConfig(source: PipelineFiles): Config {
+export function readConfig(files: PipelineFiles): Config {
   const layers: Layer[] = [];
-  if (source.configured) addLayers(source, CONFIG_FILE, layers, [], { file: shownPath(source, CONFIG_FILE) });
+  if (files.configured) addLayers(files, CONFIG_FILE, layers, [], { file: shownPath(files, CONFIG_FILE) });
   const all = layers.map(({ settings }) => settings);
   const settings: PipelineSettings = Object.assign({}, ...all, {
     exclude: all.flatMap(({ exclude }) => listOf(exclude)),
@@ -62,8 +71,9 @@ export function readConfig(source: PipelineFiles): Config {
     }) ?? layers.at(-1);
   return {
     settings,
-    placeOf: (...path) => layerOf(path)?.placeOf(...path) ?? { file: source.folder },
+    placeOf: (...path) => layerOf(path)?.placeOf(...path) ?? { file: files.folder },
     pathOf: (...path) => layerOf(path)?.path ?? CONFIG_FILE,
     layers,
+    sources: layers.flatMap(sourcesOf),
   };
 }

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import type { Place } from '../user-error.ts';
+import type { Findings } from './problems.ts';
 
 export const CONFIG_FILE = 'pipeline.yaml';
 
@@ -20,6 +21,8 @@ export interface PipelineFiles {
   files: string[];
   /** Undefined when there is no such file. */
   read(path: string): string | undefined;
+  /** The `.sql` files at or under a path, which may lie outside the folder. Undefined when nothing is there. */
+  list?(path: string): string[] | undefined;
   bundle(path: string, namedAt?: Place): Bundle;
 }
 
@@ -28,7 +31,25 @@ export function shownPath({ folder }: PipelineFiles, path: string): string {
 }
 
 /** With no BOM and with `\n` for every line end, so that a revision does not depend on them. */
-export function textOf(source: PipelineFiles, path: string): string | undefined {
-  const text = source.read(path)?.replace(/^\uFEFF/, '');
+export function textOf(files: PipelineFiles, path: string): string | undefined {
+  const text = files.read(path)?.replace(/^\uFEFF/, '');
   return text?.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
+}
+
+/** A file or folder that `sources:` names. */
+export interface SourcePath {
+  path: string;
+  place: () => Place;
+}
+
+export function findSourceFiles(files: PipelineFiles, sources: SourcePath[], findings: Findings): ReadonlySet<string> {
+  const found = new Set<string>();
+  for (const { path, place } of sources) {
+    const listed = findings.attempt(() => files.list?.(path) ?? 'missing');
+    if (listed === 'missing') {
+      const problem = `${shownPath(files, path)} does not exist. A source is a file or a folder, relative to the file that names it.`;
+      findings.refuse(problem, place());
+    } else for (const file of listed ?? []) found.add(file);
+  }
+  return found;
 }

@@ -7,8 +7,6 @@ export const MAX_SHOWN = 50;
 /** Every mistake found in one go. Its message has a line for each. */
 export class CompileError extends UserError {
   readonly problems: UserError[];
-  /** The parts of the message: the first mistakes, then a count of the rest. */
-  readonly lines: string[];
 
   constructor(problems: UserError[]) {
     const keyed = problems.map((problem) => [`${problem.place?.column} ${problem.message}`, problem] as const);
@@ -17,7 +15,6 @@ export class CompileError extends UserError {
     if (distinct.length > MAX_SHOWN) lines.push(`and ${distinct.length - MAX_SHOWN} more`);
     super(lines.join('\n'));
     this.problems = distinct;
-    this.lines = lines;
   }
 }
 
@@ -37,6 +34,7 @@ export interface Note extends Pick<Place, 'file' | 'line'> {
     | 'assumed'
     | 'renamed'
     | 'ignored'
+    | 'description'
     | 'template';
   pipeline?: string;
   /** For `external` and `near-miss`, the table that no job writes. */
@@ -55,6 +53,11 @@ export class Findings {
 
   note(kind: Note['kind'], message: string, { file, line }: Place, table?: string): void {
     this.notes.push({ kind, message, file, line, ...(table !== undefined && { table }) });
+  }
+
+  add({ problems, notes }: Findings): void {
+    for (const problem of problems) this.problems.push(problem);
+    for (const note of notes) this.notes.push(note);
   }
 
   /** Undefined if `step` found a mistake. */

@@ -44,6 +44,7 @@ const limits = {
     .union([flag, z.string().regex(/^[\w.-]{1,200}$/, 'A name has only letters, digits, `_`, `.` and `-`.')])
     .optional(),
   clock: z.enum(['pinned', 'wall']).optional().describe('wall leaves CURRENT_DATE as it is.'),
+  check_sql: flag.optional().describe('false lets SQL through that `check` would refuse.'),
   wait: z.array(waitSchema).optional(),
 };
 
@@ -120,6 +121,7 @@ export const pipelineSchema = z.strictObject({
   project: project.optional().describe('The project that dataset.table stands for in the SQL.'),
   dataset: dataset.optional().describe("The jobs' dataset, in place of their folder's name."),
   exclude: oneOrMore.optional().describe('Globs of files that are not jobs.'),
+  sources: oneOrMore.optional().describe('Files or folders of CREATE statements for what no job writes.'),
   vars: z.record(variable, scalar).optional().describe('SQL expressions, each used as @name.'),
   ingest: z.record(z.string(), ingestJobSchema).optional(),
   containers: z.record(z.string(), containerSchema).optional(),

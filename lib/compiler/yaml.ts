@@ -1,7 +1,7 @@
 import { CORE_SCHEMA, EVENT_ID, getScalarValue, loadAll, mergeTag, parseEvents, YAMLException } from 'js-yaml';
 import type * as z from 'zod';
-import { lineAt } from '../sql/syntax/position.ts';
 import { type Place, UserError } from '../user-error.ts';
+import { placesIn } from './problems.ts';
 import { validate } from './validation.ts';
 
 /** Where a key stands, or the nearest thing around it that is there. */
@@ -12,23 +12,29 @@ const SCHEMA = CORE_SCHEMA.withTags(mergeTag);
 /** A key or an item, with those inside it. */
 interface Outline {
   offset: number;
+  /** Where it ends, if it is a scalar. */
+  end: number;
   inside: Map<string, Outline>;
 }
 
 function outlineOf(text: string): Outline {
-  const root: Outline = { offset: 0, inside: new Map() };
+  const root: Outline = { offset: 0, end: 0, inside: new Map() };
   const open: { outline: Outline; mapping: boolean; children: number; last: Outline }[] = [];
   for (const event of parseEvents(text, {})) {
     if (event.type === EVENT_ID.POP) open.pop();
     if (event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) continue;
     const parent = open.at(-1);
     const index = parent ? parent.children++ : 0;
-    // A mapping's children are a key and its value by turns.
-    if (parent && (!parent.mapping || index % 2 === 0)) {
-      const key = parent.mapping && event.type === EVENT_ID.SCALAR ? getScalarValue(text, event) : `${index}`;
-      const offset = 'start' in event ? event.start : 'valueStart' in event ? event.valueStart : 0;
-      parent.last = { offset: Math.max(offset, parent.outline.offset), inside: new Map() };
-      parent.outline.inside.set(key, parent.last);
+    // A mapping's children are a key and its value by turns. A single value counts as a list of one.
+    const isValue = parent?.mapping === true && index % 2 === 1;
+    if (parent && (!isValue || event.type === EVENT_ID.SCALAR)) {
+      const owner = isValue ? parent.last : parent.outline;
+      const start = 'start' in event ? event.start : 'valueStart' in event ? event.valueStart : 0;
+      const offset = Math.max(start, owner.offset);
+      const child = { offset, end: event.type === EVENT_ID.SCALAR ? event.valueEnd : offset, inside: new Map() };
+      const isKey = parent.mapping && !isValue && event.type === EVENT_ID.SCALAR;
+      owner.inside.set(isKey ? getScalarValue(text, event) : String(isValue ? 0 : index), child);
+      if (!isValue) parent.last = child;
     }
     const outline = parent?.last ?? root;
     if ('start' in event) open.push({ outline, mapping: event.type === EVENT_ID.MAPPING, children: 0, last: outline });
@@ -39,6 +45,7 @@ function outlineOf(text: string): Outline {
 /** Lines are worked out only when asked for, which is seldom. `firstLine` is that of the text in its file. */
 export function locatorOf(text: string, file: string, firstLine = 1): Locator {
   let root: Outline | undefined;
+  const placeOf = placesIn(file, text);
   return (...path) => {
     let found = (root ??= outlineOf(text));
     for (const key of path) {
@@ -46,7 +53,8 @@ export function locatorOf(text: string, file: string, firstLine = 1): Locator {
       if (!inner) break;
       found = inner;
     }
-    return { file, line: firstLine - 1 + lineAt(text, found.offset) };
+    const place = placeOf({ start: found.offset, end: found.end });
+    return { ...place, line: firstLine - 1 + place.line! };
   };
 }
 
@@ -75,7 +83,7 @@ export function readYaml<T>(
   schema: z.ZodType<T>,
   file: string,
   firstLine = 1,
+  placeOf = locatorOf(text, file, firstLine),
 ): { value: T; placeOf: Locator } {
-  const placeOf = locatorOf(text, file, firstLine);
   return { value: validate(parse(text, file, firstLine), schema, placeOf), placeOf };
 }

@@ -2,18 +2,23 @@ import { compile } from '../../lib/compiler/driver/compile.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { runOf } from '../../lib/time/runs.ts';
 
-/** Compiles `{pipeline: {path: text}}`. */
-export function compileAll(pipelines, options = {}) {
-  const sources = Object.entries(pipelines).map(([name, files]) => ({
+/** The folders of `{pipeline: {path: text}}`. A path that starts with `../` is outside its pipeline. */
+export function foldersOf(pipelines) {
+  return Object.entries(pipelines).map(([name, files]) => ({
     name,
     folder: name,
     configured: 'pipeline.yaml' in files,
-    files: Object.keys(files).filter((path) => /\.(sql|ts)$/.test(path)),
+    files: Object.keys(files).filter((path) => /^(?!\.\.).*\.(sql|ts)$/.test(path)),
     read: (path) => files[path],
+    list(path) {
+      const found = Object.keys(files).filter((file) => file === path || file.startsWith(`${path}/`));
+      return found.length > 0 ? found : undefined;
+    },
     bundle: (path) => ({ name: path, code: files[path] }),
   }));
-  return compile(sources, [], options);
 }
+
+export const compileAll = (pipelines, options = {}) => compile(foldersOf(pipelines), [], options);
 
 /** One pipeline's jobs by id, each with its SQL as sent for `run`. */
 export function jobsOf(files, options = {}, run = '2027-01-02') {

@@ -1,12 +1,11 @@
 import { isWrite } from '../../sql/effects/effect.ts';
 import type { Context, ParsedJob } from '../jobs/parsed-job.ts';
 import { hashOf } from '../hash.ts';
-import { type JobNode, mayReplace, type PipelineNode } from '../linking/node.ts';
+import { type JobNode, mayReplace } from '../linking/node.ts';
 import { isRepeatable, needsPrevious, onlyAmends, selfRelianceOf } from '../linking/repetition.ts';
 import type { Writers } from '../linking/writers.ts';
 import { type Job, type Manifest, MANIFEST_FORMAT, type Wait } from '../manifest.ts';
-import type { Names } from '../jobs/projects.ts';
-import type { RunSettings } from '../run-settings.ts';
+import type { LoadedPipeline } from './project.ts';
 import type { Bundle } from '../files.ts';
 
 function dedicatedName({ id, pipeline }: JobNode): string {
@@ -24,11 +23,7 @@ function waitsOf(node: JobNode, previous: boolean): Wait[] {
 
 type Bundles = Map<ParsedJob, Bundle>;
 
-export interface Parts {
-  pipeline: PipelineNode;
-  context: Context;
-  names: Names;
-  settings: RunSettings;
+export interface Parts extends LoadedPipeline {
   writers: Writers;
   bundles: Bundles;
 }
@@ -84,11 +79,11 @@ function jobOf(node: JobNode, { context, names, writers, bundles }: Parts): Job 
 }
 
 /** Mistakes go to the pipeline's findings. */
-export function bundleCode({ source, findings }: Context, jobs: ParsedJob[]): Bundles {
+export function bundleCode({ files, findings }: Context, jobs: ParsedJob[]): Bundles {
   const bundles: Bundles = new Map();
   for (const parsed of jobs) {
     const { code } = parsed;
-    const bundle = code && findings.attempt(() => source.bundle(code.path, code.namedAt));
+    const bundle = code && findings.attempt(() => files.bundle(code.path, code.namedAt));
     if (bundle) bundles.set(parsed, bundle);
   }
   return bundles;

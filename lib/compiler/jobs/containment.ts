@@ -5,7 +5,7 @@ import type { HiddenEffect } from './uses.ts';
 import type { Mapping } from '../manifest.ts';
 import { ownValue } from '../naming.ts';
 import type { Findings } from '../problems.ts';
-import type { Environment } from './projects.ts';
+import type { Environment } from './home-projects.ts';
 
 export function mayWriteTo(project: string, { project: own, projects = {} }: Mapping): boolean {
   return project === own || Object.hasOwn(projects, project) || Object.values(projects).includes(project);

@@ -39,6 +39,17 @@ function refuseMisplaced(text: string, file: string, headerStart: number): void 
   }
 }
 
+/** Each line of the YAML is the end of its line in `text`, which ends where the YAML does. */
+function locatorInFile(yaml: string, text: string, file: string, firstLine: number): Locator {
+  const placeInYaml = locatorOf(yaml, file, firstLine);
+  return (...path) => {
+    const place = placeInYaml(...path);
+    const widthOf = (whole: string, index: number): number => Array.from(whole.split('\n')[index] ?? '').length;
+    const shift = widthOf(text, place.line! - 1) - widthOf(yaml, place.line! - firstLine);
+    return { ...place, column: place.column! + shift };
+  };
+}
+
 /** Reads files' headers, each distinct one once: most jobs of a large pipeline have the same few. */
 export function headerReader(): (text: string, file: string) => FileHeader {
   const known = new Map<string, Header>();
@@ -52,14 +63,13 @@ export function headerReader(): (text: string, file: string) => FileHeader {
     const firstLine = lineAt(text, start + bodyStart);
     if (!comment.endsWith('*/'))
       throw new UserError('The header never ends. Close it with `*/`.', { file, line: firstLine });
-    const body = comment
-      .slice(bodyStart, -2)
-      .trimEnd()
-      .replace(/^[ \t]+/, '');
+    const body = comment.slice(bodyStart, -2).trimEnd();
     // Editors start each line of a block comment with a star.
-    const yaml = /^(?:\n[ \t]*\*.*)+$/.test(body) ? body.replace(/^[ \t]*\*/gm, '') : body;
+    const starless = /^[ \t]*(?:\n[ \t]*\*.*)+$/.test(body) ? body.replace(/^[ \t]*\*/gm, '') : body;
+    const yaml = starless.replace(/^[ \t]+/, '');
+    const placeOf = locatorInFile(yaml, text.slice(0, start + bodyStart + body.length), file, firstLine);
     let settings = known.get(yaml);
-    if (!settings) known.set(yaml, (settings = readYaml(yaml, headerSchema, file, firstLine).value));
-    return { settings, placeOf: locatorOf(yaml, file, firstLine) };
+    if (!settings) known.set(yaml, (settings = readYaml(yaml, headerSchema, file, firstLine, placeOf).value));
+    return { settings, placeOf };
   };
 }

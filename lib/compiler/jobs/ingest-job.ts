@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { compileIngest } from '../ingest/compile.ts';
+import { SOURCE_COLUMNS } from '../ingest/spec.ts';
 import type { IngestJobBlock } from '../schemas.ts';
 import { type Context, type ParsedJob, newJob, type Origin, plainUse } from './parsed-job.ts';
 import { targetOf } from './target.ts';
@@ -22,6 +23,11 @@ export function ingestJob(origin: Origin, table: string, block: IngestJobBlock, 
     context,
   );
   job.uses.push(plainUse(table, 'change', origin.placeOf));
+  job.columns = [...spec.columns, ...SOURCE_COLUMNS].map(({ name, type }) => ({
+    name,
+    type: { kind: type },
+    description: columnDescriptions[name],
+  }));
   job.serial = spec.write === 'table';
   job.action = (rename, module) => ({
     kind: 'ingest',

@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import picomatch from 'picomatch';
 import { UserError } from '../../user-error.ts';
 import { DEFAULT_LIMITS, limitsOf } from '../job-limits.ts';
-import { describePlace } from '../problems.ts';
+import { describePlace, Findings } from '../problems.ts';
 import { type JobSettings, listOf } from '../schemas.ts';
 import { shownPath, textOf } from '../files.ts';
 import { type Context, type ParsedJob, newJob, type FileOrigin, type Origin, plainUse } from './parsed-job.ts';
@@ -15,12 +15,12 @@ import { idOfTable } from './target.ts';
 const CODE_FILE = /\.job\.ts$/i;
 
 /** The dataset that a file's folder stands for. Spaces and dashes, which a dataset can't hold, become `_`. */
-function folderDataset(path: string, { source, findings }: Context, known: Map<string, string>): string {
+function folderDataset(path: string, { files, findings }: Context, known: Map<string, string>): string {
   const folder = path.slice(0, Math.max(0, path.lastIndexOf('/')));
   let dataset = known.get(folder);
   if (dataset !== undefined) return dataset;
-  const name = folder === '' ? source.name : posix.basename(folder);
-  const place = { file: shownPath(source, path), line: 1 };
+  const name = folder === '' ? files.name : posix.basename(folder);
+  const place = { file: shownPath(files, path), line: 1 };
   if (/\P{ASCII}/u.test(name)) {
     throw new UserError(
       `A dataset can't be called \`${name}\`. Rename the folder, or set \`dataset:\` or --dataset.`,
@@ -63,26 +63,61 @@ function excluding(written: string[]): (path: string) => boolean {
   return globs.length > 0 ? picomatch(globs) : () => false;
 }
 
-function fileJobs(context: Context): ParsedJob[] {
-  const { source, config, findings } = context;
+/** What parsing one file gave. */
+interface ParsedFile {
+  text: string;
+  job: ParsedJob | undefined;
+  findings: Findings;
+  /** Its dataset comes from its folder's name. */
+  isInFolderDataset: boolean;
+}
+
+/** By a pipeline's folder: all that its files' meaning depends on besides their text, and the files by their paths. */
+export type JobCache = Map<string, { settings: string; files: Map<string, ParsedFile> }>;
+
+function fileJobs(context: Context, cache: JobCache | undefined): ParsedJob[] {
+  const { files, config, findings, sourceFiles } = context;
   const isExcluded = excluding(listOf(config.settings.exclude));
   const readHeader = headerReader();
   const datasets = new Map<string, string>();
-  const prefix = shownPath(source, '_').slice(0, -1);
-  const jobs: ParsedJob[] = [];
-  for (const path of source.files.toSorted()) {
-    if (isExcluded(path)) continue;
+  const datasetOf = (path: string): string => context.dataset ?? folderDataset(path, context, datasets);
+  const prefix = shownPath(files, '_').slice(0, -1);
+
+  const parseFile = (path: string, text: string): ParsedFile => {
     const file = prefix + path;
-    const dataset = (): string => context.dataset ?? folderDataset(path, context, datasets);
-    const job = findings.attempt(() => {
-      const text = textOf(source, path);
-      if (text === undefined)
-        throw new UserError('This file is gone, or is a link to nothing. Delete or mend it.', { file });
-      const origin = fileOrigin(path, readHeader(text, file), dataset);
-      return CODE_FILE.test(path) ? codeJob(text, origin, context) : parseSqlJob(text, file, origin, context);
+    const parsed: ParsedFile = { text, job: undefined, findings: new Findings(), isInFolderDataset: false };
+    const own = { ...context, findings: parsed.findings };
+    parsed.job = parsed.findings.attempt(() => {
+      const origin = fileOrigin(path, readHeader(text, file), () => {
+        parsed.isInFolderDataset = true;
+        return datasetOf(path);
+      });
+      return CODE_FILE.test(path) ? codeJob(text, origin, own) : parseSqlJob(text, file, origin, own);
     });
-    const made = job ?? findings.attempt(() => brokenJob(fileOrigin(path, noHeader(file), dataset)));
-    if (made) jobs.push(made);
+    return parsed;
+  };
+  const readFile = (path: string): string => {
+    const text = textOf(files, path);
+    if (text !== undefined) return text;
+    throw new UserError('This file is gone, or is a link to nothing. Delete or mend it.', { file: prefix + path });
+  };
+
+  const settings = JSON.stringify([config.settings, [...context.vars], context.dataset]);
+  const earlier = cache?.get(files.folder)?.settings === settings ? cache.get(files.folder)!.files : undefined;
+  const kept = new Map<string, ParsedFile>();
+  cache?.set(files.folder, { settings, files: kept });
+  const jobs: ParsedJob[] = [];
+  for (const path of files.files.toSorted()) {
+    if (isExcluded(path) || sourceFiles.has(path)) continue;
+    const text = findings.attempt(() => readFile(path));
+    let parsed = earlier?.get(path);
+    if (parsed?.text !== text) parsed = text === undefined ? undefined : parseFile(path, text);
+    else if (parsed?.job && parsed.isInFolderDataset) datasetOf(path);
+    if (parsed) findings.add(parsed.findings);
+    if (parsed && cache) kept.set(path, parsed);
+    const standIn = (): ParsedJob => brokenJob(fileOrigin(path, noHeader(prefix + path), () => datasetOf(path)));
+    const job = parsed?.job ?? findings.attempt(standIn);
+    if (job) jobs.push(job);
   }
   return jobs;
 }
@@ -104,12 +139,12 @@ function blockJobs<B extends JobSettings>(
 }
 
 /** A pipeline's jobs, each with an id of its own. */
-export function parseJobs(context: Context): ParsedJob[] {
-  const { config, findings, source } = context;
+export function parseJobs(context: Context, cache?: JobCache): ParsedJob[] {
+  const { config, findings, files } = context;
   const all = [
     ...blockJobs('ingest', config.settings.ingest, context, ingestJob),
     ...blockJobs('containers', config.settings.containers, context, containerJob),
-    ...fileJobs(context),
+    ...fileJobs(context, cache),
   ];
   const defaults = findings.attempt(() => limitsOf(config.settings, config.placeOf)) ?? DEFAULT_LIMITS;
   const byId = new Map<string, ParsedJob>();
@@ -125,7 +160,7 @@ export function parseJobs(context: Context): ParsedJob[] {
   }
   if (all.length === 0 && findings.problems.length === 0) {
     findings.refuse('There are no jobs here. Add a file such as mart/sales.sql that holds a SELECT.', {
-      file: source.folder,
+      file: files.folder,
     });
   }
   return [...byId.values()];

@@ -1,3 +1,4 @@
+import type { TableColumn } from '../../sql/analysis/catalog.ts';
 import type { Effect } from '../../sql/effects/effect.ts';
 import type { Scope } from '../../sql/effects/scopes.ts';
 import type { Calendar } from '../../time/calendar.ts';
@@ -15,12 +16,14 @@ import type { ScriptUses, Use } from './uses.ts';
 
 /** What the jobs of one pipeline share. */
 export interface Context {
-  source: PipelineFiles;
+  files: PipelineFiles;
   config: Config;
   calendar: Calendar;
   vars: Vars;
   /** In place of the folders' names. */
   dataset: string | undefined;
+  /** The files that `sources:` names, which hold no jobs. */
+  sourceFiles: ReadonlySet<string>;
   findings: Findings;
 }
 
@@ -46,6 +49,10 @@ export interface ParsedJob extends ScriptUses {
   origin: Origin;
   /** `broken` stands in for a job with a mistake, so that those that name it are not blamed too. */
   kind: 'select' | 'view' | 'script' | 'ingest' | 'code' | 'broken';
+  /** What a SELECT or an ingest writes, as it is written. */
+  table: string | undefined;
+  /** Of an ingest's table. */
+  columns: TableColumn[] | undefined;
   /** Its file's SQL, if it has any. */
   script: PlacedScript | undefined;
   /** The SQL of its checks, or of `reset`. */
@@ -75,6 +82,8 @@ export function newJob(origin: Origin, kind: ParsedJob['kind'], action: ParsedJo
     action,
     atomic,
     repeatable: origin.settings.idempotent,
+    table: undefined,
+    columns: undefined,
     script: undefined,
     settingScripts: [],
     usesTime: false,

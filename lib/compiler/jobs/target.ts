@@ -24,7 +24,7 @@ export function idOfTable(table: string, place: () => Place): string {
   );
 }
 
-function partitionOf(
+export function partitionOf(
   written: NonNullable<Layout['partition_by']>,
   placeOf: Locator,
 ): NonNullable<Target['partitionBy']> {
@@ -60,7 +60,7 @@ export function settingSql(sql: string, job: ParsedJob, context: Context, path: 
   const script = withVars(
     sql,
     context.vars,
-    placesInSetting(sql, place, () => textOf(context.source, file) ?? ''),
+    placesInSetting(sql, place, () => textOf(context.files, file) ?? ''),
   );
   job.settingScripts.push(script);
   const { uses, hidden, strings } = usesOf(script);
@@ -114,8 +114,9 @@ function checksOf(
   return (rename) => ({ ...fixed, sql: queries.map(({ name, text }) => ({ name, sql: templateOf(text, rename) })) });
 }
 
-/** Adds what the checks read to the job. */
+/** Gives the job its table, and adds what the checks read. */
 export function targetOf(table: string, layout: Layout, job: ParsedJob, context: Context): (rename: Renamer) => Target {
+  job.table = table;
   const partitionBy =
     layout.partition_by === undefined ? undefined : partitionOf(layout.partition_by, job.origin.placeOf);
   const checks = layout.checks && checksOf(layout.checks, job, context);

@@ -4,7 +4,7 @@ import type { PipelineNode } from './node.ts';
 import type { Writers } from './writers.ts';
 
 /** Finds the table that a name is one typo away from. Names with other digits, such as `_v1` and `_v2`, are no typos. */
-function tableFinder(tables: Iterable<string>): (name: string) => string | undefined {
+export function similarNameFinder(tables: Iterable<string>): (name: string) => string | undefined {
   const plain = (name: string): string =>
     name.slice(name.lastIndexOf('.', name.lastIndexOf('.') - 1) + 1).toLowerCase();
   const byBareName = new Map<string, string>();
@@ -56,7 +56,7 @@ function noteReadsOf(
 
 /** Lists the reads that wait for nothing: of tables that no job writes, and those that dynamic SQL hides. */
 export function noteExternalReads(pipelines: PipelineNode[], writers: Writers): void {
-  let finder: ReturnType<typeof tableFinder> | undefined;
+  let finder: ReturnType<typeof similarNameFinder> | undefined;
   for (const pipeline of pipelines)
-    noteReadsOf(pipeline, writers, (name) => (finder ??= tableFinder(writers.byTable.keys()))(name));
+    noteReadsOf(pipeline, writers, (name) => (finder ??= similarNameFinder(writers.byTable.keys()))(name));
 }

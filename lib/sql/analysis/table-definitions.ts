@@ -14,7 +14,7 @@ import type { Column, Expr, Scan } from './tree.ts';
 const MAX_COLUMNS = 10_000;
 const MAX_NAME_LENGTH = 300;
 const MAX_CLUSTERED = 4;
-const UNCLUSTERABLE = new Set(['FLOAT64', 'BYTES', 'JSON', 'ARRAY', 'STRUCT', 'INTERVAL', 'TIME']);
+export const UNCLUSTERABLE = new Set(['FLOAT64', 'BYTES', 'JSON', 'ARRAY', 'STRUCT', 'INTERVAL', 'TIME']);
 const BAD_NAME = /[!"$()*,./;?@[\\\]^`{}~\0]|^_(TABLE_|FILE_|PARTITION)/i;
 
 export const PARTITION_TIME: TableColumn = { name: '_PARTITIONTIME', type: TIMESTAMP };

@@ -98,7 +98,7 @@ function inferHome(
   if (!first) return undefined;
   const [project, { use }] = first;
   if (second) {
-    const problem = `${use.name} here and ${second[1].use.name} at ${describePlace(second[1].use.place())} could each be a table of the pipeline ${context.source.name}.`;
+    const problem = `${use.name} here and ${second[1].use.name} at ${describePlace(second[1].use.place())} could each be a table of the pipeline ${context.files.name}.`;
     context.findings.refuse(
       `${problem} Say which project is its own, as \`project: ${project}\` in its pipeline.yaml.`,
       use.place(),
@@ -107,7 +107,7 @@ function inferHome(
     environment &&
     splitName(realName(use.name, use.kind, undefined, environment)).project !== environment.project
   ) {
-    const problem = `${use.name} looks like a table of the pipeline ${context.source.name}, but in ${environment.name} that writes to the project ${environment.project}.`;
+    const problem = `${use.name} looks like a table of the pipeline ${context.files.name}, but in ${environment.name} that writes to the project ${environment.project}.`;
     const advice = `If it is, add \`projects: {${project}: ${environment.project}}\` to the environment. Otherwise name the pipeline's own \`project:\` in pipeline.yaml.`;
     context.findings.refuse(`${problem} ${advice}`, use.place());
   }

@@ -1,0 +1,163 @@
+import type { Catalog, Routine, Table, TableColumn } from '../../sql/analysis/catalog.ts';
+import { analyseOutput, analyseScript, type ScriptAnalysis } from '../../sql/analysis/index.ts';
+import type { Statement } from '../../sql/analysis/statement-tree.ts';
+import { DATE, TIMESTAMP, type Type } from '../../sql/types.ts';
+import type { Context, ParsedJob } from '../jobs/parsed-job.ts';
+import { Findings } from '../problems.ts';
+import type { Header } from '../schemas.ts';
+import type { PlacedScript } from '../sql-text.ts';
+import { checkHeaderColumns } from './header-columns.ts';
+import { asStored } from './stored-tables.ts';
+
+/** A question that was put to the catalog, with its answer. While all the answers hold, so does the check. */
+export type Lookup = { path: string[]; name: string } & (
+  | { kind: 'table'; found: Table | undefined }
+  | { kind: 'routine'; found: Routine | undefined }
+);
+
+export interface JobCheck {
+  findings: Findings;
+  /** What it leaves behind; undefined for what it drops. */
+  tables: Map<string, Table | undefined>;
+  routines: Map<string, Routine | undefined>;
+  /** The tables and routines that it uses and whose definitions are not known. */
+  unknown: string[];
+  lookups: Lookup[];
+  /** Every name and type in it was checked. */
+  isComplete: boolean;
+}
+
+const TIME_TYPES = new Map([
+  ['run_date', DATE],
+  ['run_time', TIMESTAMP],
+  ['period_start', TIMESTAMP],
+  ['period_end', TIMESTAMP],
+]);
+const parameter = (name: string): Type | undefined => TIME_TYPES.get(name);
+
+/** Keeps a note of what it is asked, and puts what the job itself has made before what was there. */
+class JobCatalog implements Catalog {
+  readonly lookups: Lookup[] = [];
+  readonly tables = new Map<string, Table | undefined>();
+  readonly routines = new Map<string, Routine | undefined>();
+  /** The table of new rows, for the job's checks. */
+  newRows: Table | undefined;
+  private readonly base: Catalog;
+
+  constructor(base: Catalog) {
+    this.base = base;
+  }
+
+  nameOf(path: string[]): string {
+    return this.base.nameOf(path);
+  }
+
+  table(path: string[]): Table | undefined {
+    if (path.length === 1) return path[0]!.toLowerCase() === 'this' ? this.newRows : undefined;
+    const name = this.nameOf(path);
+    if (this.tables.has(name)) return this.tables.get(name);
+    const found = this.base.table(path);
+    this.lookups.push({ kind: 'table', path, name, found });
+    return found;
+  }
+
+  routine(path: string[]): Routine | undefined {
+    if (path.length === 1) return undefined;
+    const name = this.nameOf(path);
+    if (this.routines.has(name)) return this.routines.get(name);
+    const found = this.base.routine(path);
+    this.lookups.push({ kind: 'routine', path, name, found });
+    return found;
+  }
+}
+
+function described(columns: readonly TableColumn[], { origin }: ParsedJob): readonly TableColumn[] {
+  const written = (origin.settings as Header).column_descriptions;
+  if (!written) return columns;
+  const descriptions = new Map(Object.entries(written).map(([name, text]) => [name.toLowerCase(), text]));
+  return columns.map((column) => ({
+    ...column,
+    description: descriptions.get(column.name.toLowerCase()) ?? column.description,
+  }));
+}
+
+class JobChecker {
+  readonly findings = new Findings();
+  readonly unknown = new Set<string>();
+  readonly catalog: JobCatalog;
+  private readonly job: ParsedJob;
+
+  constructor(job: ParsedJob, catalog: Catalog) {
+    this.job = job;
+    this.catalog = new JobCatalog(catalog);
+  }
+
+  analyse(script: PlacedScript): ScriptAnalysis {
+    const analysis = analyseScript(script.statements, { catalog: this.catalog, parameter });
+    const problems = [...script.errors.map(({ message, ...span }) => ({ message, span })), ...analysis.problems];
+    for (const { message, span } of problems) this.findings.refuse(message, script.placeOf(span));
+    for (const name of analysis.unknown) this.unknown.add(name);
+    return analysis;
+  }
+
+  private outputOf(name: string, last: Statement | undefined): Table {
+    if (last?.kind !== 'query') return { name, columns: [], isOpen: true };
+    const { tree, problems } = analyseOutput(name, last.query, { catalog: this.catalog });
+    for (const { message, span } of problems) this.findings.refuse(message, this.job.script!.placeOf(span));
+    // A column that has no name yet may be the one that a reader asks for.
+    return problems.length > 0 ? { ...tree, isOpen: true } : tree;
+  }
+
+  /** Of a SELECT or an ingest. */
+  writeTable(analysis: ScriptAnalysis | undefined, { calendar }: Context): void {
+    const { job, catalog, findings } = this;
+    const name = catalog.nameOf(job.table!.split('.'));
+    const made = job.columns ? { name, columns: job.columns } : this.outputOf(name, analysis?.tree.at(-1));
+    const stored = asStored(made, findings.problems.length > 0);
+    const table = { ...stored, columns: described(stored.columns, job), isView: job.kind === 'view' };
+    catalog.tables.set(name, table);
+    catalog.newRows = { ...table, name: 'this' };
+    checkHeaderColumns(job.origin, table, calendar.period, catalog, findings);
+  }
+
+  runScript({ tables, routines }: ScriptAnalysis): void {
+    const hasProblems = this.findings.problems.length > 0;
+    for (const [name, table] of tables) this.catalog.tables.set(name, table && asStored(table, hasProblems));
+    for (const [name, routine] of routines) this.catalog.routines.set(name, routine);
+  }
+}
+
+function isExempt({ origin }: ParsedJob, { config }: Context): boolean {
+  return (origin.settings.check_sql ?? config.settings.check_sql) === false;
+}
+
+/** `onAnalysed` is given the resolved statements of the job's file, which are not kept. */
+export function checkJob(
+  job: ParsedJob,
+  context: Context,
+  base: Catalog,
+  onAnalysed?: (statements: Statement[]) => void,
+): JobCheck {
+  const checker = new JobChecker(job, base);
+  const analysis = job.script && checker.analyse(job.script);
+  if (analysis) onAnalysed?.(analysis.tree);
+  if (job.table !== undefined) checker.writeTable(analysis, context);
+  else if (analysis) checker.runScript(analysis);
+  for (const script of job.settingScripts) checker.analyse(script);
+
+  const { tables, routines, lookups } = checker.catalog;
+  checker.findings.problems.sort(({ place: a }, { place: b }) => a!.line! - b!.line! || a!.column! - b!.column!);
+  const exempt = isExempt(job, context);
+  if (exempt && checker.findings.problems.splice(0).length > 0) {
+    // What seemed a mistake may be syntax that does more than could be seen.
+    for (const [name, table] of tables) tables.set(name, table && { ...table, isOpen: true });
+  }
+  const isHidden = ({ steps }: PlacedScript): boolean =>
+    steps.some(({ statement }) => statement.kind === 'opaque' || statement.kind === 'execute');
+  const isComplete =
+    !exempt &&
+    checker.unknown.size === 0 &&
+    !lookups.some((lookup) => lookup.kind === 'table' && lookup.found?.isOpen) &&
+    !(job.script && isHidden(job.script));
+  return { findings: checker.findings, tables, routines, unknown: [...checker.unknown], lookups, isComplete };
+}

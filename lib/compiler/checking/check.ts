@@ -1,0 +1,232 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Table } from '../../sql/analysis/catalog.ts';
+import type { Statement } from '../../sql/analysis/statement-tree.ts';
+import type { UserError } from '../../user-error.ts';
+import { type Compiled, compileProject } from '../driver/compile.ts';
+import type { ParsedJob } from '../jobs/parsed-job.ts';
+import { similarNameFinder } from '../linking/external-reads.ts';
+import type { JobNode, PipelineNode } from '../linking/node.ts';
+import { CompileError, Findings, type Note } from '../problems.ts';
+import type { LoadedPipeline, Project } from '../driver/project.ts';
+import { PipelineCatalog, type Written } from './catalog.ts';
+import { checkJob, type JobCheck, type Lookup } from './check-job.ts';
+import { readSourceFiles, type Source, Sources } from './sources.ts';
+
+/** How much of the SQL could be checked. */
+export interface Coverage {
+  /** The jobs that are SQL files. */
+  jobs: number;
+  /** Those of them in which every name and type was checked. */
+  inFull: number;
+  /** The tables and routines that jobs use, and that neither a job's SQL nor a source defines. */
+  lacking: string[];
+}
+
+/** The columns of everything that one pipeline can name. */
+export interface Schemas {
+  /** All that its `sources:` declare. */
+  sources(): Source[];
+  /**
+   * A table or view as it stands once all jobs have run, by a name that `reads` or `writes` has in the manifest, or
+   * that the SQL has. If `isOpen` it may have more columns, and a column's type may be UNKNOWN.
+   */
+  table(name: string): Table | undefined;
+  /** Likewise, but only as a source declares it, whatever jobs do to it. */
+  declared(name: string): Table | undefined;
+}
+
+export interface Checked {
+  /** The mistakes in the SQL, in headers' columns and in sources, of the pipelines that were asked for. */
+  problems: UserError[];
+  notes: Note[];
+  coverage: Coverage;
+  /** By the name of a pipeline. */
+  schemas: Map<string, Schemas>;
+}
+
+/** Kept from one check to the next, it spares the jobs whose text and inputs have not changed. */
+export class CheckCache {
+  readonly jobs = new WeakMap<ParsedJob, JobCheck>();
+  sources = new Map<string, Sources>();
+}
+
+export interface CheckOptions {
+  cache?: CheckCache | undefined;
+  /** Also works through the siblings' jobs that nothing chosen reads. */
+  withSiblings?: boolean;
+  /** Is given a job's resolved statements. If it is called again for a job, the later call holds. */
+  onAnalysed?: (node: JobNode, statements: Statement[]) => void;
+}
+
+interface PipelineState {
+  loaded: LoadedPipeline;
+  catalog: PipelineCatalog;
+  /** Its source files that can't be read. */
+  findings: Findings;
+}
+
+/** The chosen pipelines' jobs and all that they read from, in an order in which they can run. */
+function jobsToCheck({ nodes }: Project, withSiblings: boolean): JobNode[] {
+  const needed = new Set(nodes.filter(({ pipeline }) => withSiblings || pipeline.selected));
+  if (needed.size < nodes.length) {
+    for (const { upstream, waits, detached } of needed) {
+      for (const other of [...upstream.keys(), ...waits.keys(), ...detached]) needed.add(other);
+    }
+  }
+  return [...needed].filter(({ parsed }) => parsed).sort((a, b) => a.position - b.position);
+}
+
+function stillHolds(lookup: Lookup, catalog: PipelineCatalog): boolean {
+  const found = lookup.kind === 'table' ? catalog.table(lookup.path) : catalog.routine(lookup.path);
+  if (catalog.nameOf(lookup.path) !== lookup.name) return false;
+  if (found !== lookup.found && !isDeepStrictEqual(found, lookup.found)) return false;
+  // The next comparison is then one of identity.
+  (lookup as { found: unknown }).found = found;
+  return true;
+}
+
+class ProjectChecker {
+  readonly states = new Map<PipelineNode, PipelineState>();
+  readonly checks = new Map<JobNode, JobCheck>();
+  private readonly written: Written;
+  private readonly options: CheckOptions;
+
+  constructor({ pipelines, writers }: Project, options: CheckOptions) {
+    this.options = options;
+    this.written = { tables: new Map(), routines: new Map(), writers };
+    // Pipelines often share their sources.
+    const shared = new Map<string, Sources>();
+    for (const loaded of pipelines) {
+      const findings = new Findings();
+      const texts = readSourceFiles(loaded.context, findings);
+      const home = loaded.context.config.settings.project;
+      const key = JSON.stringify([home, ...texts]);
+      const sources = shared.get(key) ?? options.cache?.sources.get(key) ?? new Sources(texts, home);
+      shared.set(key, sources);
+      const catalog = new PipelineCatalog(this.written, sources, loaded.names.identify);
+      this.states.set(loaded.pipeline, { loaded, catalog, findings });
+    }
+    if (options.cache) options.cache.sources = shared;
+  }
+
+  private analyse(node: JobNode): JobCheck {
+    const { loaded, catalog } = this.states.get(node.pipeline)!;
+    const { onAnalysed } = this.options;
+    const check = checkJob(node.parsed!, loaded.context, catalog, onAnalysed && ((tree) => onAnalysed(node, tree)));
+    this.checks.set(node, check);
+    return check;
+  }
+
+  private cached(node: JobNode): JobCheck | undefined {
+    const { catalog } = this.states.get(node.pipeline)!;
+    const check = this.options.cache?.jobs.get(node.parsed!);
+    const keepsNames = (names: Iterable<string>): boolean => [...names].every((name) => node.writes.has(name));
+    return check && keepsNames(check.tables.keys()) && check.lookups.every((one) => stillHolds(one, catalog))
+      ? check
+      : undefined;
+  }
+
+  private apply(node: JobNode, { tables, routines }: JobCheck): void {
+    const { written } = this;
+    // Code, dynamic SQL and a job with a mistake may leave their tables in any shape.
+    const isUnseen = !node.parsed!.script || node.hidden.some(({ what }) => what !== 'files or a whole dataset');
+    for (const name of isUnseen ? node.writes.keys() : []) {
+      const table = written.tables.get(name);
+      if (table || node.parsed!.kind === 'broken')
+        written.tables.set(name, { name, columns: [], ...table, isOpen: true });
+    }
+    for (const [name, table] of tables) {
+      if (table) written.tables.set(name, table);
+      else written.tables.delete(name);
+    }
+    for (const [name, routine] of routines) if (routine) written.routines.set(name, routine);
+  }
+
+  /** Whether it lacked a table that is known by now. What a script finds before it makes a table anew is not known. */
+  private hasLearnt(node: JobNode): boolean {
+    const isKnown = (name: string): boolean =>
+      this.written.tables.has(name) && (node.parsed!.kind !== 'script' || !node.writes.has(name));
+    return this.checks.get(node)!.unknown.some(isKnown);
+  }
+
+  run(nodes: JobNode[]): void {
+    for (const node of nodes) {
+      const check = this.cached(node) ?? this.analyse(node);
+      this.checks.set(node, check);
+      this.options.cache?.jobs.set(node.parsed!, check);
+      this.apply(node, check);
+      // A SELECT that reads its own table finds there the columns that it writes.
+      if (this.hasLearnt(node)) this.apply(node, this.analyse(node));
+    }
+    // A job that reads the previous run's rows may come before their writer.
+    for (const node of nodes) if (this.hasLearnt(node)) this.analyse(node);
+  }
+}
+
+function schemasOf({ catalog }: PipelineState): Schemas {
+  return {
+    sources: () => catalog.sources.all(),
+    table: (name) => catalog.table(name.split('.')),
+    declared: (name) => catalog.sources.tables(name).at(-1),
+  };
+}
+
+/** Works through the jobs in order, each against the columns that the jobs before it and the sources give. */
+export function checkProject(project: Project, options: CheckOptions = {}): Checked {
+  const checker = new ProjectChecker(project, options);
+  checker.run(jobsToCheck(project, options.withSiblings === true));
+  const problems: UserError[] = [];
+  const notes: Note[] = [];
+  const lacking = new Set<string>();
+  let [jobs, inFull] = [0, 0];
+  for (const [pipeline, { catalog, findings }] of checker.states) {
+    // Without its settings, a pipeline's vars and sources would all seem to be missing.
+    if (!pipeline.selected || pipeline.broken) continue;
+    for (const problem of [...findings.problems, ...catalog.sources.problems]) problems.push(problem);
+    for (const node of pipeline.nodes.values()) {
+      const check = checker.checks.get(node)!;
+      for (const problem of check.findings.problems) problems.push(problem);
+      for (const note of check.findings.notes) notes.push({ ...note, pipeline: pipeline.name });
+      for (const name of check.unknown) lacking.add(name);
+      if (node.parsed!.script) jobs++;
+      if (node.parsed!.script && check.isComplete) inFull++;
+    }
+  }
+  const schemas = new Map(Array.from(checker.states, ([{ name }, state]) => [name, schemasOf(state)]));
+  return { problems, notes, coverage: { jobs, inFull, lacking: [...lacking].sort() }, schemas };
+}
+
+/** That no job writes a declared source goes without saying, and a name that is nearly a source's may be a typo. */
+function notesGivenSources(notes: Note[], { schemas }: Checked): Note[] {
+  const finders = new Map<Schemas, ReturnType<typeof similarNameFinder>>();
+  return notes.flatMap((note) => {
+    if (note.table === undefined) return note;
+    const known = schemas.get(note.pipeline!)!;
+    if (known.declared(note.table)) return [];
+    if (!finders.has(known)) finders.set(known, similarNameFinder(known.sources().map(({ name }) => name)));
+    const meant = note.kind === 'external' ? finders.get(known)!(note.table) : undefined;
+    if (meant === undefined) return note;
+    return meant === note.table
+      ? []
+      : {
+          ...note,
+          kind: 'near-miss',
+          message: `No job writes ${note.table}, and no source declares it. Did you mean ${meant}?`,
+        };
+  });
+}
+
+export interface Verdict extends Pick<Checked, 'problems' | 'notes' | 'coverage'> {
+  /** Absent if a mistake keeps the jobs from being put in order. */
+  compiled: Compiled | undefined;
+}
+
+/** All that `check` finds: the mistakes of compiling and those in the SQL, at once. */
+export function compileAndCheck(project: Project, cache?: CheckCache): Verdict {
+  const checked = checkProject(project, { cache });
+  const findings = new Findings();
+  const compiled = findings.attempt(() => compileProject(project));
+  const { problems } = new CompileError([...findings.problems, ...checked.problems]);
+  const notes = [...notesGivenSources(compiled?.notes ?? [], checked), ...checked.notes];
+  return { compiled, problems, notes, coverage: checked.coverage };
+}

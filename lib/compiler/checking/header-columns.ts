@@ -1,0 +1,109 @@
+import { didYouMean } from '../../near-miss.ts';
+import type { Catalog, Table } from '../../sql/analysis/catalog.ts';
+import { analyseScript } from '../../sql/analysis/index.ts';
+import { UNCLUSTERABLE } from '../../sql/analysis/table-definitions.ts';
+import { literal, quoteName } from '../../sql/quote.ts';
+import { parseScript } from '../../sql/syntax/parse.ts';
+import { isGroupable, isOrderable, sameName, type Type, typeName } from '../../sql/types.ts';
+import type { Period } from '../../time/calendar.ts';
+import type { Origin } from '../jobs/parsed-job.ts';
+import { partitionOf } from '../jobs/target.ts';
+import type { Findings } from '../problems.ts';
+import { type Header, listOf } from '../schemas.ts';
+
+const MAX_COLUMNS_LISTED = 12;
+const TIME_TYPES = new Set(['DATE', 'DATETIME', 'TIMESTAMP']);
+
+/** A column that a setting names. */
+interface Mention {
+  column: string;
+  /** Of the setting. */
+  path: (string | number)[];
+  /** Why a column of that type will not do. */
+  objection?: (type: Type) => string | undefined;
+}
+
+function partitionObjection(
+  type: Type,
+  unit: string | undefined,
+  write: Header['write'],
+  period: Period,
+): string | undefined {
+  if (!TIME_TYPES.has(type.kind)) return 'A table is partitioned by a DATE, DATETIME or TIMESTAMP.';
+  if (type.kind !== 'DATE') return undefined;
+  if (unit === 'hour') return 'It has no hours to partition by.';
+  const isShort =
+    write === 'partition' && (period.unit === 'hour' || (period.unit === 'minutes' && period.minutes < 1440));
+  return isShort
+    ? "It is coarser than the period, so a run would replace other runs' rows. Use a TIMESTAMP."
+    : undefined;
+}
+
+const comparable = (type: Type): string | undefined =>
+  isGroupable(type) ? undefined : "Such values can't be compared.";
+
+function valuesObjection(column: string, values: (string | number | boolean)[], catalog: Catalog): string | undefined {
+  const sql = `SELECT 1 FROM this WHERE this.${quoteName(column)} IN (${values.map(literal).join(', ')})`;
+  const [problem] = analyseScript(parseScript(sql).statements, { catalog }).problems;
+  return problem && `These values can't be compared with it: ${problem.message}`;
+}
+
+function mentionsIn({ settings, placeOf }: Origin, period: Period, catalog: Catalog): Mention[] {
+  const {
+    partition_by: partition,
+    cluster_by: cluster,
+    key,
+    order_by: orderBy,
+    write,
+    checks = {},
+  } = settings as Header;
+  const mentions: Mention[] = [];
+  const add = (path: Mention['path'], columns: string | string[] | undefined, objection?: Mention['objection']): void =>
+    listOf(columns).forEach((column, index) => mentions.push({ column, path: [...path, index], objection }));
+  if (partition !== undefined) {
+    const { column, unit } = partitionOf(partition, placeOf);
+    const path = typeof partition === 'string' ? ['partition_by'] : ['partition_by', 'column'];
+    add(path, column, (type) => partitionObjection(type, unit, write, period));
+  }
+  add(['cluster_by'], cluster, ({ kind }) => (UNCLUSTERABLE.has(kind) ? "BigQuery can't cluster by that." : undefined));
+  // An ingest's `key` is a part of its files' names.
+  if (write === 'merge') add(['key'], key, comparable);
+  add(['order_by'], orderBy, (type) => (isOrderable(type) ? undefined : 'Such values have no order.'));
+  add(['checks', 'not_null'], checks.not_null);
+  listOf(checks.unique).forEach((columns, index) => add(['checks', 'unique', index], columns, comparable));
+  for (const [column, values] of Object.entries(checks.accepted_values ?? {})) {
+    const objection = (): string | undefined => valuesObjection(column, values, catalog);
+    mentions.push({ column, path: ['checks', 'accepted_values', column], objection });
+  }
+  return mentions;
+}
+
+function adviceOn(column: string, { columns }: Table): string {
+  const names = columns.map(({ name }) => name);
+  return didYouMean(column, names) || (names.length <= MAX_COLUMNS_LISTED ? ` It has ${names.join(', ')}.` : '');
+}
+
+/** Checks the columns that the settings of a SELECT or an ingest name. In `catalog`, `this` is its table. */
+export function checkHeaderColumns(
+  origin: Origin,
+  table: Table,
+  period: Period,
+  catalog: Catalog,
+  findings: Findings,
+): void {
+  const typeOf = (column: string): Type | undefined => table.columns.find(({ name }) => sameName(name, column))?.type;
+  for (const { column, path, objection } of mentionsIn(origin, period, catalog)) {
+    const type = typeOf(column);
+    const setting = path.filter((key) => typeof key === 'string' && key !== column && key !== 'column').join('.');
+    const refuse = (problem: string): void =>
+      findings.refuse(`\`${setting}\` names ${column}, ${problem}`, origin.placeOf(...path));
+    if (!type && !table.isOpen) refuse(`but the job has no such column.${adviceOn(column, table)}`);
+    const reason = type && type.kind !== 'UNKNOWN' ? objection?.(type) : undefined;
+    if (reason) refuse(`whose type is ${typeName(type!)}. ${reason}`);
+  }
+  for (const column of table.isOpen ? [] : Object.keys((origin.settings as Header).column_descriptions ?? {})) {
+    if (typeOf(column) ?? typeOf(column.split('.')[0]!)) continue;
+    const message = `This describes ${column}, but the job has no such column.${adviceOn(column, table)}`;
+    findings.note('description', message, origin.placeOf('column_descriptions', column));
+  }
+}

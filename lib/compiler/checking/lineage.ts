@@ -1,0 +1,92 @@
+import type { Statement } from '../../sql/analysis/statement-tree.ts';
+import { type Lineage, lineageOfQuery, lineageOfScript, type SourceColumn } from '../../sql/lineage/index.ts';
+import { type Type, UNKNOWN } from '../../sql/types.ts';
+import type { JobNode } from '../linking/node.ts';
+import type { Project } from '../driver/project.ts';
+import { type Checked, checkProject } from './check.ts';
+
+export interface TracedColumn {
+  /** `*` stands for those that are not known. */
+  name: string;
+  type: Type;
+  description: string | undefined;
+  /** What its value is computed from, one table up. */
+  from: SourceColumn[];
+}
+
+export interface TracedTable {
+  name: string;
+  /** The first job to write it. A source has none. */
+  job: JobNode | undefined;
+  columns: TracedColumn[];
+  /** The columns that only decide which rows it has, as those of filters and joins do. */
+  rows: SourceColumn[];
+}
+
+export const columnKey = ({ table, column }: SourceColumn): string => `${table}.${column.toLowerCase()}`;
+
+function union(known: SourceColumn[], more: SourceColumn[]): SourceColumn[] {
+  if (known.length === 0) return more;
+  return [...new Map([...known, ...more].map((source) => [columnKey(source), source])).values()];
+}
+
+/** By the name of each table that the job's SQL writes. */
+function lineageOfJob({ parsed, writes }: JobNode, statements: Statement[]): Map<string, Lineage> {
+  if (parsed!.table === undefined) return lineageOfScript(statements).tables;
+  const [table] = writes.keys();
+  const last = statements.at(-1);
+  return new Map(last?.kind === 'query' ? [[table!, lineageOfQuery(last.query)]] : []);
+}
+
+function addLineage(table: TracedTable, { columns, rows }: Lineage, isOpen: boolean): void {
+  table.rows = union(table.rows, rows);
+  const byName = new Map(table.columns.map((column) => [column.name.toLowerCase(), column]));
+  for (const { name, type, from } of columns) {
+    const known = name === undefined ? undefined : byName.get(name.toLowerCase());
+    if (known) known.from = union(known.from, from);
+    else if (isOpen && name !== undefined) table.columns.push({ name, type, description: undefined, from });
+  }
+}
+
+/** Every table that a job writes, in the order of the jobs, and then those that they read. */
+export function traceProject(project: Project): { tables: Map<string, TracedTable>; checked: Checked } {
+  const traced = new Map<JobNode, Map<string, Lineage>>();
+  const onAnalysed = (node: JobNode, statements: Statement[]): void =>
+    void traced.set(node, lineageOfJob(node, statements));
+  const checked = checkProject(project, { withSiblings: true, onAnalysed });
+  const tables = new Map<string, TracedTable>();
+  const open = new Set<string>();
+  const tableNamed = (name: string, user: JobNode, job: JobNode | undefined): TracedTable => {
+    if (tables.has(name)) return tables.get(name)!;
+    const schema = checked.schemas.get(user.pipeline.name)!.table(name);
+    if (!schema || schema.isOpen) open.add(name);
+    const columns = (schema?.columns ?? []).map(({ name, type, description }) => ({
+      name,
+      type,
+      description,
+      from: [],
+    }));
+    tables.set(name, { name, job, columns, rows: [] });
+    return tables.get(name)!;
+  };
+
+  const nodes = project.nodes.filter(({ parsed }) => parsed).sort((a, b) => a.position - b.position);
+  for (const node of nodes) {
+    for (const { name, kind } of node.uses) if (kind === 'table' && node.writes.has(name)) tableNamed(name, node, node);
+    for (const [name, lineage] of traced.get(node) ?? [])
+      addLineage(tableNamed(name, node, node), lineage, open.has(name));
+  }
+  for (const node of nodes)
+    for (const { name, kind } of node.uses) if (kind === 'table') tableNamed(name, node, undefined);
+  // Of a table with no schema, the columns that jobs read are known at least by name.
+  for (const table of open.size > 0 ? [...tables.values()] : []) {
+    for (const { table: name, column } of [...table.columns.flatMap(({ from }) => from), ...table.rows]) {
+      const columns = open.has(name) ? tables.get(name)!.columns : undefined;
+      if (!columns || columns.some((known) => known.name.toLowerCase() === column.toLowerCase())) continue;
+      const rest = columns.find((known) => known.name === '*');
+      const from = (rest?.from ?? []).map((source) => (source.column === '*' ? { ...source, column } : source));
+      columns.push({ name: column, type: UNKNOWN, description: undefined, from });
+    }
+  }
+  return { tables, checked };
+}

@@ -1,0 +1,170 @@
+import type { Catalog, Routine, Table } from '../../sql/analysis/catalog.ts';
+import { analyseScript } from '../../sql/analysis/index.ts';
+import { splitName } from '../../sql/paths.ts';
+import type { Span, Statement } from '../../sql/syntax/ast.ts';
+import { parseScript } from '../../sql/syntax/parse.ts';
+import type { Place, UserError } from '../../user-error.ts';
+import { shownPath, textOf } from '../files.ts';
+import type { Context } from '../jobs/parsed-job.ts';
+import { inProject } from '../naming.ts';
+import { describePlace, Findings, placesIn } from '../problems.ts';
+import { asStored, matchWildcards } from './stored-tables.ts';
+
+/** A table, view or routine that `sources:` declares. */
+export interface Source {
+  /** As the declaration has it. */
+  name: string;
+  /** Its CREATE statement. */
+  sql: string;
+  place: Place;
+  /** It has one of these. A view is given by its columns. */
+  table?: Table;
+  routine?: Routine;
+}
+
+/** One statement of a source file. */
+interface Declaration {
+  statement: Statement;
+  text: string;
+  placeOf: (span: Span) => Place;
+}
+
+/** The CREATE statement of one name, then those that alter it. */
+interface Declared {
+  name: string;
+  declarations: Declaration[];
+  state: 'waiting' | 'resolving' | 'resolved';
+  table?: Table | undefined;
+  routine?: Routine | undefined;
+}
+
+const DECLARES = /^create (?:table|view|function|table function|procedure)$/;
+/** What a dump of a dataset's DDL may hold besides, and which says nothing of columns. */
+const PASSED_OVER = new Set(['create schema', 'create model', 'create policy', 'index', 'grant']);
+/** How many declarations deep a view is followed at once, which bounds the stack. Beyond that its inputs are unknown. */
+const MAX_DEPTH = 16;
+
+function shortName(name: string): string {
+  const { dataset, rest } = splitName(name);
+  return `${dataset}.${rest}`;
+}
+
+/** What one pipeline's `sources:` declare. The order of the files and of their statements does not matter. */
+export class Sources {
+  private readonly findings = new Findings();
+  /** By `dataset.name`, since SQL may name them with their project or without. */
+  private readonly declared = new Map<string, Declared[]>();
+  private readonly home: string | undefined;
+  private readonly wildcards: (name: string) => string[];
+  private depth = 0;
+
+  /** `texts` is by the files' paths as they are shown. */
+  constructor(texts: ReadonlyMap<string, string>, home: string | undefined) {
+    this.home = home;
+    const alterations: Declaration[] = [];
+    for (const [file, text] of texts) {
+      const { statements, errors } = parseScript(text);
+      const placeOf = placesIn(file, text);
+      for (const error of errors) this.findings.refuse(error.message, placeOf(error));
+      for (const statement of statements) {
+        if (statement.kind === 'alter') alterations.push({ statement, text, placeOf });
+        else this.declare({ statement, text, placeOf });
+      }
+    }
+    for (const alteration of alterations) {
+      const { statement } = alteration;
+      if ('path' in statement) this.find(statement.path.parts.join('.'))?.declarations.push(alteration);
+    }
+    this.wildcards = matchWildcards(this.declared.keys());
+  }
+
+  private declare(declaration: Declaration): void {
+    const { statement, placeOf } = declaration;
+    if (PASSED_OVER.has(statement.kind) || statement.kind === 'opaque') return;
+    if (!DECLARES.test(statement.kind) || !('temporary' in statement) || statement.temporary) {
+      const problem = 'A file under `sources:` only declares tables, views and routines, and nothing in it is run.';
+      return this.findings.refuse(`${problem} Move this statement to a job.`, placeOf(statement));
+    }
+    const name = statement.path.parts.join('.');
+    if (statement.path.parts.length === 1) {
+      return this.findings.refuse(`${name} has no dataset. Write dataset.${name}.`, placeOf(statement.path));
+    }
+    const namesakes = this.declared.get(shortName(name)) ?? [];
+    const same = namesakes.find((other) => inProject(other.name, this.home) === inProject(name, this.home));
+    if (same) {
+      const [first] = same.declarations as [Declaration];
+      const problem = `${name} is declared twice: here and at ${describePlace(first.placeOf(first.statement))}.`;
+      return this.findings.refuse(`${problem} Keep one.`, placeOf(statement.path));
+    }
+    this.declared.set(shortName(name), [...namesakes, { name, declarations: [declaration], state: 'waiting' }]);
+  }
+
+  /** Where one side leaves the project out and the pipeline's own is not known, any single namesake is taken. */
+  private find(name: string, short = shortName(name)): Declared | undefined {
+    const projectOf = (full: string): string | undefined => splitName(full).project ?? this.home;
+    const project = projectOf(name);
+    const namesakes = this.declared.get(short) ?? [];
+    const possible = namesakes.filter((one) => project === undefined || projectOf(one.name) === undefined);
+    return (
+      namesakes.find((one) => projectOf(one.name) === project) ?? (possible.length === 1 ? possible[0] : undefined)
+    );
+  }
+
+  private resolved(declared: Declared | undefined): Declared | undefined {
+    if (declared?.state !== 'waiting' || this.depth >= MAX_DEPTH) return declared;
+    declared.state = 'resolving';
+    this.depth++;
+    const catalog: Catalog = {
+      nameOf: (path) => this.find(path.join('.'))?.name ?? path.join('.'),
+      table: (path) => this.tables(path.join('.')).at(-1),
+      routine: (path) => this.routine(path.join('.')),
+    };
+    for (const { statement, placeOf } of declared.declarations) {
+      const { problems, tables, routines } = analyseScript([statement], { catalog });
+      for (const { message, span } of problems) this.findings.refuse(message, placeOf(span));
+      const table = tables.get(declared.name);
+      declared.table = table ? asStored(table, problems.length > 0) : declared.table;
+      declared.routine ??= routines.get(declared.name);
+    }
+    this.depth--;
+    declared.state = 'resolved';
+    return declared;
+  }
+
+  /** The table of that name, or else those that match it where it or they end in `*`, by rising name. */
+  tables(name: string): Table[] {
+    if (this.declared.size === 0) return [];
+    const exact = this.find(name);
+    const matches = exact ? [exact] : this.wildcards(shortName(name)).map((short) => this.find(name, short));
+    return matches.flatMap((declared) => this.resolved(declared)?.table ?? []);
+  }
+
+  routine(name: string): Routine | undefined {
+    return this.declared.size === 0 ? undefined : this.resolved(this.find(name))?.routine;
+  }
+
+  get names(): string[] {
+    return [...this.declared.values()].flat().map(({ name }) => name);
+  }
+
+  /** In the order of the files. */
+  all(): Source[] {
+    return [...this.declared.values()].flat().map((declared) => {
+      const { name, table, routine, declarations } = this.resolved(declared)!;
+      const [{ statement, text, placeOf }] = declarations as [Declaration];
+      return { name, sql: text.slice(statement.start, statement.end), place: placeOf(statement), table, routine };
+    });
+  }
+
+  get problems(): UserError[] {
+    for (const namesakes of this.declared.values()) for (const declared of namesakes) this.resolved(declared);
+    return this.findings.problems;
+  }
+}
+
+/** The text of each source file, by its path as it is shown. One that can't be read goes to `findings`. */
+export function readSourceFiles({ files, sourceFiles }: Context, findings: Findings): Map<string, string> {
+  const texts = new Map<string, string>();
+  for (const path of sourceFiles) texts.set(shownPath(files, path), findings.attempt(() => textOf(files, path)) ?? '');
+  return texts;
+}
