@@ -4,8 +4,6 @@ import type { LogEntry } from '../../lib/ports/index.ts';
 import type { Backend, Where } from '../../lib/frontends/backend.ts';
 import { warn } from '../terminal/output.ts';
 
-export const LAPTOP_STAGING_DATASET = 'noroshi_staging';
-
 export async function openBackend(where: Where, log: (entry: LogEntry) => void = logToTerminal): Promise<Backend> {
   if (where.env === undefined) return (await import('./laptop.ts')).openLaptop(where.state, log);
   return (await import('./google.ts')).openGoogle(where.env, log);

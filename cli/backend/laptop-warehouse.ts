@@ -4,7 +4,8 @@ import type { ReadPorts } from '../../lib/engine/store.ts';
 import type { LocalWarehouse, LocalWarehouseOptions } from '../../lib/local/warehouse.ts';
 import { warn } from '../terminal/output.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
-import { LAPTOP_STAGING_DATASET } from './backend.ts';
+
+export const LAPTOP_STAGING_DATASET = 'noroshi_staging';
 
 export type Respelling = LocalWarehouseOptions['respellDynamic'];
 

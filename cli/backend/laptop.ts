@@ -19,10 +19,9 @@ import { nonce } from '../../lib/nonce.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
 import { MINUTE, SECOND } from '../../lib/time/duration.ts';
-import { LAPTOP_STAGING_DATASET } from './backend.ts';
+import { LAPTOP_STAGING_DATASET, readRespelling, WarehouseLease } from './laptop-warehouse.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
 import { CHUNKS_IN_HAND, chunkThreads } from './chunk-threads.ts';
-import { readRespelling, WarehouseLease } from './laptop-warehouse.ts';
 
 /** How soon a running job hears of a cancel by another process, and a back-off ends. */
 const SWEEP_EVERY_MS = 500;

@@ -4,15 +4,11 @@ import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
 import type { Deployment } from '../../lib/google/deployment.ts';
 import { openGooglePorts, type GooglePorts } from '../../lib/google/ports.ts';
 import { unlessStatus } from '../../lib/google/retries.ts';
-import { RECORD_FORMAT } from '../../lib/engine/rules/records.ts';
-import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { deploymentId, type Environment } from '../project/environments.ts';
 import type { StepProvisions } from './step-needs.ts';
-import type { Needs } from './terraform-inputs.ts';
-
-/** What the functions must be able to read. It goes up with the format of manifests, and with that of records. */
-export const STORED_FORMAT = MANIFEST_FORMAT + RECORD_FORMAT - 1;
+import { STORED_FORMAT, type Needs } from './terraform-inputs.ts';
 
 /** What Terraform has made ready. `format` is the `STORED_FORMAT` of the noroshi that built the functions. */
 export type Provisions = Needs & StepProvisions & { format: number };

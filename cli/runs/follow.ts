@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { list } from '../../lib/engine/store.ts';
 import { isActive, type JobRecord } from '../../lib/engine/rules/job-record.ts';
-import type { EngineRecord, RunRef } from '../../lib/engine/rules/records.ts';
+import type { EngineRecord } from '../../lib/engine/rules/indexes.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Backend } from '../../lib/frontends/backend.ts';
 import { warn } from '../terminal/output.ts';

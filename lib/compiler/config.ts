@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
-import { type Place, UserError } from '../user-error.ts';
+import { UserError, type Place } from '../user-error.ts';
 import { listOf, pipelineSchema, type PipelineSettings } from './schemas.ts';
-import { CONFIG_FILE, type PipelineFiles, shownPath, type SourcePath, textOf } from './files.ts';
-import { type Locator, readYaml } from './yaml.ts';
+import { CONFIG_FILE, shownPath, textOf, type PipelineFiles, type SourcePath } from './files.ts';
+import type { Locator } from './validation.ts';
+import { readYaml } from './yaml.ts';
 
 export interface Config {
   settings: PipelineSettings;

@@ -3,7 +3,7 @@ import { UserError } from '../user-error.ts';
 import type { Job } from './manifest.ts';
 import { placed } from './problems.ts';
 import type { Limits } from './schemas.ts';
-import type { Locator } from './yaml.ts';
+import type { Locator } from './validation.ts';
 
 export type JobLimits = Pick<Job, 'retries' | 'timeoutMs' | 'maxBytes' | 'labels'>;
 

@@ -1,8 +1,10 @@
 import type * as z from 'zod';
-import { UserError } from '../user-error.ts';
+import { UserError, type Place } from '../user-error.ts';
 import { didYouMean } from '../near-miss.ts';
 import { CompileError } from './problems.ts';
-import type { Locator } from './yaml.ts';
+
+/** Where a key stands, or the nearest thing around it that is there. */
+export type Locator = (...path: PropertyKey[]) => Place;
 
 type KeyPath = readonly PropertyKey[];
 

@@ -2,10 +2,7 @@ import { CORE_SCHEMA, EVENT_ID, getScalarValue, loadAll, mergeTag, parseEvents, 
 import type * as z from 'zod';
 import { type Place, UserError } from '../user-error.ts';
 import { placesIn } from './problems.ts';
-import { validate } from './validation.ts';
-
-/** Where a key stands, or the nearest thing around it that is there. */
-export type Locator = (...path: PropertyKey[]) => Place;
+import { validate, type Locator } from './validation.ts';
 
 const SCHEMA = CORE_SCHEMA.withTags(mergeTag);
 

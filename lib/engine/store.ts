@@ -2,9 +2,9 @@
 import type { Ports } from '../ports/index.ts';
 import type { Entry, Indexes, RecordQuery, RecordReader } from '../ports/records.ts';
 import { UserError } from '../user-error.ts';
-import { indexesOf } from './rules/indexes.ts';
+import { indexesOf, type EngineRecord } from './rules/indexes.ts';
 import { keyOf } from './rules/keys.ts';
-import { RECORD_FORMAT, type EngineRecord, type Stamped } from './rules/records.ts';
+import { RECORD_FORMAT, type Stamped } from './rules/records.ts';
 import { upgrade } from './rules/upgrade.ts';
 
 export type StorePorts = Pick<Ports, 'records' | 'objects' | 'clock'>;

@@ -2,10 +2,9 @@ import pMap from 'p-map';
 import { counted } from '../counted.ts';
 import type { Ports } from '../ports/index.ts';
 import type { Entry } from '../ports/records.ts';
-import { GRACE_MS, indexesOf, OPEN_WORK_HORIZON_MS } from './rules/indexes.ts';
+import { GRACE_MS, indexesOf, OPEN_WORK_HORIZON_MS, type EngineRecord } from './rules/indexes.ts';
 import { isInProgress } from './rules/job-record.ts';
 import { lookMessage } from './rules/messages.ts';
-import type { EngineRecord } from './rules/records.ts';
 import { FAN_OUT, list, writersOf } from './store.ts';
 
 const PAGE = 500;

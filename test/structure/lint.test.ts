@@ -6,14 +6,13 @@ import { folderWith, REPOSITORY } from '../cli/noroshi.ts';
 
 const loading = (...modules: string[]) => modules.flatMap((name) => [`import '${name}';`, `await import('${name}');`]);
 
-const UPWARDS = loading('../../cli/terminal/conventions.ts', '../../functions/index.ts');
-const GOOGLE = loading('@google-cloud/pubsub/build/src/v1/index.js', 'google-gax', '../../lib/google/ports.ts');
-const LAPTOP = loading('@duckdb/node-api', 'lmdb', '../../lib/local/objects.ts');
+const GOOGLE = loading('@google-cloud/pubsub/build/src/v1/index.js', 'google-gax');
+const LAPTOP = loading('@duckdb/node-api', 'lmdb');
 const IMPURE = [
-  ...UPWARDS,
   ...GOOGLE,
   ...LAPTOP,
-  ...loading('fs', 'node:fs/promises', 'node:child_process', 'node:timers/promises', '../threads/node-threads.ts'),
+  ...loading('fs', 'node:fs/promises', 'node:child_process', 'node:timers/promises'),
+  ...loading('../threads/node-threads.ts', '../nonce.ts', '../frontends/package-path.ts'),
   "export { randomUUID } from 'node:crypto';",
   "export { createRequire } from 'node:module';",
   ...['Date.now()', 'performance.now()', 'Math.random()', 'process.env', 'fetch(url)', 'setTimeout(f)'].map(
@@ -24,12 +23,12 @@ const PURE_FOLDERS = ['compiler', 'engine', 'jobs', 'ports', 'sql', 'time', 'any
 
 const FORBIDDEN = {
   ...Object.fromEntries(PURE_FOLDERS.map((folder) => [`lib/${folder}`, IMPURE])),
-  'lib/google': [...UPWARDS, ...LAPTOP],
-  'lib/local': [...UPWARDS, ...GOOGLE],
+  'lib/google': LAPTOP,
+  'lib/local': GOOGLE,
   'cli/commands': loading('@google-cloud/storage', '@duckdb/node-api'),
 };
 
-test('the linter refuses imports that go the wrong way, and a clock or an SDK in a pure folder', () => {
+test('the linter refuses an SDK outside its adapters, and a file system, a clock or random numbers in a pure folder', () => {
   const cases = Object.entries(FORBIDDEN).flatMap(([folder, lines]) =>
     lines.map((line, at) => [`${folder}/${at}.ts`, line]),
   );

@@ -1,7 +1,8 @@
 import { lineAt } from '../../sql/syntax/position.ts';
 import { UserError } from '../../user-error.ts';
-import { type Header, headerSchema } from '../schemas.ts';
-import { type Locator, locatorOf, readYaml } from '../yaml.ts';
+import { headerSchema, type Header } from '../schemas.ts';
+import type { Locator } from '../validation.ts';
+import { locatorOf, readYaml } from '../yaml.ts';
 
 export interface FileHeader {
   settings: Header;

@@ -1,14 +1,14 @@
 import { splitName } from '../../sql/paths.ts';
-import { type Place, UserError } from '../../user-error.ts';
+import { UserError, type Place } from '../../user-error.ts';
 import type { Checks, Target } from '../manifest.ts';
-import { type Layout, listOf } from '../schemas.ts';
+import { listOf, type Layout } from '../schemas.ts';
 import { placesIn } from '../problems.ts';
 import { textOf } from '../files.ts';
-import { type PlacedScript, type Renamer, type SqlText, templateOf } from '../sql-text.ts';
+import { templateOf, type PlacedScript, type Renamer, type SqlText } from '../sql-text.ts';
 import { prepare } from '../pinning.ts';
 import { withVars } from '../vars.ts';
-import type { Locator } from '../yaml.ts';
-import { type Context, type ParsedJob, isPinned } from './parsed-job.ts';
+import type { Locator } from '../validation.ts';
+import { isPinned, type Context, type ParsedJob } from './parsed-job.ts';
 import { usesOf } from './uses.ts';
 
 const TABLE_NAME = /^[\p{L}\p{M}\p{N}\p{Pc}\p{Pd} ]{1,1024}$/u;

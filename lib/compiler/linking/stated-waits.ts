@@ -1,9 +1,9 @@
 import type { RunSelector } from '../../time/calendar.ts';
-import { type Place, UserError } from '../../user-error.ts';
+import { UserError, type Place } from '../../user-error.ts';
 import { didYouMean } from '../../near-miss.ts';
 import { MAX_SHOWN, UnknownPipeline } from '../problems.ts';
-import { type JobSettings, listOf } from '../schemas.ts';
-import type { Locator } from '../yaml.ts';
+import { listOf, type JobSettings } from '../schemas.ts';
+import type { Locator } from '../validation.ts';
 import { fullId, type JobNode, type PipelineNode } from './node.ts';
 
 export type StatedWait = { flag: string } | { job: JobNode; runs: RunSelector | 'none'; place: () => Place };

@@ -3,7 +3,16 @@ import type { Indexes } from '../../ports/records.ts';
 import { HOUR, MINUTE } from '../../time/duration.ts';
 import { isBusy, type JobRecord } from './job-record.ts';
 import { ATTENTION_GROUP, busyGroup, queueGroup, skippedGroup, STOPPED_GROUP, watchGroup } from './keys.ts';
-import { isUnderWay, type EngineRecord } from './records.ts';
+import {
+  isUnderWay,
+  type AdmissionRecord,
+  type BackfillRecord,
+  type PipelineRecord,
+  type RunRecord,
+  type WatchRecord,
+} from './records.ts';
+
+export type EngineRecord = JobRecord | RunRecord | PipelineRecord | AdmissionRecord | BackfillRecord | WatchRecord;
 
 /** How long an event may take before the sweep takes it for lost. */
 export const GRACE_MS = MINUTE;

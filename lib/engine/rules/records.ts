@@ -1,5 +1,4 @@
 // The engine's records, apart from a job's.
-import type { JobRecord } from './job-record.ts';
 
 export const RECORD_FORMAT = 2;
 
@@ -125,5 +124,3 @@ export interface WatchRecord extends JobRef, Stamped {
   kind: 'watch';
   input: string;
 }
-
-export type EngineRecord = JobRecord | RunRecord | PipelineRecord | AdmissionRecord | BackfillRecord | WatchRecord;
