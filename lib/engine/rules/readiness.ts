@@ -100,11 +100,13 @@ function waitFor(obstacle: Obstacle, record: WaitingJob, facts: Facts, occasion:
 
   const replaced = obstacle.kind === 'rebuild' ? writers.filter(({ job }) => obstacle.jobs.includes(job)) : [];
   const effects = replaced.filter(isDone).map((ref): Effect => ({ kind: 'rebuild', ref, admission: admission! }));
-  if (isDeepStrictEqual(obstacle, record.obstacle) && record.watching === facts.record.watching) return { effects };
+  const isKnown = isDeepStrictEqual(obstacle, record.obstacle) && record.watching === facts.record.watching;
+  const concernsAdmission = obstacle.kind === 'turn' || obstacle.kind === 'slot' || record.ticket !== undefined;
+  if (concernsAdmission && (!isKnown || occasion.swept)) effects.push(look(admissionKey(run.pipeline)));
+  if (isKnown) return { effects };
 
   const ticket = obstacle.kind === 'slot' ? (record.ticket ?? occasion.ticket) : undefined;
   const backfill = run.origin === 'backfill' || undefined;
-  if (obstacle.kind === 'turn' || ticket || record.ticket) effects.push(look(admissionKey(run.pipeline)));
   // The turn may have come to this run just before the job joined the queue for it.
   const again = obstacle.kind === 'turn';
   return { record: { ...wait(record, now, obstacle), ticket, backfill, error: record.error }, effects, again };

@@ -46,6 +46,13 @@ it('starts an attempt on the versions that it found, in the present turn', () =>
   expect(record).toMatchObject({ state: 'running', attempt: 1, consumed: { [FLAG]: '4' }, live: { epoch: 3 } });
 });
 
+it('asks again for a slot when the sweep finds it still waiting, since the first request may have been lost', () => {
+  const waiting = jobRecord('d.report', { obstacle: { kind: 'slot' }, ticket: 't' });
+  const facts = factsOf(waiting, { manifest: { ...MANIFEST, maxRunning: 1 } });
+  expect(decideJob(facts, LOOK)).toEqual({ effects: [] });
+  expect(decideJob(facts, { ...LOOK, swept: true })).toEqual({ effects: [lookAt('turn|p')] });
+});
+
 it('takes a free turn, and then looks again', () => {
   const decision = decideJob(factsOf(REPORT, { admission: undefined }), LOOK);
   expect(decision).toEqual({ effects: [{ kind: 'takeTurn' }], again: true });
