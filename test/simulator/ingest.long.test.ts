@@ -1,21 +1,8 @@
-import { expect, it } from 'vitest';
-import { sabotaged } from './sabotage.ts';
-import { simulate } from './simulate-ingest.ts';
+import { itHolds, itNoticesTheLossOf } from './suite.ts';
 
-const SEEDS = 100;
-const SEEDS_TO_NOTICE = 1000;
+itHolds('ingest', 'loads files once under faults', 100);
 
-const violationOf = (run, seed: number) =>
-  run(seed).then(
-    () => undefined,
-    (error) => `${error.message} (npm run simulate -- --world ingest --from ${seed} --seeds 1 --trace)`,
-  );
-
-it(`loads files once on ${SEEDS} seeds of faults`, async () => {
-  for (let seed = 0; seed < SEEDS; seed++) expect(await violationOf(simulate, seed)).toBeUndefined();
-});
-
-it.each([
+itNoticesTheLossOf('ingest', [
   {
     name: 'a failed chunk fails its file',
     checker: 'whole files',
@@ -65,11 +52,4 @@ it.each([
     find: '[name, generation]',
     put: '[name]',
   },
-])('reports "$checker" unless $name', async (safeguard) => {
-  const broken = await sabotaged('test/simulator/simulate-ingest.ts', safeguard);
-  let violation = '';
-  for (let seed = 0; seed < SEEDS_TO_NOTICE && !violation.startsWith(`${safeguard.checker}:`); seed++) {
-    violation = (await violationOf(broken.simulate, seed)) ?? violation;
-  }
-  expect(violation).toMatch(new RegExp(`^${safeguard.checker}:`));
-});
+]);

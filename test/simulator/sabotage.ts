@@ -40,5 +40,3 @@ function pluginOf({ file, find, put }: Sabotage): Plugin {
       ),
   };
 }
-
-export const sabotaged = async (entry: string, sabotage: Sabotage) => import(await bundle(entry, sabotage));

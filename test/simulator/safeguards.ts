@@ -1,7 +1,7 @@
-import type { Sabotage } from './sabotage.ts';
+import type { Safeguard } from './suite.ts';
 
 /** Safeguards of the product, each with the checker that must notice its absence. */
-export const SAFEGUARDS: (Sabotage & { name: string; checker: string })[] = [
+export const SAFEGUARDS: Safeguard[] = [
   {
     name: 'a job checks its inputs as it claims an attempt',
     checker: 'order',

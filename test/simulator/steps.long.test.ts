@@ -1,15 +1,11 @@
 import { expect, it } from 'vitest';
-import { type Sabotage, sabotaged } from './sabotage.ts';
-import { simulate } from './simulate-steps.ts';
+import { itHolds, itNoticesTheLossOf, load, type Safeguard } from './suite.ts';
 
-const SEEDS = 150;
-const SEEDS_TO_NOTICE = 1500;
-
-const SAFEGUARDS: (Sabotage & { name: string; checker: string; healthy?: true })[] = [
+const SAFEGUARDS: Safeguard[] = [
   {
     name: "a duplicate leaves the code to the lease's holder",
     checker: 'healthy|once',
-    healthy: true,
+    options: { healthy: true },
     file: 'lib/jobs/code/code.ts',
     find: '!isHeld(attempt, live.progress.lease)',
     put: 'true',
@@ -58,35 +54,17 @@ const SAFEGUARDS: (Sabotage & { name: string; checker: string; healthy?: true })
   },
 ];
 
-async function violationOf(run, seed, options?) {
-  return run(seed, options).then(
-    () => undefined,
-    (error) => `${error.message} (npm run simulate -- --world steps --from ${seed} --seeds 1 --trace)`,
-  );
-}
-
-it(`runs steps in code as promised on ${SEEDS} seeds of faults`, async () => {
+it('runs steps in code as promised under faults, on 150 seeds', async () => {
+  const simulate = await load('steps');
   const errors: string[] = [];
-  for (let seed = 0; seed < SEEDS; seed++) {
-    const noting = async () => errors.push(...(await simulate(seed)).errors);
-    expect(await violationOf(noting, seed)).toBeUndefined();
-  }
+  for (let seed = 0; seed < 150; seed++) errors.push(...(await simulate(seed)).errors);
   // The faults must reach every way in which an attempt can end.
   for (const end of ['died or lost touch', 'no trace of it', 'cancelled by', 'its timeout', 'items failed']) {
     expect(errors.join('\n')).toContain(end);
   }
 });
 
-it('fails no healthy step, and repeats none, when messages are doubled, late and lost', async () => {
-  for (let seed = 0; seed < 60; seed++) expect(await violationOf(simulate, seed, { healthy: true })).toBeUndefined();
+itHolds('steps', 'fails no healthy step, and repeats none, when messages are doubled, late and lost', 60, {
+  healthy: true,
 });
-
-it.each(SAFEGUARDS)('reports "$checker" unless $name', async (safeguard) => {
-  const broken = await sabotaged('test/simulator/simulate-steps.ts', safeguard);
-  const wanted = new RegExp(`^(${safeguard.checker}):`);
-  let violation = '';
-  for (let seed = 0; seed < SEEDS_TO_NOTICE && !wanted.test(violation); seed++) {
-    violation = (await violationOf(broken.simulate, seed, { healthy: safeguard.healthy })) ?? violation;
-  }
-  expect(violation).toMatch(wanted);
-});
+itNoticesTheLossOf('steps', SAFEGUARDS);
