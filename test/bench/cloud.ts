@@ -4,8 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { publishRevision } from '../../cli/revisions/publish.ts';
 import { openRunStatus, startRun } from '../../lib/engine/operations/runs.ts';
 import { type Emulators, startEmulators } from '../cloud/rig/emulators.ts';
-import { type Rig, startRig } from '../cloud/rig/rig.ts';
-import type { ServicesOptions } from '../cloud/rig/services.ts';
+import { type Rig, type RigOptions, startRig } from '../cloud/rig/rig.ts';
 import { idleWarehouse } from '../stand-ins/idle-warehouse.ts';
 import { median } from './measure.ts';
 import { chain, compileShape, fan, type Shape } from './shapes.ts';
@@ -35,7 +34,7 @@ async function timeRuns(rig: Rig, pipeline: string, shape: Shape, count: number)
   };
 }
 
-async function withRig<T>(options: ServicesOptions, measure: (rig: Rig) => Promise<T>) {
+async function withRig<T>(options: RigOptions, measure: (rig: Rig) => Promise<T>) {
   const rig = await startRig({ warehouse: idleWarehouse, ...options });
   return measure(rig).finally(() => rig.close());
 }
@@ -46,6 +45,14 @@ export const measureLatency = (emulators: Emulators, pubsub: 'instant' | 'emulat
     chainGapMs: (await timeRuns(rig, 'chain', chain(20), 5)).gapMs,
     fanTotalMs: (await timeRuns(rig, 'fan', fan(100), 5)).totalMs,
   }));
+
+const DELAY_MS = 300;
+
+/** With every request held up far longer than it takes, the gap counts the calls that follow one another. */
+export const countCallsInARow = (emulators: Emulators) =>
+  withRig({ emulators, pubsub: 'instant', logFirestore: false, delayMs: DELAY_MS }, async (rig) =>
+    Math.round((await timeRuns(rig, 'chain', chain(6), 1)).gapMs / DELAY_MS),
+  );
 
 /** What one run of 1 -> width -> 1 asks of each service, in documents, messages or requests. Memory needs Linux. */
 export const measureFanOut = (emulators: Emulators, width: number) =>
@@ -65,6 +72,7 @@ if (import.meta.url === pathToFileURL(process.argv[1]).href) {
   const emulators = await startEmulators();
   for (const pubsub of ['instant', 'emulator'] as const)
     console.log(`Pub/Sub ${pubsub}`, await measureLatency(emulators, pubsub));
+  console.log('Calls in a row between two jobs', await countCallsInARow(emulators));
   for (const width of [100, 1000]) console.log(`1 -> ${width} -> 1`, await measureFanOut(emulators, width));
   emulators.stop();
 }

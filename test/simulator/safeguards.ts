@@ -60,6 +60,7 @@ export const SAFEGUARDS: Safeguard[] = [
   },
   {
     name: "a person's message counts once",
+    fromSeed: 800,
     checker: 'recovery',
     file: 'lib/engine/recover.ts',
     find: '[...(record.messages ?? []), messageId]',
@@ -109,6 +110,7 @@ export const SAFEGUARDS: Safeguard[] = [
   },
   {
     name: "replacing a table undoes its other writers' work",
+    fromSeed: 580,
     checker: 'mixing',
     file: 'lib/engine/rules/admission.ts',
     find: 'state.holds === run ||',

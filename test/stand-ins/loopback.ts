@@ -1,4 +1,4 @@
-import { type AddressInfo, Server, type Socket } from 'node:net';
+import { type AddressInfo, connect, Server, type Socket } from 'node:net';
 import type { Service } from '../../lib/google/deployment.ts';
 
 /** One request to a service. */
@@ -45,6 +45,19 @@ export function loopback(createServer: (caller: string) => Server): Loopback {
       await Promise.all(servers.map((server) => new Promise((resolve) => server.close(resolve))));
     },
   };
+}
+
+/** Stands in front of an endpoint, and passes each request on late and each reply at once. */
+export function delayed(endpoint: string, delayMs: number): Loopback {
+  return loopback(
+    () =>
+      new Server((caller) => {
+        const onward = connect({ host: '127.0.0.1', port: Number(endpoint.split(':')[1]), noDelay: true });
+        onward.on('error', () => caller.destroy()).pipe(caller);
+        caller.on('data', (bytes) => setTimeout(() => onward.write(bytes), delayMs));
+        caller.on('error', () => {}).on('close', () => onward.destroy());
+      }),
+  );
 }
 
 /** For a program that must be told its port. */

@@ -1,6 +1,7 @@
 // A deployment on this machine: the built functions, Google's emulators and our stand-ins, joined by real clients.
 import { EventEmitter, once } from 'node:events';
 import { endpointVariables } from '../../../lib/google/deployment.ts';
+import { delayed, type Loopback } from '../../stand-ins/loopback.ts';
 import type { Push } from '../../stand-ins/pubsub.ts';
 import { type FunctionHost, hostFunction } from './function-host.ts';
 import { type ServicesOptions, startServices } from './services.ts';
@@ -14,7 +15,12 @@ export interface Faults {
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
-export async function startRig(options: ServicesOptions) {
+export interface RigOptions extends ServicesOptions {
+  /** Holds up every request of the functions for this long. */
+  delayMs?: number;
+}
+
+export async function startRig(options: RigOptions) {
   const faults: Faults = {};
   /** What the functions printed: their log entries, and any other line as a `message`. */
   const logs: { function: string; message: string; [field: string]: any }[] = [];
@@ -38,10 +44,19 @@ export async function startRig(options: ServicesOptions) {
 
   const services = await startServices(options, push);
   const functions: Record<string, FunctionHost> = {};
+  const delays: Loopback[] = [];
+  async function endpointsFor(caller: string) {
+    const endpoints = await services.endpointsFor(caller);
+    for (const [service, endpoint] of options.delayMs ? Object.entries(endpoints) : []) {
+      delays.push(delayed(endpoint, options.delayMs!));
+      endpoints[service] = await delays.at(-1)!.listen();
+    }
+    return endpoints;
+  }
   for (const deployed of services.topology.functions) {
     const host = hostFunction(deployed, {
       project: services.deployment.project,
-      variables: endpointVariables(await services.endpointsFor(deployed.name)),
+      variables: endpointVariables(await endpointsFor(deployed.name)),
       onLine: (line) =>
         logs.push({ function: deployed.name, ...(line.startsWith('{"') ? JSON.parse(line) : { message: line }) }),
     });
@@ -77,7 +92,7 @@ export async function startRig(options: ServicesOptions) {
 
     async close() {
       await Promise.all(Object.values(functions).map((host) => host.stop()));
-      await services.close();
+      await Promise.all([services, ...delays].map((server) => server.close()));
     },
   };
 }
