@@ -41,7 +41,7 @@ export class WarehouseLease {
 
   readonly warehouse: Warehouse = {
     start: async (id, request) => (await this.take()).start(id, request),
-    wait: async (id, withinMs) => (await this.take()).wait(id, withinMs),
+    wait: async (...inputs) => (await this.take()).wait(...inputs),
     stop: async (id) => (await this.take()).stop(id),
     result: async (id) => (await this.take()).result(id),
     describe: async (table) => (await this.take()).describe(table),

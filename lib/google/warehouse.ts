@@ -1,5 +1,4 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import type { JobMetadata } from '@google-cloud/bigquery';
 import type { QueryResult, TableInfo, Warehouse, WarehouseError, WarehouseJob } from '../ports/warehouse.ts';
 import type { ServiceError } from '../service-error.ts';
 import {
@@ -49,8 +48,11 @@ export function openGoogleWarehouse(deployment: Deployment, clients: Pick<Client
       return earlier ? outcomeOf(earlier) : { state: 'failed', error: job.refusal };
     },
 
-    wait: (id, withinMs, replaces) =>
-      wait(api, id, performance.now() + withinMs, replaces === undefined ? undefined : () => countRows(replaces)),
+    wait(id, withinMs, replaces) {
+      // The write is committed, so it does not wait on a count that cannot be had.
+      const count = replaces === undefined ? undefined : () => countRows(replaces).catch(() => undefined);
+      return wait(api, id, performance.now() + withinMs, count);
+    },
 
     async stop(id) {
       const noOp = await insertOrAdopt(api, id, noOpConfiguration(NEVER_STARTED));
@@ -127,13 +129,11 @@ async function wait(
       ? await api.awaitQuery(id, Math.min(remainingMs(), LONGEST_POLL_MS)).catch(() => undefined)
       : undefined;
     if (poll?.jobComplete !== false || remainingMs() === 0) {
-      // BigQuery counts the rows of DML only. Once the poll has seen the end, the table can be asked at the same time.
-      const [job, rows]: [JobMetadata, unknown] = await Promise.all([
-        api.getJob(id),
-        poll?.jobComplete && countRows?.().catch(() => undefined),
-      ]);
+      // BigQuery counts the rows of DML only. Once the poll has seen the end, the table is asked at the same time.
+      const counting = poll?.jobComplete ? countRows?.() : undefined;
+      const job = await api.getJob(id);
       const outcome = outcomeOf(job);
-      if (outcome.state === 'succeeded' && typeof rows === 'number') return { rows, ...outcome };
+      if (outcome.state === 'succeeded' && countRows) return { rows: await (counting ?? countRows()), ...outcome };
       if (outcome.state !== 'running' || remainingMs() === 0) return outcome;
       isQuery = job.configuration?.query !== undefined;
     }

@@ -68,8 +68,8 @@ export interface Warehouse {
   /** An id runs once, ever: a second start adopts the first. After `failed`, nothing more can happen under the id. */
   start(id: string, request: WarehouseRequest): Promise<WarehouseJob>;
   /**
-   * Resolves as soon as a started job ends, or with `running` after about `withinMs`. Naming the table that the job
-   * `replaces` lets an adapter count its rows along the way.
+   * Resolves as soon as a started job ends, or with `running` after about `withinMs`. Given the table that the job
+   * `replaces`, the outcome counts that table's rows.
    */
   wait(id: string, withinMs: number, replaces?: string): Promise<WarehouseJob>;
   /** Asks a running job to stop, which it may survive. An id that was never started is taken, so that it never is. */

@@ -22,6 +22,17 @@ export function warehouseContract(open: () => Promise<{ warehouse: Warehouse; bu
     return { warehouse, bucket, run, query };
   }
 
+  test('counts the rows of the table that a job replaces, also for a caller that comes after its end', async () => {
+    const { warehouse } = await begin();
+    await warehouse.start('job', {
+      ...limits,
+      kind: 'query',
+      sql: 'CREATE TABLE d.t AS SELECT n FROM UNNEST([1, 2]) AS n',
+    });
+    expect(await warehouse.wait('job', 30_000, 'd.t')).toMatchObject({ state: 'succeeded', rows: 2 });
+    expect(await warehouse.wait('job', 0, 'd.t')).toMatchObject({ state: 'succeeded', rows: 2 });
+  });
+
   test('gives each type’s values in the port’s form', async () => {
     const { query } = await begin();
     const cases: [sql: string, type: string, value: unknown][] = [

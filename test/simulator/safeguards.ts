@@ -27,8 +27,8 @@ export const SAFEGUARDS: Safeguard[] = [
     name: 'a stopped attempt ends only when its warehouse job has',
     checker: 'once',
     file: 'lib/jobs/writing/warehouse-step.ts',
-    find: "if (job.state === 'running') job =",
-    put: "if (attempt.ending) job = { state: 'failed', error: { kind: 'stopped', message: '' } }; if (job.state === 'running') job =",
+    find: "if (job.state === 'running' || isUncounted) job =",
+    put: "if (attempt.ending) job = { state: 'failed', error: { kind: 'stopped', message: '' } }; if (job.state === 'running' || isUncounted) job =",
   },
   {
     name: 'checks come before the commit',

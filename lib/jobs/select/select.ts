@@ -46,13 +46,10 @@ async function firstStep({ ports, action }: Task<Select>): Promise<SelectProgres
   return { step: 'write', known: partitionColumn ? [partitionColumn] : [] };
 }
 
-async function writeDirectly(attempt: Attempt<Select>, known: Column[]): Promise<Outcome<SelectProgress>> {
-  const { ports, action, time } = attempt;
+function writeDirectly(attempt: Attempt<Select>, known: Column[]): Promise<Outcome<SelectProgress>> {
+  const { action, time } = attempt;
   const table = action.write.mode === 'view' ? undefined : action.target.table;
-  const outcome = await runStep(attempt, 'write', { kind: 'query', sql: directStatement(action, time, known) }, table);
-  if (outcome.kind !== 'done' || outcome.rows !== undefined || table === undefined) return outcome;
-  // The write is already committed, so a count that fails is simply left out.
-  return { ...outcome, rows: await ports.warehouse.countRows(table).catch(() => undefined) };
+  return runStep(attempt, 'write', { kind: 'query', sql: directStatement(action, time, known) }, table);
 }
 
 async function stage(attempt: Attempt<Select>): Promise<Outcome<SelectProgress>> {

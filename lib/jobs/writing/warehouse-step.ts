@@ -27,7 +27,8 @@ export async function runStep(
   const { warehouse } = attempt.ports;
   const id = warehouseJobId(attempt.ref, attempt.number, step, attempt.nonce);
   let job = await (attempt.ending ? warehouse.stop(id) : warehouse.start(id, { ...request, ...limitsOf(attempt) }));
-  if (job.state === 'running') job = await warehouse.wait(id, longestWaitOf(attempt), replaces);
+  const isUncounted = job.state === 'succeeded' && job.rows === undefined && replaces !== undefined;
+  if (job.state === 'running' || isUncounted) job = await warehouse.wait(id, longestWaitOf(attempt), replaces);
 
   if (job.state === 'running') return { kind: 'pending' };
   if (job.state === 'failed') return { kind: 'failed', failure: failureOf(job.error), warehouseJob: id };
