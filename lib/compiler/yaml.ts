@@ -1,6 +1,6 @@
 import { CORE_SCHEMA, EVENT_ID, getScalarValue, loadAll, mergeTag, parseEvents, YAMLException } from 'js-yaml';
 import type * as z from 'zod';
-import { type Place, UserError } from '../user-error.ts';
+import { UserError } from '../user-error.ts';
 import { placesIn } from './problems.ts';
 import { validate, type Locator } from './validation.ts';
 
