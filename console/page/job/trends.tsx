@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
-import type { JobView, TrendPoint } from '../api/views.ts';
-import { counted, formatBytes, formatCount, formatDollars, formatDuration, TIB } from './format.ts';
-import { Panel } from './components.tsx';
-import { linkTo } from './route.ts';
+import type { JobView, TrendPoint } from '../../api/views.ts';
+import { counted, formatBytes, formatCount, formatDollars, formatDuration, TIB } from '../shared/format.ts';
+import { Panel } from '../shared/components.tsx';
+import { linkTo } from '../shared/route.ts';
 
 interface Measure {
   name: string;

@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { isDone } from '../../lib/engine/rules/job-record.ts';
-import type { JobState } from '../../lib/engine/rules/status.ts';
-import { byUrgency } from '../api/urgency.ts';
-import type { RunJob, RunView } from '../api/views.ts';
-import { formatDuration } from './format.ts';
-import { layOut, NODE } from './layers.ts';
-import { linkTo } from './route.ts';
+import { isDone } from '../../../lib/engine/rules/job-record.ts';
+import type { JobState } from '../../../lib/engine/rules/status.ts';
+import { byUrgency } from '../../api/urgency.ts';
+import type { RunJob, RunView } from '../../api/views.ts';
+import { formatDuration } from '../shared/format.ts';
+import { layOut, NODE } from './graph-layout.ts';
+import { linkTo } from '../shared/route.ts';
 
 /** Names can't be read below this zoom. A graph too large to fit at it opens centred on its most urgent job. */
 const READABLE_ZOOM = 0.7;

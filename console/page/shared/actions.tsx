@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Action } from '../api/actions.ts';
+import type { Action } from '../../api/actions.ts';
 import { send } from './api.ts';
 
 const TOAST_MS = 5000;

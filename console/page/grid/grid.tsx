@@ -1,18 +1,18 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { isDone } from '../../lib/engine/rules/job-record.ts';
-import { isBroken, STATES } from '../api/urgency.ts';
-import type { Grid, PipelineSummary } from '../api/views.ts';
-import { ActButton, AskButton, Dialog } from './actions.tsx';
-import { useView } from './api.ts';
-import { BackfillDialog, RunAgainDialog } from './dialogs.tsx';
-import { FilterBar, matches, NO_FILTER } from './filter.tsx';
-import { counted } from './format.ts';
-import { Frame } from './frame.tsx';
+import { isDone } from '../../../lib/engine/rules/job-record.ts';
+import { isBroken, STATES } from '../../api/urgency.ts';
+import type { Grid, PipelineSummary } from '../../api/views.ts';
+import { ActButton, AskButton, Dialog } from '../shared/actions.tsx';
+import { useView } from '../shared/api.ts';
+import { BackfillDialog, RunAgainDialog } from '../shared/dialogs.tsx';
+import { FilterBar, matches, NO_FILTER } from '../shared/filter.tsx';
+import { counted } from '../shared/format.ts';
+import { Frame } from '../shared/frame.tsx';
 import { GridTable } from './grid-table.tsx';
-import { Schedule, Tags } from './pipelines.tsx';
-import { Badge } from './components.tsx';
-import { linkTo } from './route.ts';
+import { Schedule, Tags } from '../shared/pipelines.tsx';
+import { Badge } from '../shared/components.tsx';
+import { linkTo } from '../shared/route.ts';
 
 const isPartial = ({ columns }: Grid): boolean => columns.some(({ notSucceeded }) => !notSucceeded);
 

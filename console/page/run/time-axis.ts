@@ -1,4 +1,4 @@
-import { SECOND } from '../../lib/time/duration.ts';
+import { SECOND } from '../../../lib/time/duration.ts';
 
 interface Stretch {
   start: number;

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { JobSql } from '../api/views.ts';
-import { Panel } from './components.tsx';
+import type { JobSql } from '../../api/views.ts';
+import { Panel } from '../shared/components.tsx';
 
 export function Sql({ file, revision, attempt, own, error, reset, around }: JobSql): JSX.Element {
   const pane = useRef<HTMLDivElement>(null);

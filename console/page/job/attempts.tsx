@@ -1,8 +1,8 @@
 import { Fragment, type JSX } from 'preact';
-import type { JobView } from '../api/views.ts';
-import { formatBytes, formatCount, formatDuration, formatMoment } from './format.ts';
-import { useNow, Badge, Panel } from './components.tsx';
-import { linkTo } from './route.ts';
+import type { JobView } from '../../api/views.ts';
+import { formatBytes, formatCount, formatDuration, formatMoment } from '../shared/format.ts';
+import { useNow, Badge, Panel } from '../shared/components.tsx';
+import { linkTo } from '../shared/route.ts';
 
 export function Attempts({ view }: { view: JobView }): JSX.Element {
   const now = useNow(view.state === 'running');

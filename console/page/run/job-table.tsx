@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
-import { byUrgency } from '../api/urgency.ts';
-import type { RunJob, RunView } from '../api/views.ts';
-import { formatBytes, formatCount, formatDuration } from './format.ts';
-import { Badge, useFirst } from './components.tsx';
-import { linkTo } from './route.ts';
+import { byUrgency } from '../../api/urgency.ts';
+import type { RunJob, RunView } from '../../api/views.ts';
+import { formatBytes, formatCount, formatDuration } from '../shared/format.ts';
+import { Badge, useFirst } from '../shared/components.tsx';
+import { linkTo } from '../shared/route.ts';
 
 const ROWS_SHOWN = 500;
 

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
-import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
-import type { CauseView } from '../api/views.ts';
+import type { JobRef, RunRef } from '../../../lib/engine/rules/records.ts';
+import type { CauseView } from '../../api/views.ts';
 import { ActButton, AskButton } from './actions.tsx';
 import { RerunDialog, RetryButton, RunAgainDialog, TouchDialog } from './dialogs.tsx';
 import { formatCount } from './format.ts';

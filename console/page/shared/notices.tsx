@@ -1,6 +1,6 @@
 // Notices that a run's page and a job's page share: the run is not open yet, or another process has it.
 import type { JSX } from 'preact';
-import type { UnopenedRun } from '../api/views.ts';
+import type { UnopenedRun } from '../../api/views.ts';
 import { ActButton, AskButton } from './actions.tsx';
 import { RunAgainDialog } from './dialogs.tsx';
 import { Age } from './components.tsx';

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { Reply } from '../api/views.ts';
+import type { Reply } from '../../api/views.ts';
 import { ask } from './actions.tsx';
 import type { Live } from './api.ts';
 import { KeysDialog } from './keys.tsx';

@@ -1,7 +1,7 @@
-import { DAY, HOUR, MINUTE } from '../../lib/time/duration.ts';
+import { DAY, HOUR, MINUTE } from '../../../lib/time/duration.ts';
 
-export { formatDuration } from '../../lib/time/duration.ts';
-export { counted } from '../../lib/counted.ts';
+export { formatDuration } from '../../../lib/time/duration.ts';
+export { counted } from '../../../lib/counted.ts';
 
 export const TIB = 2 ** 40;
 

@@ -1,9 +1,9 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useState, useEffect } from 'preact/hooks';
-import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
-import type { JobState } from '../../lib/engine/rules/status.ts';
-import { STATES } from '../api/urgency.ts';
-import type { Span } from '../api/views.ts';
+import type { JobRef, RunRef } from '../../../lib/engine/rules/records.ts';
+import type { JobState } from '../../../lib/engine/rules/status.ts';
+import { STATES } from '../../api/urgency.ts';
+import type { Span } from '../../api/views.ts';
 import { formatAge, formatCount, formatMoment } from './format.ts';
 import { linkTo } from './route.ts';
 

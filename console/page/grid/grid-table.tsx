@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Grid, GridColumn } from '../api/views.ts';
-import { shortRun } from './format.ts';
-import { linkTo } from './route.ts';
+import type { Grid, GridColumn } from '../../api/views.ts';
+import { shortRun } from '../shared/format.ts';
+import { linkTo } from '../shared/route.ts';
 
 /** As in grid.css. */
 const ROW_PX = 22;

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
-import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
-import type { RunJob, RunView } from '../api/views.ts';
-import { counted, formatClock, formatDuration, formatMoment } from './format.ts';
-import { useNow, Mark } from './components.tsx';
-import { linkTo } from './route.ts';
+import { HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
+import type { RunJob, RunView } from '../../api/views.ts';
+import { counted, formatClock, formatDuration, formatMoment } from '../shared/format.ts';
+import { useNow, Mark } from '../shared/components.tsx';
+import { linkTo } from '../shared/route.ts';
 import { axisOf, criticalPath, type Axis } from './time-axis.ts';
 
 /** The share of the axis that one label takes. */

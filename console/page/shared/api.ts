@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { Action } from '../api/actions.ts';
-import type { Reply } from '../api/views.ts';
+import type { Action } from '../../api/actions.ts';
+import type { Reply } from '../../api/views.ts';
 
 const POLL_MS = 1000;
 /** The shorter interval, used just after an action and while a view is incomplete. */

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { Overview, PipelineSummary } from '../api/views.ts';
+import type { Overview, PipelineSummary } from '../../api/views.ts';
 import { formatCount } from './format.ts';
 import { Age, Panel } from './components.tsx';
 import { linkTo } from './route.ts';
