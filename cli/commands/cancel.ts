@@ -26,8 +26,8 @@ async function cancelRuns(session: Session, name: string | undefined): Promise<R
     : namedJob(session, name));
   let stopped = 0;
   for (const { job, ...run } of refs) {
-    stopped += (await cancelRun(session.ports, run, { by: session.by, jobs: job === undefined ? undefined : [job] }))
-      .length;
+    const jobs = job === undefined ? undefined : [job];
+    stopped += (await cancelRun(session.ports, run, { by: session.by, jobs })).length;
   }
   if (stopped === 0) warn('Nothing was waiting or running.');
   return refs;

@@ -33,7 +33,9 @@ export function listJobs(manifests: Manifest[]): ListedJob[][] {
   for (const parent of placed) {
     for (const child of children.get(parent)!) {
       child.level = Math.max(child.level, parent.level + 1);
-      if (unplaced.set(child, unplaced.get(child)! - 1).get(child) === 0) placed.push(child);
+      const parentsLeft = unplaced.get(child)! - 1;
+      unplaced.set(child, parentsLeft);
+      if (parentsLeft === 0) placed.push(child);
     }
   }
   return pipelines.map((jobs) => jobs.sort((a, b) => a.level - b.level));

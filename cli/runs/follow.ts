@@ -40,15 +40,15 @@ export async function follow(
   const display = new ProgressDisplay(quiet);
   const skewMs = work ? 0 : GOOGLE_SKEW_MS;
   const startedAt = since - skewMs;
-  let [seenUpTo, lastAskedAt] = [startedAt, startedAt];
+  let [seenUpTo, lastPolledAt] = [startedAt, startedAt];
   async function catchUp(): Promise<void> {
     if (quiet && work) return;
-    const askedAt = Date.now();
+    const polledAt = Date.now();
     const changed = (await list<EngineRecord | ChunkRecord>(ports, { changedSince: seenUpTo })).map(
       ({ value }) => value,
     );
     // Go back to the poll before this one, since a record may be stamped before a poll and written only after it.
-    [seenUpTo, lastAskedAt] = [Math.min(lastAskedAt, askedAt - skewMs), askedAt];
+    [seenUpTo, lastPolledAt] = [Math.min(lastPolledAt, polledAt - skewMs), polledAt];
     for (const record of changed) if (record.kind === 'chunk') display.chunks.note(record);
     const jobs = changed
       .filter((record) => record.kind === 'job')

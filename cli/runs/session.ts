@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import { loadCurrent } from '../../lib/engine/catalogue.ts';
 import { currentGraph } from '../../lib/engine/operations/runs.ts';
 import { publishRevision } from '../revisions/publish.ts';
@@ -65,9 +66,12 @@ export async function withSession<T>(
       options.dataset ?? (options.keepsDataset ? lastFolderOf(options.state, name)?.dataset : undefined);
     const sibling = async (name: string): Promise<Graph> =>
       (await publishFiles(ports, pathOf(name), { ...options, dataset: datasetOf(name) }))[0] ?? current(name);
-    const [dataset, ...others] = new Set(names.map(datasetOf));
-    const graphs = others.length === 0 ? await publishFiles(ports, path, { ...options, dataset }) : [];
-    if (others.length > 0) for (const name of names) graphs.push(await sibling(name));
+    const [dataset, ...otherDatasets] = new Set(names.map(datasetOf));
+    // One compilation takes one dataset, so pipelines that differ in it are published one at a time.
+    const graphs =
+      otherDatasets.length === 0
+        ? await publishFiles(ports, path, { ...options, dataset })
+        : await pMap(names, sibling, { concurrency: 1 });
     return use({ ...shared, sibling, graphs });
   });
 }

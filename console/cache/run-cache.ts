@@ -62,7 +62,10 @@ export class RunCache {
     const irregular = this.#irregular.get(run);
     if (record.state !== 'succeeded' || !isSettled(record)) {
       this.#irregular.set(run, (irregular ?? new Map<string, JobRecord>()).set(record.job, record));
-    } else if (irregular?.delete(record.job) && irregular.size === 0) this.#irregular.delete(run);
+    } else {
+      irregular?.delete(record.job);
+      if (irregular?.size === 0) this.#irregular.delete(run);
+    }
   }
 
   /** The records of a run's jobs that have no final result yet. */

@@ -21,6 +21,7 @@ const WORKER_LOST = 'the process that ran it died or lost touch';
 
 type Halt = 'ending' | 'lease lost';
 
+/** A step's module and secrets, which are read once for all its tasks. */
 interface LoadedStep {
   source: string;
   secrets: Record<string, string>;

@@ -1,3 +1,4 @@
+// Starts ingests when their files arrive: on the bucket's event, on `noroshi drop`, or when the sweep finds them.
 import pMap from 'p-map';
 import { arrivalsOf, isEarly, patternsOf, type Arrival } from './files/matching.ts';
 import { PLACED_FOLDER, prefixOf } from '../../compiler/ingest/file-names.ts';

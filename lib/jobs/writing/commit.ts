@@ -1,3 +1,4 @@
+// Plans the checks and the SQL that take staged rows into their table. `staged.ts` carries the plan out.
 import type { Target } from '../../compiler/manifest.ts';
 import type { Column, TableInfo } from '../../ports/warehouse.ts';
 import { quoteName, quoteString, quoteTable } from '../../sql/quote.ts';

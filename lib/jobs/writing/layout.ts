@@ -1,3 +1,4 @@
+// The DDL for a table's partitioning, clustering and descriptions.
 import type { Target } from '../../compiler/manifest.ts';
 import type { Column, TableInfo } from '../../ports/warehouse.ts';
 import { quoteName, quoteString, quoteTable } from '../../sql/quote.ts';

@@ -1,3 +1,4 @@
+// Which raw objects are an ingest's files, which of them replace which, and whether a run has all that it expects.
 import type { ObjectInfo } from '../../../ports/objects.ts';
 import { digest } from '../../../digest.ts';
 import { quoteString } from '../../../sql/quote.ts';

@@ -1,3 +1,4 @@
+// The records that ingests keep for themselves, with their keys and the names of their objects.
 import type { Failure } from '../../../engine/rules/job-record.ts';
 import type { JobRef, RunRef, Stamped } from '../../../engine/rules/records.ts';
 import { GRACE_MS, SILENCE_MS } from '../../../engine/rules/indexes.ts';
