@@ -2,8 +2,15 @@ import { TAKES_NULL_HANDLING, TAKES_ORDER_AND_LIMIT } from '../builtins/aggregat
 import type { BuiltIn } from '../builtins/index.ts';
 import type * as ast from '../syntax/ast.ts';
 import { isGroupable, isOrderable, typeName, UNKNOWN } from '../types.ts';
-import { hasAggregateModifiers, matchOverRows, resolveCondition, resolveCount } from './arguments.ts';
-import { resolveLooseArguments, resolveSortKeys } from './arguments.ts';
+import {
+  checkNotLiteral,
+  hasAggregateModifiers,
+  matchOverRows,
+  resolveCondition,
+  resolveCount,
+  resolveLooseArguments,
+  resolveSortKeys,
+} from './arguments.ts';
 import { report, unknownValue, type Context } from './context.ts';
 import { sameExpression } from './same-expression.ts';
 import type { Scope } from './scope.ts';
@@ -55,6 +62,7 @@ function aggregateOf(callee: BuiltIn, syntax: ast.Call, scope: Scope): Expr {
   };
   checkModifiers(callee.name, syntax, call.args, context);
   checkOrder(call, context);
+  for (const { value } of syntax.orderBy ?? []) checkNotLiteral(value, 'ORDER BY', context);
   return call;
 }
 

@@ -1,9 +1,8 @@
-import type { BuiltIn } from '../builtins/index.ts';
+import { builtIn, type BuiltIn } from '../builtins/index.ts';
 import type * as ast from '../syntax/ast.ts';
 import { BOOL, INT64, isOrderable, STRING, typeName } from '../types.ts';
-import { builtIn } from '../builtins/index.ts';
 import { coerce } from './coercion.ts';
-import { invalid, report, unknownValue } from './context.ts';
+import { invalid, report, unknownValue, type Context } from './context.ts';
 import { chooseSignature, type Arguments, type Match } from './overloads.ts';
 import type { Scope } from './scope.ts';
 import type { Expr, SortKey } from './tree.ts';
@@ -63,6 +62,11 @@ export function matchOverRows(callee: BuiltIn, syntax: ast.Call, scope: Scope): 
 
 export function resolveCondition(syntax: ast.Expr, scope: Scope): Expr {
   return coerce(scope.context.expr(syntax, scope), BOOL, scope.clause, scope.context);
+}
+
+export function checkNotLiteral(key: ast.Expr, clause: string, context: Context): void {
+  const isLiteral = key.kind === 'null' || (key.kind === 'literal' && key.type !== 'INT64');
+  if (isLiteral) report(context, key, `Cannot ${clause} literal values`);
 }
 
 export function sortKey(given: Expr, syntax: ast.Ordering, scope: Scope): SortKey {

@@ -2,6 +2,7 @@ import { builtIn, builtInNames, type BuiltIn } from '../builtins/index.ts';
 import type * as ast from '../syntax/ast.ts';
 import { DATE, DATETIME, TIME, type Type } from '../types.ts';
 import { resolveAggregateCall, resolveUnknownCall } from './aggregate-calls.ts';
+import { ARGUMENT_RULES } from './argument-rules.ts';
 import { hasAggregateModifiers, resolveArguments } from './arguments.ts';
 import { report, reporting, suggestion, unknownValue, type Context } from './context.ts';
 import { callFunction } from './functions.ts';
@@ -13,16 +14,26 @@ import { resolveWindowCall } from './window-calls.ts';
 
 const EXTRACTED: Partial<Record<string, Type>> = { DATE, TIME, DATETIME };
 
+/** With any other operator a literal NULL can only give NULL, and BigQuery takes it for a mistake. */
+const TAKES_NULL = /^(IS |AND|OR|BETWEEN|EXTRACT)/;
+
 export function applyBuiltIn(callee: BuiltIn, given: Arguments, safe: boolean, span: ast.Span, context: Context): Expr {
   const match = chooseSignature(callee, given, span, context);
   if (!match) return unknownValue(span, given.values);
   const { signature, args } = match;
+  const problem = ARGUMENT_RULES.get(callee.name)?.(args);
+  if (problem) report(context, span, problem);
   const type = (callee.name === 'EXTRACT' && args[0]!.kind === 'word' && EXTRACTED[args[0]!.word]) || match.type;
   return { kind: 'call', span, type, name: callee.name, signature, args, safe };
 }
 
 export function resolveOperator(syntax: ast.Operator, scope: Scope): Expr {
   const callee = builtIn(syntax.name)!;
+  const nothing = syntax.args.find(({ kind }) => kind === 'null');
+  if (nothing && !TAKES_NULL.test(syntax.name)) {
+    const advice = syntax.name === '=' || syntax.name === '!=' ? '; write IS NULL or IS NOT NULL' : '';
+    report(scope.context, nothing, `Operands of ${syntax.name.replace('unary ', '')} cannot be literal NULL${advice}`);
+  }
   return applyBuiltIn(callee, resolveArguments(callee, syntax, scope), false, syntax, scope.context);
 }
 

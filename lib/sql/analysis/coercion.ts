@@ -1,4 +1,4 @@
-import { SqlError, Refusal } from '../error.ts';
+import { Refusal, SqlError } from '../error.ts';
 import type { Span } from '../syntax/ast.ts';
 import { arrayOf, contains, INT64, isDecimal, sameType, structOf, typeName, UNKNOWN, type Type } from '../types.ts';
 import { CONVERSIONS, convert } from '../values/convert.ts';
@@ -88,7 +88,7 @@ function convertLiteral(literal: Literal, type: Type, context: Context): Expr {
     return { kind: 'literal', span, type, value, isFlexible: literal.isFlexible, digits };
   } catch (error) {
     if (!(error instanceof SqlError) || error instanceof Refusal) throw error;
-    report(context, span, error.message);
+    report(context, span, `${error.message} (it stands where a ${type.kind} is needed)`);
     return unknownValue(span, [], type);
   }
 }

@@ -3,9 +3,9 @@ import { reporting } from './context.ts';
 import * as ddl from './ddl.ts';
 import { resolveDelete, resolveInsert, resolveMerge, resolveUpdate } from './dml.ts';
 import { spread } from './fitting.ts';
-import { columnsOfTable, unknownTable } from './tables.ts';
 import type { Scope } from './scope.ts';
 import type { Statement } from './statement-tree.ts';
+import { columnsOfTable, unknownTable } from './tables.ts';
 import type { Expr, Scan } from './tree.ts';
 
 type Command = Exclude<ast.Statement, ast.Control | { kind: 'create procedure' }>;

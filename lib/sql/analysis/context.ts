@@ -4,7 +4,7 @@ import type * as ast from '../syntax/ast.ts';
 import { UNKNOWN, type Type } from '../types.ts';
 import type { Catalog, Environment, Routine } from './catalog.ts';
 import type { Scope } from './scope.ts';
-import type { Column, Expr, Scan } from './tree.ts';
+import type { Column, Expr, NamedQuery, Scan } from './tree.ts';
 
 export interface Problem {
   message: string;
@@ -23,8 +23,8 @@ export interface Relation {
 
 /** Told of the rows that a UNION gives before its last input is resolved, since that one may read them. */
 export interface Recursion {
+  query: NamedQuery;
   start(base: Relation): void;
-  isUsed(): boolean;
 }
 
 /** Serves one analysis. */
@@ -58,6 +58,9 @@ export function spend(context: Context, amount: number): void {
   context.fuel -= amount;
   if (context.fuel < 0) throw new TooComplex('This statement is too complex to analyse');
 }
+
+/** Passing a column on costs much less than resolving an expression. */
+export const spendOnColumns = (context: Context, { columns }: Scan): void => spend(context, 1 + (columns.length >> 3));
 
 let columnCount = 0;
 
@@ -96,12 +99,15 @@ export function invalid(context: Context, span: ast.Span, message: string, parts
   return unknownValue(span, parts);
 }
 
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
 /** Past this many problems nobody reads the suggestions, and each costs a search. */
 const MAX_SUGGESTIONS = 200;
 
 /** What to add to a message about `word`: `. Did you mean ...?`, or nothing. */
 export function suggestion(context: Context, word: string, candidates: readonly (string | undefined)[]): string {
-  if (context.problems.length > MAX_SUGGESTIONS) return '';
+  // Any letter is one slip away from any other.
+  if (word.length < 2 || context.problems.length > MAX_SUGGESTIONS) return '';
   const names = candidates.filter((name) => name !== undefined && name !== word) as string[];
   const question = didYouMean(word, names);
   return question && `.${question}`;

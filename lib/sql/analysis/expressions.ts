@@ -7,8 +7,19 @@ import { applyBuiltIn, resolveCall, resolveOperator } from './calls.ts';
 import { coerce, isEquatable, unify } from './coercion.ts';
 import { invalid, report, spend, suggestion, unknownValue, type Context } from './context.ts';
 import * as literals from './literals.ts';
-import { AMBIGUOUS, columnNames, computedAs, fieldAt, findEntry, restsOf, spellings, unknownField } from './names.ts';
-import { valueInRests, valueOf, type Range } from './names.ts';
+import {
+  AMBIGUOUS,
+  columnNames,
+  fieldAt,
+  findEntry,
+  restsOf,
+  spellings,
+  unknownField,
+  valueInRests,
+  valueOf,
+  type Range,
+} from './names.ts';
+import { computedAs } from './scans.ts';
 import { findName, isRange, rangeValue, scopeOver, unrecognized, type Scope } from './scope.ts';
 import { resolveMembership, resolveSubquery } from './subqueries.ts';
 import type { Computed, Expr } from './tree.ts';

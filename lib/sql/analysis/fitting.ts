@@ -1,7 +1,8 @@
 import type { Type } from '../types.ts';
 import { coerce, isFlexible, mayBeSame } from './coercion.ts';
 import { newColumn, reference, type Context, type Relation } from './context.ts';
-import { fieldAt, project, relationOf, sourceOf } from './names.ts';
+import { fieldAt, relationOf, sourceOf } from './names.ts';
+import { project } from './scans.ts';
 import type { Computed, Expr, Scan } from './tree.ts';
 
 // Gives the columns of a query the types that its user needs, as in a set operation or an INSERT.

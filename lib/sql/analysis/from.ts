@@ -2,7 +2,7 @@ import { attempt } from '../error.ts';
 import type * as ast from '../syntax/ast.ts';
 import { arrayOf, FLOAT64, INT64, sameName, typeName, UNKNOWN } from '../types.ts';
 import { applyCoercion, coerce, isUntyped } from './coercion.ts';
-import { copyOf, newColumn, report, spend, unknownRows, type Relation } from './context.ts';
+import { copyOf, newColumn, report, spendOnColumns, unknownRows, type Relation } from './context.ts';
 import { joinSources } from './joins.ts';
 import { resolveMatch } from './match-recognize.ts';
 import { entryOf, findEntry, findRange, NO_NAMES, relationOf, restsOf, sourceOf, type Source } from './names.ts';
@@ -142,6 +142,6 @@ function resolveItem(from: ast.From, scope: Scope): Source {
 
 export function resolveFrom(from: ast.From, outer: Scope): Source {
   const source = resolveItem(from, scopeOver(NO_NAMES, outer, 'FROM'));
-  spend(outer.context, source.scan.columns.length);
+  spendOnColumns(outer.context, source.scan);
   return source;
 }

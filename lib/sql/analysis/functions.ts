@@ -4,7 +4,7 @@ import { collectAggregate, resolveUnknownCall } from './aggregate-calls.ts';
 import { hasAggregateModifiers, resolveLooseArguments } from './arguments.ts';
 import type { Routine } from './catalog.ts';
 import { coerce } from './coercion.ts';
-import { invalid, newColumn, report, suggestion, type Context } from './context.ts';
+import { invalid, newColumn, plural, report, spend, suggestion, type Context } from './context.ts';
 import { declaredType } from './declared-types.ts';
 import { columnNames, NO_NAMES } from './names.ts';
 import { rootScope, scopeOver, type Scope } from './scope.ts';
@@ -30,6 +30,7 @@ export function expand<T>(
     return report(context, span, `Views and routines are nested more than ${MAX_NESTING} deep`);
   }
   const key = variant === undefined ? undefined : `${name}(${variant})`;
+  spend(context, 1 + ((key?.length ?? 0) >> 3));
   let known = key === undefined ? undefined : context.bodies.get(key);
   if (!known) {
     const { problems } = context;
@@ -68,7 +69,7 @@ export function arrangeArguments<Arg>(
   const all = names.map((name, i) => args[i] ?? named.find((arg) => arg.name === name.toLowerCase())?.value);
   const count = args.length + named.length;
   if (count === names.length && !all.includes(undefined)) return all as Arg[];
-  const wanted = names.length === 1 ? '1 argument' : `${names.length} arguments`;
+  const wanted = plural(names.length, 'argument');
   report(context, span, `${routine.name} takes ${wanted} (${names.join(', ')}), but is given ${count}`);
   return undefined;
 }

@@ -1,110 +1,105 @@
 import type * as ast from '../syntax/ast.ts';
 import { isGroupable, typeName } from '../types.ts';
-import { newColumn, reference, report, spend, type Context } from './context.ts';
-import { sameExpression } from './same-expression.ts';
+import { checkNotLiteral } from './arguments.ts';
+import { invalid, reference, report, unknownValue, type Context } from './context.ts';
+import { Keys } from './keys.ts';
+import { impliedName } from './literals.ts';
+import { computedAs } from './scans.ts';
+import type { Scope } from './scope.ts';
+import { STAGE, type Item, type Staged } from './select-items.ts';
+import { obstacleTo, type SelectList } from './select-list.ts';
 import type { Column, Computed, Expr } from './tree.ts';
-import { isPath, isScan, outerColumns, replaceChildren, type Node } from './walk.ts';
+import { outerColumns } from './walk.ts';
 
-function describePath(path: Expr): string {
-  if (path.kind === 'column') return path.column.name ?? '';
-  const head = path.kind === 'field' ? describePath(path.of) : '';
-  return `${head}${head && '.'}${(path as Expr & { kind: 'field' }).name ?? ''}`;
-}
+const complaint = (name: string): string => `${name || '*'} is neither grouped nor aggregated`;
 
-function rootOf(path: Expr): Column {
-  return path.kind === 'field' ? rootOf(path.of) : (path as Expr & { kind: 'column' }).column;
-}
-
-/**
- * The keys of a GROUP BY or a SELECT DISTINCT. Expressions are first resolved against the rows before grouping, and
- * then `apply` rewrites them to read the keys.
- */
-export class Keys {
-  readonly list: Computed[] = [];
-  /** The columns that do not outlast the grouping. */
-  readonly inputs: Set<Column>;
-  /** Some key could not be resolved for sure, so a column of unknown type may be one. */
-  isInDoubt = false;
-  /** A key has an error, and may have been meant to be any column. */
-  isBroken = false;
-  /** There are several grouping sets. */
-  hasSets = false;
+/** The GROUP BY of one SELECT. One that aggregates without the clause has no keys. */
+export class Grouping {
+  readonly keys: Keys;
+  /** Absent unless there are several. */
+  readonly sets: Column[][] | undefined;
+  /** The select items that are keys themselves. */
+  private readonly keyOf = new Map<Item, Column>();
   private readonly context: Context;
-  private readonly byColumn = new Map<Column, Column>();
-  private readonly others: Computed[] = [];
-  /** What is wrong with a column that is no key. */
-  private readonly complaint: (name: string) => string;
 
-  constructor(inputs: Column[], context: Context, complaint: (name: string) => string) {
-    this.inputs = new Set(inputs);
-    this.context = context;
-    this.complaint = complaint;
-  }
-
-  find(value: Expr): Column | undefined {
-    if (value.kind === 'column') return this.byColumn.get(value.column);
-    spend(this.context, this.others.length >> 4);
-    for (const key of this.others) if (sameExpression(key.value, value)) return key.column;
-    return undefined;
-  }
-
-  register(key: Computed): void {
-    const { value } = key;
-    this.list.push(key);
-    if (value.kind === 'column') this.byColumn.set(value.column, key.column);
-    else this.others.push(key);
-    if (value.kind === 'unknown' || key.column.isRest || (value.kind === 'column' && value.column.isRest))
-      this.isInDoubt = true;
+  /** `inputs` are the columns of FROM, which `rows` can name. */
+  constructor(syntax: ast.GroupBy | undefined, list: SelectList, inputs: Column[], rows: Scope) {
+    this.context = rows.context;
+    this.keys = new Keys(inputs, rows.context, complaint);
+    if (syntax?.all) this.addAll(list.items);
+    const columns = syntax?.keys.map((key) => this.addWritten(key, list, rows)) ?? [];
+    const sets = syntax?.sets?.map((set) => [...new Set(set.map((at) => columns[at]!))]) ?? [];
+    this.keys.hasSets = sets.length > 1;
+    this.sets = sets.length > 1 ? sets : undefined;
   }
 
   /** Gives the column of the key, which is new unless the same one is there already. */
-  add(value: Expr, name: string | undefined, span: ast.Span): Column {
+  private add(value: Expr, name: string | undefined, span: ast.Span): Column {
     if (!isGroupable(value.type)) {
       report(this.context, span, `Grouping by expressions of type ${typeName(value.type)} is not allowed`);
     }
-    const found = this.find(value);
+    const found = this.keys.find(value);
     if (found) return found;
-    const column = newColumn(name, value.type);
-    this.register({ column, value });
+    const key = computedAs(name, value);
+    this.keys.add(key);
+    return key.column;
+  }
+
+  private addItem(item: Item, span: ast.Span): Column {
+    const obstacle = obstacleTo(item, STAGE.grouping, 'GROUP BY');
+    if (obstacle) {
+      this.keys.isBroken = true;
+      return this.add(invalid(this.context, span, obstacle), undefined, span);
+    }
+    if (item.struct) item.struct.stage = STAGE.grouping;
+    const column = this.keyOf.get(item) ?? this.add(item.value, item.column.name, span);
+    this.keyOf.set(item, column);
     return column;
   }
 
-  /** Rewrites `value` in place, and reports each column in it that is no key. */
-  apply(value: Expr): Expr {
-    return this.rewrite(value, false) as Expr;
+  private addWritten(syntax: ast.Expr, list: SelectList, rows: Scope): Column {
+    const { context } = this;
+    const count = context.problems.length;
+    const item = list.referencedBy(syntax, 'GROUP BY');
+    if (item) return this.addItem(item, syntax);
+    checkNotLiteral(syntax, 'GROUP BY', context);
+    const value = item === null ? unknownValue(syntax) : context.expr(syntax, rows);
+    if (item === null || context.problems.length > count) this.keys.isBroken = true;
+    return this.add(value, impliedName(syntax), syntax);
   }
 
-  /** With several grouping sets, an expression of grouped columns is computed from them, even if it is a key too. */
-  private isMadeOfKeys(value: Expr): boolean {
-    return this.hasSets && outerColumns(value).every((column) => !this.inputs.has(column) || this.byColumn.has(column));
-  }
-
-  private rewrite(node: Node, isQuiet: boolean): Node {
-    if (node.kind === 'literal') return node;
-    spend(this.context, 1);
-    const key = isScan(node) ? undefined : this.find(node);
-    if (key && (isPath(node) || !this.isMadeOfKeys(node as Expr))) return reference(key, node.span);
-    if (isPath(node)) return this.rewritePath(node as Expr, isQuiet);
-    // What is not known may be an aggregate, or a name from outside.
-    const isDoubtful = node.kind === 'unknown' || (node.kind === 'routine call' && !node.routine);
-    replaceChildren(node, (child) => this.rewrite(child, isQuiet || isDoubtful) as typeof child);
-    return node;
-  }
-
-  /** A path that is no key may start with one. */
-  private rewritePath(path: Expr, isQuiet: boolean): Expr {
-    const root = rootOf(path);
-    if (!this.inputs.has(root)) return path;
-    for (let step = path; step.kind === 'field'; step = step.of) {
-      const key = this.find(step.of);
-      if (!key) continue;
-      step.of = reference(key, step.of.span);
-      return path;
+  /** GROUP BY ALL. */
+  private addAll(items: Item[]): void {
+    const readsRows = ({ value }: Staged): boolean =>
+      outerColumns(value).some((column) => this.keys.inputs.has(column));
+    for (const item of items) {
+      if (!item.hasAggregate && !item.hasWindow && readsRows(item.struct ?? item)) this.addItem(item, item.value.span);
     }
-    const isUnsure =
-      path.type.kind === 'UNKNOWN' && (this.isInDoubt || (path.kind === 'column' && this.list.length > 0));
-    if (!isQuiet && !isUnsure && !this.isBroken)
-      report(this.context, path.span, this.complaint(describePath(path) || '*'));
-    return path;
+  }
+
+  /** Rewrites the select list to read the keys. `structs` are those of its items. */
+  applyToList(items: Item[], structs: Staged[]): void {
+    const { keys } = this;
+    for (const struct of structs) {
+      if (struct.stage === STAGE.grouping) keys.inputs.add(struct.column);
+      else struct.value = keys.apply(struct.value);
+    }
+    for (const item of items) {
+      const key = this.keyOf.get(item);
+      item.value = key ? reference(key, item.value.span) : keys.apply(item.value);
+    }
+  }
+
+  /** Makes the argument of each call of GROUPING a key. */
+  applyToAggregates(aggregates: Computed[]): void {
+    for (const { value } of aggregates) {
+      if (value.kind !== 'aggregate call' || value.name !== 'GROUPING') continue;
+      const [arg] = value.args as [Expr];
+      const key = this.keys.find(arg);
+      if (key) value.args = [reference(key, arg.span)];
+      else if (!this.keys.isInDoubt && arg.kind !== 'unknown') {
+        report(this.context, arg.span, 'The argument of GROUPING must appear in GROUP BY');
+      }
+    }
   }
 }

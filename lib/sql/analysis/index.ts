@@ -2,13 +2,13 @@ import type * as ast from '../syntax/ast.ts';
 import { withoutLimits, type Type } from '../types.ts';
 import type { Environment, Routine, Table } from './catalog.ts';
 import { coerce } from './coercion.ts';
-import { TooComplex, invalid, type Context, type Problem } from './context.ts';
+import { invalid, TooComplex, type Context, type Problem } from './context.ts';
 import { resolveExpression } from './expressions.ts';
 import { NO_NAMES } from './names.ts';
 import { resolveQuery } from './query.ts';
 import { rootScope } from './scope.ts';
-import { ScriptCatalog } from './script-catalog.ts';
 import { ScriptResolver } from './script.ts';
+import { ScriptCatalog } from './script-catalog.ts';
 import type { Statement } from './statement-tree.ts';
 import { tableOfQuery } from './table-definitions.ts';
 import type { Expr, Scan } from './tree.ts';
@@ -33,8 +33,8 @@ export interface ScriptAnalysis extends Analysis<Statement[]> {
   routines: Map<string, Routine | undefined>;
 }
 
-/** An analysis may resolve this many expressions and columns, and some more for each character of its text. */
-const BASE_FUEL = 3_000_000;
+/** An analysis may resolve this many expressions, and some more for each character of its text. */
+const BASE_FUEL = 500_000;
 const FUEL_PER_CHARACTER = 20;
 
 function newContext(environment: Environment, textLength: number): Context {

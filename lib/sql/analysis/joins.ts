@@ -9,14 +9,19 @@ import {
   AMBIGUOUS,
   beside,
   checkWidth,
-  computedAs,
   entryInRest,
   entryOf,
-  extend,
   findEntry,
   findRange,
+  restsOf,
+  spellings,
+  valueInRests,
+  valueOf,
+  type Entry,
+  type Names,
+  type Source,
 } from './names.ts';
-import { restsOf, spellings, valueInRests, valueOf, type Entry, type Names, type Source } from './names.ts';
+import { computedAs, extend } from './scans.ts';
 import { scopeOver, type Scope } from './scope.ts';
 import type { Computed, Expr, Scan } from './tree.ts';
 
@@ -73,7 +78,7 @@ function joinUsing(
     return entryOf(merged.at(-1)!.column);
   });
   const keys = new Set(shared.map(({ key }) => key));
-  if (keys.size < shared.length) report(context, span, 'USING names a column more than once');
+
   const others = left.entries.concat(right.entries).filter(({ key }) => !keys.has(key));
   return {
     on: tests.length === 1 ? tests[0]! : call('AND', tests, span, context),

@@ -1,17 +1,26 @@
-import type * as ast from '../syntax/ast.ts';
 import { fail } from '../error.ts';
+import type * as ast from '../syntax/ast.ts';
 import { arrayOf, BOOL, BYTES, FLOAT64, hasLimits, INT64, INTERVAL, STRING, typeName, type Type } from '../types.ts';
 import { convert } from '../values/convert.ts';
 import type { Datum } from '../values/datum.ts';
 import { intervalOf, parseIntervalLiteral } from '../values/interval.ts';
 import { parseJson } from '../values/json.ts';
-import { applyCoercion, coerce, coercionCost, implicitCast, isCastable, isFlexible, isUntyped } from './coercion.ts';
-import { unify } from './coercion.ts';
-import { invalid, report, reporting, unknownValue, type Context } from './context.ts';
+import {
+  applyCoercion,
+  coerce,
+  coercionCost,
+  implicitCast,
+  isCastable,
+  isFlexible,
+  isUntyped,
+  unify,
+} from './coercion.ts';
+import { invalid, plural, report, reporting, unknownValue, type Context } from './context.ts';
 import { declaredType } from './declared-types.ts';
 import { structFrom } from './names.ts';
 import type { Scope } from './scope.ts';
 import type { Expr } from './tree.ts';
+import { isPath } from './walk.ts';
 
 // Literals, casts, and the constructors of intervals, arrays and structs.
 
@@ -66,6 +75,8 @@ function castTo(value: Expr, type: Type, safe: boolean, span: ast.Span, context:
     const items = value.items.map((item, i) => castTo(item, type.fields[i]!.type, safe, item.span, context));
     return { kind: 'struct', span, type, items };
   }
+  // A cast that changes nothing is no different from its operand for GROUP BY.
+  if (isPath(value) && typeName(value.type) === typeName(type)) return value;
   const isRetyped = isUntyped(value) || value.kind === 'array';
   const operand = isRetyped ? applyCoercion(value, type, context) : value;
   return { kind: 'cast', span, type, value: operand, safe, isImplicit: false };
@@ -101,7 +112,8 @@ export function resolveInterval(syntax: ast.ExprOf<'interval'>, scope: Scope): E
   if (to) return invalid(context, syntax, 'An INTERVAL with TO takes a string literal', [amount]);
   if (!reporting(context, syntax, () => intervalOf(0n, part))) return unknownValue(syntax, [amount], INTERVAL);
   if (text !== null) amount = constant(BigInt(text.replace('+', '')), INT64, amount.span);
-  else if (amount.kind === 'parameter' && amount.type.kind === 'STRING') amount = implicitCast(amount, INT64);
+  else if (amount.type.kind === 'STRING' && isFlexible(amount.kind === 'cast' ? amount.value : amount))
+    amount = implicitCast(amount, INT64);
   amount = coerce(amount, INT64, 'The amount of an INTERVAL', context);
   return { kind: 'interval', span: syntax, type: INTERVAL, amount, part };
 }
@@ -140,7 +152,11 @@ export function resolveStruct(syntax: ast.ExprOf<'struct'>, scope: Scope): Expr 
   const alias = syntax.fields.find((field) => field.alias)?.alias;
   if (alias) report(context, alias, 'A STRUCT with an explicit type cannot name its fields with AS');
   if (items.length !== type.fields.length) {
-    report(context, syntax, `${typeName(type)} has ${type.fields.length} fields, but ${items.length} are given`);
+    report(
+      context,
+      syntax,
+      `${typeName(type)} has ${plural(type.fields.length, 'field')}, but is given ${items.length}`,
+    );
     return unknownValue(syntax, items, type);
   }
   const fitted = items.map((item, i) => {

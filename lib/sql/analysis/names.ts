@@ -1,6 +1,7 @@
 import type { Span } from '../syntax/ast.ts';
 import { structOf, UNKNOWN, type Type } from '../types.ts';
-import { newColumn, newRest, reference, TooComplex, unknownValue, type Relation } from './context.ts';
+import { newRest, reference, TooComplex, unknownValue, type Relation } from './context.ts';
+import { computedAs, project } from './scans.ts';
 import type { Column, Computed, Expr, Scan } from './tree.ts';
 
 // What a FROM clause lets a query name. Names ignore case, so each has a `key` in lower case.
@@ -46,6 +47,8 @@ export const NO_NAMES: Names = { entries: [], pseudocolumns: [], ranges: [] };
 
 /** Well past BigQuery's own limits. Each query that selects a table twice would otherwise double them. */
 const MAX_FIELDS = 100_000;
+const MAX_STRUCT_DEPTH = 200;
+/** Up to this many entries are searched faster than they are indexed. */
 const MAX_SCANNED = 32;
 
 export function entryOf(column: Column, name = column.name): Entry {
@@ -147,12 +150,25 @@ export function valueInRests(rests: Entry[], name: string, span: Span): Expr {
   return values.length === 1 ? values[0]! : unknownValue(span, values);
 }
 
-const sizes = new WeakMap<Type, number>();
+interface Size {
+  fields: number;
+  depth: number;
+}
 
-function sizeOf(type: Type): number {
+const SCALAR_SIZE: Size = { fields: 1, depth: 0 };
+const sizes = new WeakMap<Type, Size>();
+
+function sizeOf(type: Type): Size {
   if (type.kind === 'ARRAY') return sizeOf(type.element);
-  if (type.kind !== 'STRUCT') return 1;
-  const size = sizes.get(type) ?? type.fields.reduce((sum, field) => sum + sizeOf(field.type), 1);
+  if (type.kind !== 'STRUCT') return SCALAR_SIZE;
+  let size = sizes.get(type);
+  if (size) return size;
+  size = { fields: 1, depth: 1 };
+  for (const field of type.fields) {
+    const inner = sizeOf(field.type);
+    size.fields += inner.fields;
+    size.depth = Math.max(size.depth, inner.depth + 1);
+  }
   sizes.set(type, size);
   return size;
 }
@@ -163,7 +179,9 @@ export function checkWidth(count: number): void {
 
 export function structFrom(names: (string | undefined)[], items: Expr[], span: Span): Expr {
   const type = structOf(items.map((item, i) => ({ name: names[i], type: item.type })));
-  checkWidth(sizeOf(type));
+  const { fields, depth } = sizeOf(type);
+  checkWidth(fields);
+  if (depth > MAX_STRUCT_DEPTH) throw new TooComplex(`This statement nests structs more than ${MAX_STRUCT_DEPTH} deep`);
   return { kind: 'struct', span, type, items };
 }
 
@@ -177,28 +195,6 @@ export function rowOf(entries: Entry[], span: Span): Expr {
     span,
   );
 }
-
-/** Gives only the computed columns. */
-export function project(input: Scan, computed: Computed[], span: Span): Scan {
-  return { kind: 'project', span, columns: computed.map(({ column }) => column), input, computed };
-}
-
-/** Gives the input's columns and the computed ones. */
-export function extend(input: Scan, computed: Computed[], span: Span): Scan {
-  if (computed.length === 0) return input;
-  return {
-    kind: 'project',
-    span,
-    columns: input.columns.concat(computed.map(({ column }) => column)),
-    input,
-    computed,
-  };
-}
-
-export const computedAs = (name: string | undefined, value: Expr): Computed => ({
-  column: newColumn(name, value.type),
-  value,
-});
 
 export function computedFrom(entry: Entry, span: Span): Computed {
   const value = valueOf(entry, span);

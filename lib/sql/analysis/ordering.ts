@@ -1,9 +1,10 @@
 import type * as ast from '../syntax/ast.ts';
-import { resolveCount, sortKey } from './arguments.ts';
+import { checkNotLiteral, resolveCount, sortKey } from './arguments.ts';
 import { reference, unknownValue } from './context.ts';
-import { computedAs, NO_NAMES, valueOf, type Source } from './names.ts';
+import { NO_NAMES, valueOf, type Source } from './names.ts';
+import { computedAs, narrow, sorted, withWindows } from './scans.ts';
 import { scopeOver, type Scope } from './scope.ts';
-import { itemAt, sorted, withWindows } from './select.ts';
+import { itemAt } from './select-list.ts';
 import type { Computed, Expr, Scan } from './tree.ts';
 
 /** Resolves expressions that may call window functions but no aggregates, over rows that are finished. */
@@ -32,6 +33,7 @@ export function orderRows(source: Source, orderBy: ast.Ordering[], outer: Scope)
   const [input, keys] = overRows(source, outer, 'ORDER BY', (scope) =>
     orderBy.map((key) => {
       const { value } = key;
+      checkNotLiteral(value, 'ORDER BY', context);
       if (value.kind !== 'literal' || value.type !== 'INT64') return sortKey(context.expr(value, scope), key, scope);
       const entry = itemAt(source.names.entries, value, 'ORDER BY', context);
       return sortKey(entry ? valueOf(entry, value) : unknownValue(value), key, scope);
@@ -39,7 +41,7 @@ export function orderRows(source: Source, orderBy: ast.Ordering[], outer: Scope)
   );
   const { columns, span } = source.scan;
   const scan = sorted(input, keys, span);
-  return input === source.scan ? scan : { kind: 'project', span, columns, input: scan, computed: [] };
+  return input === source.scan ? scan : narrow(scan, columns, span);
 }
 
 export function limited(input: Scan, syntax: ast.Span & { limit: ast.Expr; offset?: ast.Expr }, outer: Scope): Scan {

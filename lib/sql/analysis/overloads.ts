@@ -14,8 +14,16 @@ import {
   UNKNOWN,
   type Type,
 } from '../types.ts';
-import { applyCoercion, coercionCost, implicitCast, isCastable, isEquatable, isUntyped } from './coercion.ts';
-import { someValue, supertype } from './coercion.ts';
+import {
+  applyCoercion,
+  coercionCost,
+  implicitCast,
+  isCastable,
+  isEquatable,
+  isUntyped,
+  someValue,
+  supertype,
+} from './coercion.ts';
 import { report, suggestion, type Context } from './context.ts';
 import type { Expr } from './tree.ts';
 
@@ -102,13 +110,22 @@ function argumentCost(value: Expr, parameter: Parameter, type: Type): number {
   return value.type.kind !== 'BYTES' && isCastable(value.type, STRING) ? TEXT_COST : Infinity;
 }
 
+/**
+ * An integer goes to FLOAT64 rather than NUMERIC, unless a NUMERIC is there already. In PERCENTILE_CONT it must be the
+ * percentile, which is the constant.
+ */
+function hasDecimal(parameters: Parameter[], values: Expr[]): boolean {
+  const at = parameters.findIndex(({ type, isConstant }) => isConstant && isDecimal(type));
+  return (at < 0 ? values : [values[at]!]).some(({ type }) => isDecimal(type) || type.kind === 'UNKNOWN');
+}
+
 function fitOf(signature: Signature, given: Arguments): Fit | undefined {
   const { values } = given;
   const parameters = lineUp(signature, given);
   const generic = parameters && (signature.isGeneric ? genericOf(parameters, values) : UNKNOWN);
   if (!generic) return undefined;
-  // An integer goes to FLOAT64 rather than NUMERIC, unless a NUMERIC is there already.
-  if (signature.isDecimal && !values.some(({ type }) => isDecimal(type) || type.kind === 'UNKNOWN')) return undefined;
+
+  if (signature.isDecimal && !hasDecimal(parameters, values)) return undefined;
   let cost = 0;
   for (let i = 0; i < values.length && cost < Infinity; i++) {
     const parameter = parameters[i]!;
@@ -161,6 +178,13 @@ function arrange(fit: Fit, args: Expr[], span: Span): Expr[] {
 export const labelOf = ({ name, kind }: BuiltIn): string =>
   kind === 'operator' && name !== 'EXTRACT' ? `operator ${name.replace('unary ', '')}` : `function ${name}`;
 
+function describeParameter({ name, type, words, isStep, isOptional, repeats }: Parameter): string {
+  let text = type === ANY || type === TEXT ? 'any type' : typeName(type).replaceAll('UNKNOWN', 'T');
+  if (words) text = isStep ? 'INTERVAL n part' : 'part';
+  if (name) text = `${name} => ${text}`;
+  return isOptional ? `[${text}]` : `${text}${repeats ? ', ...' : ''}`;
+}
+
 function reportNoMatch(callee: BuiltIn, { values, names }: Arguments, span: Span, context: Context): undefined {
   const known = callee.signatures.flatMap(({ parameters }) => parameters.map(({ name }) => name));
   const stray = names.find((name) => !known.includes(name));
@@ -168,7 +192,7 @@ function reportNoMatch(callee: BuiltIn, { values, names }: Arguments, span: Span
     return report(context, span, `${callee.name} has no argument named ${stray}${suggestion(context, stray, known)}`);
   }
   const types = values.map((value) => (value.kind === 'word' ? value.word : typeName(value.type))).join(', ');
-  const forms = callee.signatures.map(({ text }) => `(${text.replace(/ ?->.*/, '').replaceAll('const ', '')})`);
+  const forms = callee.signatures.map(({ parameters }) => `(${parameters.map(describeParameter).join(', ')})`);
   const advice = callee.kind !== 'operator' && forms.length <= 4 ? `. It takes ${forms.join(' or ')}` : '';
   report(context, span, `No matching signature for ${labelOf(callee)} for argument types: ${types || 'none'}${advice}`);
 }

@@ -1,21 +1,33 @@
 import type * as ast from '../syntax/ast.ts';
 import { sameName } from '../types.ts';
 import { resolveCondition } from './arguments.ts';
-import { report, spend, suggestion, TooComplex, type Context, type Relation } from './context.ts';
+import { report, spendOnColumns, suggestion, type Context, type Relation } from './context.ts';
 import { applyOperator, readTableArgument, resolveJoin } from './from.ts';
-import { AMBIGUOUS, columnNames, computedAs, entryInRest, entryOf, extend, findEntry, relationOf } from './names.ts';
-import { restsOf, sourceOf, spellings, withAlias, type Entry, type Names, type Source } from './names.ts';
+import {
+  AMBIGUOUS,
+  columnNames,
+  entryInRest,
+  entryOf,
+  findEntry,
+  namesOf,
+  relationOf,
+  restsOf,
+  sourceOf,
+  spellings,
+  withAlias,
+  type Entry,
+  type Names,
+  type Source,
+} from './names.ts';
 import { limited, orderRows, overRows } from './ordering.ts';
+import { computedAs, extend, filter, narrow } from './scans.ts';
 import type { Scope } from './scope.ts';
-import { resolveItems } from './select-items.ts';
-import { filter, resolveSelect } from './select.ts';
+import { checkDistinct, resolveSelect } from './select.ts';
+import { resolveItems, structsOf } from './select-items.ts';
 import { resolveSetOperation } from './set-operations.ts';
 import { callTableFunction } from './table-functions.ts';
 import type { NamedQuery, Scan } from './tree.ts';
 import { resolveWith } from './with.ts';
-
-/** Each operator makes the tree deeper, and the passes over it recurse. */
-const MAX_OPERATORS = 500;
 
 /** The rows so far: with the aliases of their tables, or as a finished query. */
 type Rows = Source | Relation;
@@ -46,10 +58,10 @@ function resolveExtend(source: Source, pipe: ast.PipeOf<'extend'>, outer: Scope)
   const resolve = (scope: Scope): ReturnType<typeof resolveItems> =>
     resolveItems(pipe.items, scope, { aggregates: 0, windows: 0 }, true);
   const [input, items] = overRows(source, outer, 'EXTEND', resolve, pipe.windows);
-  const structs = [...new Set(items.flatMap((item) => item.struct ?? []))];
+
   const added = columnNames(items.map(({ column }) => column)).entries;
   return {
-    scan: extend(extend(input, structs, pipe), items, pipe),
+    scan: extend(extend(input, structsOf(items), pipe), items, pipe),
     names: withEntries(source.names, source.names.entries.concat(added)),
   };
 }
@@ -120,10 +132,19 @@ function resolveAggregate(source: Source, pipe: ast.PipeOf<'aggregate'>, outer: 
   return resolveSelect(select, source, outer, orderBy);
 }
 
-function resolveDistinct(rows: Rows, span: ast.Span, outer: Scope): Relation {
-  const { start, end } = span;
-  const items = [{ start, end, except: [], replace: [] }];
-  return resolveSelect({ start, end, distinct: true, items }, asSource(rows), outer);
+/** The aliases of tables last, with those of their columns that are still in the rows. */
+function resolveDistinct({ scan, names }: Source, span: ast.Span, context: Context): Source {
+  const kept = new Set(names.entries.map(({ column }) => column));
+  const columns = [...kept];
+  for (const column of columns) checkDistinct(column, span, context);
+  const ranges = names.ranges
+    .filter(({ value }) => !value || kept.has(value))
+    .map((range) => ({ ...range, names: namesOf(range.names.entries.filter(({ column }) => kept.has(column))) }));
+  const input = narrow(scan, columns, span);
+  return {
+    scan: { kind: 'distinct', span, columns, input },
+    names: { entries: names.entries, pseudocolumns: [], ranges },
+  };
 }
 
 function applyPipe(rows: Rows, pipe: Exclude<ast.Pipe, { kind: 'with' }>, scope: Scope): Rows {
@@ -151,7 +172,7 @@ function applyPipe(rows: Rows, pipe: Exclude<ast.Pipe, { kind: 'with' }>, scope:
     case 'aggregate':
       return resolveAggregate(source, pipe, scope);
     case 'distinct':
-      return resolveDistinct(rows, pipe, scope);
+      return resolveDistinct(source, pipe, context);
     case 'order':
       return { ...rows, scan: orderRows(source, pipe.orderBy, scope) };
     case 'limit':
@@ -172,11 +193,10 @@ function applyPipe(rows: Rows, pipe: Exclude<ast.Pipe, { kind: 'with' }>, scope:
 }
 
 export function resolvePipes(first: Rows, pipes: ast.Pipe[], outer: Scope): Relation {
-  if (pipes.length > MAX_OPERATORS) throw new TooComplex(`This query has more than ${MAX_OPERATORS} pipe operators`);
   let [rows, scope] = [first, outer];
   let queries: NamedQuery[] = [];
   for (const pipe of pipes) {
-    spend(scope.context, rows.scan.columns.length);
+    spendOnColumns(scope.context, rows.scan);
     if (pipe.kind !== 'with') rows = applyPipe(rows, pipe, scope);
     else {
       const named = resolveWith(pipe.with, scope);

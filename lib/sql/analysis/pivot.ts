@@ -4,15 +4,16 @@ import { convert } from '../values/convert.ts';
 import { coerce, mayBeSame, unify } from './coercion.ts';
 import { newColumn, newRest, reference, report, type Context } from './context.ts';
 import { constant, impliedName } from './literals.ts';
-import { checkWidth, computedFrom, project, valueOf, type Entry, type Source } from './names.ts';
+import { checkWidth, computedFrom, valueOf, type Entry, type Source } from './names.ts';
 import { sameExpression } from './same-expression.ts';
+import { project } from './scans.ts';
 import { scopeOver, type Scope } from './scope.ts';
 import type { Expr, PivotScan, UnpivotScan } from './tree.ts';
 import { walk } from './walk.ts';
 
 /** The name that BigQuery gives to the column for a value with no alias. */
 function nameOfValue(given: Expr, context: Context): string | undefined {
-  const value = given.kind === 'cast' && given.isImplicit ? given.value : given;
+  const value = given.kind === 'cast' && given.value.type.kind === given.type.kind ? given.value : given;
   if (value.kind === 'unknown' || value.kind === 'parameter' || value.kind === 'cast') return undefined;
   if (value.kind === 'literal' && value.value === null) return 'NULL';
   const { kind } = value.type;

@@ -1,10 +1,11 @@
 import type * as ast from '../syntax/ast.ts';
-import { copyOf, spend, type Recursion, type Relation } from './context.ts';
+import { copyOf, report, spendOnColumns, type Recursion, type Relation } from './context.ts';
 import { fitRelation } from './fitting.ts';
 import { resolveFrom } from './from.ts';
 import { NO_NAMES, relationOf, sourceOf, type Source } from './names.ts';
 import { limited, orderRows } from './ordering.ts';
 import { resolvePipes } from './pipes.ts';
+import { checkRecursiveTerm } from './recursion.ts';
 import type { Scope } from './scope.ts';
 import { resolveSelect } from './select.ts';
 import { arrangeByPosition, resolveSetOperation } from './set-operations.ts';
@@ -20,9 +21,11 @@ function resolveRecursiveUnion(union: ast.SetOperation, scope: Scope, recursion:
   const baseProblems = context.problems.splice(count);
   recursion.start(base);
   const last = resolveBody(union.inputs.at(-1)!, scope);
-  if (!recursion.isUsed() || union.byName) return resolveSetOperation(union, [...leading, last], context);
+  if (!recursion.query.isRecursive || union.byName) return resolveSetOperation(union, [...leading, last], context);
   context.problems.push(...baseProblems);
+  checkRecursiveTerm(last.scan, recursion.query, context);
   const { operator } = union;
+  if (operator !== 'UNION ALL') report(context, union, 'A recursive query must use UNION ALL');
   const columns = base.scan.columns.map(copyOf);
   const step = arrangeByPosition([base, last], `Queries in ${operator}`, context)[1]!;
   const types = columns.map(({ type }) => type);
@@ -33,10 +36,22 @@ function resolveRecursiveUnion(union: ast.SetOperation, scope: Scope, recursion:
   };
 }
 
-function selectSource(select: ast.Select, scope: Scope): Source {
-  return select.from
-    ? resolveFrom(select.from, scope)
-    : { scan: { kind: 'single row', span: select, columns: [] }, names: NO_NAMES };
+function selectSource(select: ast.Select, scope: Scope, orderBy?: ast.Ordering[]): Source {
+  if (select.from) return resolveFrom(select.from, scope);
+  const { where, groupBy, having, qualify, windows, distinct } = select;
+  const clauses = {
+    WHERE: where,
+    'GROUP BY': groupBy,
+    HAVING: having,
+    QUALIFY: qualify,
+    WINDOW: windows?.[0],
+    'ORDER BY': orderBy?.[0],
+    DISTINCT: distinct ? select : undefined,
+  };
+  const [clause, span] = Object.entries(clauses).find(([, found]) => found) ?? [];
+  if (span)
+    report(scope.context, span, `A SELECT without FROM cannot have ${clause}; add FROM UNNEST([1]) for one row`);
+  return { scan: { kind: 'single row', span: select, columns: [] }, names: NO_NAMES };
 }
 
 function resolveBody(body: ast.QueryBody, scope: Scope, recursion?: Recursion): Relation {
@@ -59,7 +74,7 @@ function resolveOrdered(query: ast.Query, scope: Scope, recursion: Recursion | u
   const { body, orderBy } = query;
   let relation: Relation;
   // The ORDER BY of a SELECT also sees the columns of its FROM.
-  if (body.kind === 'select') relation = resolveSelect(body, selectSource(body, scope), scope, orderBy);
+  if (body.kind === 'select') relation = resolveSelect(body, selectSource(body, scope, orderBy), scope, orderBy);
   else {
     relation = resolveBody(body, scope, orderBy || query.limit ? undefined : recursion);
     if (orderBy) relation = { ...relation, scan: orderRows(sourceOf(relation, undefined), orderBy, scope) };
@@ -79,7 +94,7 @@ export function resolveQuery(query: ast.Query, outer: Scope, recursion?: Recursi
     relation = resolvePipes(resolveFrom(body.from, scope), pipes, scope);
   else relation = resolvePipes(resolveOrdered(query, scope, undefined), pipes, scope);
   const { columns } = relation.scan;
-  spend(scope.context, columns.length);
+  spendOnColumns(scope.context, relation.scan);
   if (!named) return relation;
   const scan: Scan = { kind: 'with', span: query, columns, queries: named.queries, input: relation.scan };
   return { scan, isValueTable: relation.isValueTable, selected: relation.selected };

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { sameName, sameType } from '../types.ts';
-import type { Expr, SortKey } from './tree.ts';
-import { childrenOf, isScan } from './walk.ts';
+import type { Column, Computed, Expr, SortKey } from './tree.ts';
+import { childrenOf, isScan, type Node } from './walk.ts';
 
 const directions = (keys: SortKey[]): string => keys.map((key) => `${key.descending}${key.nulls}`).join();
 
@@ -55,4 +55,50 @@ export function sameExpression(a: Expr, b: Expr): boolean {
     ours.length === theirs.length &&
     ours.every((child, i) => !isScan(child) && sameExpression(child, theirs[i] as Expr))
   );
+}
+
+/** A list this short is searched faster than it is hashed. */
+const MAX_SCANNED = 8;
+
+function mix(hash: number, text: string): number {
+  let mixed = hash;
+  for (let i = 0; i < text.length; i++) mixed = (Math.imul(mixed, 31) + text.charCodeAt(i)) | 0;
+  return mixed;
+}
+
+/** Finds the column that an expression has been given, or the same expression. None may change while it is here. */
+export class ExpressionIndex {
+  readonly list: Computed[] = [];
+  private hashed: { buckets: Map<number, Computed[]>; hashes: Map<Expr, number>; count: number } | undefined;
+
+  find(value: Expr): Column | undefined {
+    const candidates = this.list.length > MAX_SCANNED ? this.bucketOf(value) : this.list;
+    for (const candidate of candidates) if (sameExpression(candidate.value, value)) return candidate.column;
+    return undefined;
+  }
+
+  private bucketOf(value: Expr): Computed[] {
+    const hashed = (this.hashed ??= { buckets: new Map(), hashes: new Map(), count: 0 });
+    for (; hashed.count < this.list.length; hashed.count++) {
+      const entry = this.list[hashed.count]!;
+      const hash = this.hashOf(entry.value);
+      const bucket = hashed.buckets.get(hash);
+      if (bucket) bucket.push(entry);
+      else hashed.buckets.set(hash, [entry]);
+    }
+    return hashed.buckets.get(this.hashOf(value)) ?? [];
+  }
+
+  private hashOf(node: Node): number {
+    if (isScan(node)) return node.span.start;
+    if (node.kind === 'column') return node.column.id;
+    const { hashes } = this.hashed!;
+    let hash = hashes.get(node);
+    if (hash !== undefined) return hash;
+    const label = 'name' in node ? node.name?.toLowerCase() : node.kind === 'literal' && node.value;
+    hash = mix(0, typeof label === 'object' ? node.kind : String(label));
+    for (const child of childrenOf(node)) hash = (Math.imul(hash, 0x01000193) ^ this.hashOf(child)) | 0;
+    hashes.set(node, hash);
+    return hash;
+  }
 }

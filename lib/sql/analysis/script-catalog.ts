@@ -1,6 +1,9 @@
 import { attempt, fail } from '../error.ts';
 import { sameName, UNKNOWN } from '../types.ts';
 import type { Catalog, Routine, Table, TableColumn } from './catalog.ts';
+import { isTableKind } from './ddl.ts';
+import type { Statement, StatementOf } from './statement-tree.ts';
+import { unknownTable } from './tables.ts';
 
 /**
  * One table that stands for any of several, as the shards of a wildcard or what different branches of a script
@@ -79,7 +82,6 @@ export class ScriptCatalog implements Catalog {
   }
 
   routine(path: string[]): Routine | undefined {
-    // The names of temporary functions ignore case.
     const name = path.length === 1 ? path[0]!.toLowerCase() : undefined;
     for (let layer: ScriptCatalog | undefined = this as ScriptCatalog; layer; layer = layer.parent) {
       const key = name !== undefined && layer.routines.has(name) ? name : attempt(() => this.nameOf(path));
@@ -97,10 +99,53 @@ export class ScriptCatalog implements Catalog {
     return [...own, ...((this.parent ?? this.base).routineNames?.() ?? [])];
   }
 
+  /** The names of temporary functions ignore case. */
+  private setRoutine(name: string, routine: Routine | undefined): void {
+    this.routines.set(name.includes('.') ? name : name.toLowerCase(), routine);
+  }
+
+  private create({ syntax, table }: StatementOf<'create table' | 'create view'>): void {
+    const old = syntax.ifExists === 'keep' ? attempt(() => this.table(syntax.path.parts)) : undefined;
+    const isKnown = old && (old.columns.length > 0 || !old.isOpen);
+    this.tables.set(table.name, isKnown ? old : table);
+  }
+
+  /** Enters what a statement creates, alters or drops, and says whether it may have. */
+  record(statement: Statement): boolean {
+    const { tables } = this;
+    switch (statement.kind) {
+      case 'create table':
+      case 'create view':
+        this.create(statement);
+        return true;
+      case 'load data':
+        tables.set(statement.table.name, statement.table);
+        return true;
+      case 'alter':
+        if (statement.table) tables.set(statement.name, undefined).set(statement.table.name, statement.table);
+        return true;
+      case 'drop':
+        if (isTableKind(statement.syntax.what)) tables.set(statement.name, undefined);
+        if (/FUNCTION|PROCEDURE/.test(statement.syntax.what)) this.setRoutine(statement.name, undefined);
+        return true;
+      case 'create function':
+      case 'create table function':
+      case 'create procedure':
+        this.setRoutine(statement.routine.name, statement.routine);
+        return true;
+      default: {
+        const { syntax } = statement;
+        if (syntax.kind !== 'opaque' || !/^(CREATE|ALTER|LOAD|UNDROP)/.test(syntax.verb)) return false;
+        for (const name of syntax.writes.map(({ parts }) => this.nameOf(parts))) tables.set(name, unknownTable(name));
+        return true;
+      }
+    }
+  }
+
+  /** After something that may have created or altered any table. */
   loosen(): void {
     this.isLoose = true;
-    for (const [name, table] of this.tables)
-      this.tables.set(name, loosened(table) ?? { name, columns: [], isOpen: true });
+    for (const [name, table] of this.tables) this.tables.set(name, loosened(table) ?? unknownTable(name));
   }
 
   /** Takes in the branches of an IF or a loop, exactly one of which has run. A branch that does nothing is one too. */

@@ -1,4 +1,3 @@
-import { attempt } from '../error.ts';
 import type * as ast from '../syntax/ast.ts';
 import { BOOL, STRING, structOf, UNKNOWN, withoutLimits, type Type } from '../types.ts';
 import { resolveLooseArguments } from './arguments.ts';
@@ -6,7 +5,7 @@ import type { Routine } from './catalog.ts';
 import { coerce } from './coercion.ts';
 import { resolveCommand } from './commands.ts';
 import { hasRest, report, reporting, suggestion, TooComplex, type Context } from './context.ts';
-import { defineRoutine, isTableKind } from './ddl.ts';
+import { defineRoutine } from './ddl.ts';
 import { declaredType } from './declared-types.ts';
 import { resolveTests, systemVariableType } from './expressions.ts';
 import { spread } from './fitting.ts';
@@ -15,7 +14,6 @@ import { NO_NAMES } from './names.ts';
 import { rootScope, type Scope } from './scope.ts';
 import { ScriptCatalog } from './script-catalog.ts';
 import type { ProcedureBody, Statement } from './statement-tree.ts';
-import { unknownTable } from './tables.ts';
 import type { Expr, Variable } from './tree.ts';
 import { walk } from './walk.ts';
 
@@ -38,6 +36,8 @@ export class ScriptResolver {
   private catalog: ScriptCatalog | undefined;
   /** By name in lower case. */
   private variables = new Map<string, Variable>();
+  /** The keys of those that the innermost block has declared. */
+  private declared: string[] = [];
   private seesOuterVariables = true;
 
   constructor(context: Context, catalog: ScriptCatalog | undefined) {
@@ -68,15 +68,17 @@ export class ScriptResolver {
   statement(syntax: ast.Statement): Statement {
     const { context, catalog, variables } = this;
     const depth = context.expanding.length;
+    const hadFuel = context.fuel >= 0;
     try {
       const statement = this.resolve(syntax);
-      this.record(statement);
+      if (catalog?.record(statement)) context.bodies.clear();
       return statement;
     } catch (error) {
       const isTooDeep = error instanceof RangeError && error.message.includes('call stack');
-      // Only the outermost statement of those that share the limit gives up.
+      // Inside a procedure that is called, it is the call that gives up.
       if (!(error instanceof TooComplex || isTooDeep) || depth > 0) throw error;
-      report(context, syntax, isTooDeep ? 'This statement is nested too deeply to analyse' : error.message);
+      if (hadFuel)
+        report(context, syntax, isTooDeep ? 'This statement is nested too deeply to analyse' : error.message);
       context.expanding.length = 0;
       context.mayHaveUnseenTables = true;
       this.variables = variables;
@@ -84,36 +86,6 @@ export class ScriptResolver {
       catalog?.loosen();
       return { kind: 'other', span: syntax, syntax, parts: [] };
     }
-  }
-
-  /** Enters what a statement creates, alters or drops in the catalog. */
-  private record(statement: Statement): void {
-    const { catalog } = this;
-    if (!catalog) return;
-    const { tables, routines } = catalog;
-    if (statement.kind === 'create table' || statement.kind === 'create view' || statement.kind === 'load data') {
-      const { syntax, table } = statement;
-      const keeps = syntax.kind !== 'load data' && syntax.ifExists === 'keep';
-      const old = keeps ? attempt(() => catalog.table(syntax.path.parts)) : undefined;
-      tables.set(table.name, old && (old.columns.length > 0 || !old.isOpen) ? old : table);
-    } else if (statement.kind === 'alter' && statement.table) {
-      tables.set(statement.name, undefined).set(statement.table.name, statement.table);
-    } else if (statement.kind === 'drop' && statement.syntax.what !== 'SCHEMA' && statement.syntax.what !== 'MODEL') {
-      const { name, syntax } = statement;
-      if (isTableKind(syntax.what)) tables.set(name, undefined);
-      else routines.set(name.includes('.') ? name : name.toLowerCase(), undefined);
-    } else if (statement.kind !== 'call' && 'routine' in statement) {
-      const { routine } = statement;
-      routines.set(routine.definition.temporary ? routine.name.toLowerCase() : routine.name, routine);
-    } else if (statement.syntax.kind === 'opaque') {
-      this.context.mayHaveUnseenTables = true;
-      const isDefinition = /^(CREATE|ALTER|LOAD|UNDROP)/.test(statement.syntax.verb);
-      for (const { parts } of isDefinition ? statement.syntax.writes : []) {
-        const name = catalog.nameOf(parts);
-        tables.set(name, unknownTable(name));
-      }
-    } else return;
-    this.context.bodies.clear();
   }
 
   /** Resolves each of `branches` from the state before them all, and goes on as if any one had run. */
@@ -132,21 +104,20 @@ export class ScriptResolver {
 
   /** The variables that `resolve` declares last only as long as it does. */
   private inBlock<T>(resolve: () => T): T {
-    const count = this.variables.size;
+    const outer = this.declared;
+    this.declared = [];
     const result = resolve();
-    if (this.variables.size > count)
-      for (const key of [...this.variables.keys()].slice(count)) this.variables.delete(key);
+    for (const key of this.declared) this.variables.delete(key);
+    this.declared = outer;
     return result;
   }
 
   /** A later turn of a loop may read a temporary table that an earlier one made. */
   private loopBody(list: ast.Statement[]): Statement[] {
     const { context } = this;
-    const { mayHaveUnseenTables } = context;
     const makesTables = (statement: ast.Statement): boolean =>
-      statement.kind === 'create table' || innerSyntax(statement).some(makesTables);
-    const isLenient = !mayHaveUnseenTables && list.some(makesTables);
-    if (isLenient) context.mayHaveUnseenTables = true;
+      (statement.kind === 'create table' && statement.temporary) || innerSyntax(statement).some(makesTables);
+    context.mayHaveUnseenTables ||= list.some(makesTables);
     return this.either([() => this.statements(list), () => []])[0]!;
   }
 
@@ -164,6 +135,7 @@ export class ScriptResolver {
     const key = syntax.name.toLowerCase();
     if (this.context.environment.variable!(key))
       report(this.context, syntax, `Variable '${syntax.name}' redeclaration`);
+    else this.declared.push(key);
     this.variables.set(key, variable);
     return variable;
   }
@@ -301,6 +273,7 @@ export class ScriptResolver {
     if (routine === undefined) {
       context.unknown.add(context.catalog.nameOf(path.parts));
       context.mayHaveUnseenTables = true;
+      this.catalog?.loosen();
     }
     const args = routine && definition ? this.callArguments(routine, syntax, values) : undefined;
     let body: ProcedureBody | undefined;
@@ -369,8 +342,11 @@ export class ScriptResolver {
       case 'rollback':
         return { kind: 'other', span: syntax, syntax, parts: [] };
       default:
-        // A DECLARE with a syntax error leaves its variables unknown.
-        if (syntax.kind === 'opaque' && syntax.verb.startsWith('DECLARE')) this.context.mayHaveUnseenVariables = true;
+        // What could not be parsed may have declared or created anything.
+        if (syntax.kind === 'opaque') {
+          this.context.mayHaveUnseenVariables ||= syntax.verb.startsWith('DECLARE');
+          this.context.mayHaveUnseenTables ||= !KEEPS_SHAPES.test(syntax.verb);
+        }
         return resolveCommand(syntax, this.scope);
     }
   }

@@ -2,7 +2,8 @@ import type * as ast from '../syntax/ast.ts';
 import { typeName } from '../types.ts';
 import { newColumn, newRest, report, suggestion, unknownValue, type Context } from './context.ts';
 import { impliedName } from './literals.ts';
-import { checkWidth, computedAs, fieldAt, fieldEntries, valueOf, type Entry } from './names.ts';
+import { checkWidth, fieldAt, fieldEntries, valueOf, type Entry } from './names.ts';
+import { computedAs } from './scans.ts';
 import { findName, isRange, type Scope } from './scope.ts';
 import type { Computed, Expr } from './tree.ts';
 import { isPath } from './walk.ts';
@@ -149,8 +150,9 @@ export function resolveItems(list: ast.SelectItem[], scope: Scope, counts: CallC
   return items;
 }
 
-/** Makes sure that an item is computed by `stage`. */
-export function needBy(item: Item, stage: Stage): void {
-  if (stage < item.stage) item.stage = stage;
-  if (item.struct && stage < item.struct.stage) item.struct.stage = stage;
+/** The STRUCTs that `expression.*` spreads, each once. */
+export function structsOf(items: Item[]): Staged[] {
+  const structs: Staged[] = [];
+  for (const { struct } of items) if (struct && struct !== structs.at(-1)) structs.push(struct);
+  return structs;
 }

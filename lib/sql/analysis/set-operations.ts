@@ -13,7 +13,8 @@ import {
 } from './context.ts';
 import { fitRelation, selectedAt, spread } from './fitting.ts';
 import { untypedNull } from './literals.ts';
-import { AMBIGUOUS, columnNames, computedAs, findEntry, project, restsOf, valueInRests, valueOf } from './names.ts';
+import { AMBIGUOUS, columnNames, findEntry, restsOf, valueInRests, valueOf } from './names.ts';
+import { computedAs, project } from './scans.ts';
 import type { Column, Computed, Expr, SetScan } from './tree.ts';
 
 type ByName = NonNullable<ast.SetOperation['byName']>;

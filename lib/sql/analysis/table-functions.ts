@@ -4,12 +4,23 @@ import type * as ast from '../syntax/ast.ts';
 import { sameName, typeName, UNKNOWN, withoutLimits, type Field } from '../types.ts';
 import { resolveLooseArguments } from './arguments.ts';
 import type { Routine } from './catalog.ts';
-import { copyOf, newColumn, newRest, report, reporting, suggestion, unknownRows } from './context.ts';
-import { unknownValue, type Context, type Relation } from './context.ts';
+import {
+  copyOf,
+  newColumn,
+  newRest,
+  report,
+  reporting,
+  suggestion,
+  unknownRows,
+  unknownValue,
+  type Context,
+  type Relation,
+} from './context.ts';
 import { declaredFields } from './declared-types.ts';
 import { fitRelation, spread } from './fitting.ts';
 import { arrangeArguments, expand, fitArgument, parameterType, reportWrongKind } from './functions.ts';
-import { AMBIGUOUS, columnNames, computedAs, findEntry, project, restsOf, valueInRests, valueOf } from './names.ts';
+import { AMBIGUOUS, columnNames, findEntry, restsOf, valueInRests, valueOf } from './names.ts';
+import { computedAs, project } from './scans.ts';
 import { rootScope, type QueryName, type Scope } from './scope.ts';
 import type { Body, Column, Expr, NamedQuery, Scan } from './tree.ts';
 

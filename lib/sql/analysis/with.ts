@@ -34,7 +34,7 @@ class CommonTable implements QueryName {
       source.columns = scan.columns;
       this.opened = { source, isValueTable };
     };
-    const recursion: Recursion = { start, isUsed: () => source.isRecursive };
+    const recursion: Recursion = { query: source, start };
     const relation = this.scope.context.query(this.syntax.query, this.scope, isRecursive ? recursion : undefined);
     start(relation);
     source.query = relation.scan;

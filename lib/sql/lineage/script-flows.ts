@@ -1,6 +1,7 @@
 import type { Assignment, Statement, StatementOf } from '../analysis/statement-tree.ts';
 import type { Table } from '../analysis/catalog.ts';
 import type { Column, Expr, Scan, TableScan, Variable } from '../analysis/tree.ts';
+import { statementsIn } from '../analysis/walk.ts';
 import { UNKNOWN, type Type } from '../types.ts';
 import { computed, either, NOTHING, open, Tracer, type Flow, type SourceColumn } from './flow.ts';
 import { QueryFlows, type Contents, type ScriptState } from './query-flows.ts';
@@ -44,6 +45,22 @@ interface Written {
 }
 
 const nameOf = (column: Column): string | undefined => (column.isRest ? '*' : column.name);
+
+/** The variables that statements may set, and the temporary tables that they may write. */
+function changedBy(statements: Statement[]): { variables: Set<Variable>; tables: Set<Table> } {
+  const changed = { variables: new Set<Variable>(), tables: new Set<Table>() };
+  const pending = [...statements];
+  for (const statement of pending) {
+    for (const inner of statementsIn(statement)) pending.push(inner);
+    const passed =
+      statement.kind === 'call' ? statement.args.flatMap((arg) => (arg.kind === 'variable' ? arg.variable : [])) : [];
+    const set = statement.kind === 'set' ? statement.variables : statement.kind === 'execute' ? statement.into : passed;
+    for (const variable of set) changed.variables.add(variable);
+    const table = 'target' in statement ? statement.target.table : statement.kind === 'create table' && statement.table;
+    if (table && table.isTemporary) changed.tables.add(table);
+  }
+  return changed;
+}
 
 /** Follows the statements of a script. What stands under a condition adds to a value; anything else replaces it. */
 export class ScriptFlows {
@@ -198,17 +215,20 @@ export class ScriptFlows {
       closers.push(() => start.inputs.push(later() ?? NOTHING));
       return start;
     };
-    for (const [variable, flow] of variables)
-      variables.set(
-        variable,
-        reopen(flow, () => variables.get(variable)),
-      );
-    for (const [name, contents] of tables) {
+    const changed = changedBy(body);
+    for (const variable of changed.variables) {
+      const start = reopen(variables.get(variable) ?? NOTHING, () => variables.get(variable));
+      variables.set(variable, start);
+    }
+    for (const { name, columns: declared } of changed.tables) {
+      const contents = tables.get(name);
       const later = (): Contents | undefined => tables.get(name);
-      const columns = new Map(
-        [...contents.columns].map(([key, flow]) => [key, reopen(flow, () => later()?.columns.get(key))]),
-      );
-      tables.set(name, { columns, rows: reopen(contents.rows, () => later()?.rows) });
+      const columns = new Map<string, Flow>();
+      for (const key of ['*', ...declared.map((column) => column.name.toLowerCase())]) {
+        const start = reopen(contents?.columns.get(key) ?? NOTHING, () => later()?.columns.get(key));
+        columns.set(key, start);
+      }
+      tables.set(name, { columns, rows: reopen(contents?.rows ?? NOTHING, () => later()?.rows) });
     }
     this.under(test(), body);
     for (const close of closers) close();

@@ -1,0 +1,86 @@
+import { reference, report, spend, type Context } from './context.ts';
+import { ExpressionIndex } from './same-expression.ts';
+import type { Column, Computed, Expr } from './tree.ts';
+import { isPath, isScan, outerColumns, replaceChildren, type Node } from './walk.ts';
+
+function describePath(path: Expr): string {
+  if (path.kind !== 'field') return (path.kind === 'column' && path.column.name) || '';
+  return [describePath(path.of), path.name].filter(Boolean).join('.');
+}
+
+const rootOf = (path: Expr): Expr => (path.kind === 'field' ? rootOf(path.of) : path);
+
+/**
+ * The keys of a GROUP BY or a SELECT DISTINCT. Expressions are first resolved against the rows before grouping, and
+ * then `apply` rewrites them to read the keys.
+ */
+export class Keys {
+  private readonly index = new ExpressionIndex();
+  readonly list = this.index.list;
+  /** The columns that do not outlast the grouping. */
+  readonly inputs: Set<Column>;
+  /** Some key could not be resolved for sure, so a column of unknown type may be one. */
+  isInDoubt = false;
+  /** A key has an error, and may have been meant to be any column. */
+  isBroken = false;
+  /** There are several grouping sets. */
+  hasSets = false;
+  private readonly context: Context;
+  /** What is wrong with a column that is no key. Its name may be empty. */
+  private readonly complaint: (name: string) => string;
+
+  constructor(inputs: Column[], context: Context, complaint: (name: string) => string) {
+    this.inputs = new Set(inputs);
+    this.context = context;
+    this.complaint = complaint;
+  }
+
+  find(value: Expr): Column | undefined {
+    return this.index.find(value);
+  }
+
+  add(key: Computed): void {
+    const { value } = key;
+    this.list.push(key);
+    if (value.kind === 'unknown' || (value.kind === 'column' && value.type.kind === 'UNKNOWN')) this.isInDoubt = true;
+  }
+
+  /** Rewrites `value` in place, and reports each column in it that is no key. */
+  apply(value: Expr): Expr {
+    return this.rewrite(value, this.isBroken) as Expr;
+  }
+
+  /** With several grouping sets, an expression of grouped columns is computed from them, even if it is a key too. */
+  private isMadeOfKeys(value: Node): boolean {
+    const isKey = (column: Column): boolean => this.find(reference(column, value.span)) !== undefined;
+    return this.hasSets && outerColumns(value).every((column) => !this.inputs.has(column) || isKey(column));
+  }
+
+  private rewrite(node: Node, isQuiet: boolean): Node {
+    if (node.kind === 'literal') return node;
+    spend(this.context, 1);
+    const key = isScan(node) ? undefined : this.find(node);
+    if (key && (isPath(node) || !this.isMadeOfKeys(node))) return reference(key, node.span);
+    if (isPath(node)) return this.rewritePath(node as Expr, isQuiet);
+    // What is not known may be an aggregate, or a name from outside.
+    const isDoubtful = node.kind === 'unknown' || (node.kind === 'routine call' && !node.routine);
+    replaceChildren(node, (child) => this.rewrite(child, isQuiet || isDoubtful) as typeof child);
+    return node;
+  }
+
+  /** A path that is no key may start with one. */
+  private rewritePath(path: Expr, isQuiet: boolean): Expr {
+    const root = rootOf(path);
+    if (root.kind !== 'column' || !this.inputs.has(root.column)) return path;
+    for (let step = path; step.kind === 'field'; step = step.of) {
+      const key = this.find(step.of);
+      if (!key) continue;
+      step.of = reference(key, step.of.span);
+      return path;
+    }
+    // The keys may list all the columns that a star stands for.
+    const isUnsure = path.type.kind === 'UNKNOWN' && (this.isInDoubt || (path === root && this.list.length > 0));
+    if (!isQuiet && !isUnsure) report(this.context, path.span, this.complaint(describePath(path)));
+    return path;
+  }
+}
