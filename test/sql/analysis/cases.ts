@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import type { Catalog } from '../../../lib/sql/analysis/catalog.ts';
 import { analyseScript } from '../../../lib/sql/analysis/index.ts';
 import { parseScript } from '../../../lib/sql/syntax/parse.ts';
+import { typeName, type Field } from '../../../lib/sql/types.ts';
 
 export const readText = (url: URL) => readFileSync(url, 'utf8').replaceAll('\r', '');
 
@@ -37,4 +38,17 @@ export function analyse(sql: string, catalog = CATALOG) {
   const analysis = analyseScript(statements, { catalog });
   const syntax = errors.map(({ message, start, end }) => ({ message, span: { start, end } }));
   return { ...analysis, problems: [...syntax, ...analysis.problems] };
+}
+
+export const describeColumns = (columns: (Field & { isRest?: boolean })[]) =>
+  columns.map(({ name, type, isRest }) => (isRest ? '*' : `${name ?? '?'} ${typeName(type)}`)).join(', ') || 'valid';
+
+/** Each problem with the text that it underlines, or else the columns of the last statement. */
+export function answerTo(sql: string) {
+  const { tree, problems } = analyse(sql);
+  const last = tree.at(-1);
+  const underlined = problems.map(
+    ({ message, span }) => `${message} @ ${sql.slice(span.start, span.end).replace(/\s+/g, ' ')}`,
+  );
+  return problems.length > 0 ? underlined : [describeColumns(last?.kind === 'query' ? last.query.columns : [])];
 }
