@@ -164,6 +164,21 @@ describeCloud('deploy', () => {
     });
   });
 
+  test('and the other commands change nothing while the functions are from an older noroshi', async () => {
+    const cloud = await services();
+    const repository = repositoryOn(cloud, SALES);
+    await repository.noroshi('deploy');
+    const { name, content } = cloud.topology.objects[0];
+    await cloud.ports.objects.flags.write(name, JSON.stringify({ ...JSON.parse(content), format: 1 }));
+    const records = await cloud.ports.records.list({ changedSince: 0 });
+
+    const refusal = { code: 2, stderr: expect.stringContaining('older noroshi') };
+    for (const command of ['deploy', 'run', 'pause'])
+      expect(await repository.noroshi(command), command).toMatchObject(refusal);
+    expect(await repository.noroshi('status')).toMatchObject({ code: 0 });
+    expect(await cloud.ports.records.list({ changedSince: 0 })).toEqual(records);
+  });
+
   test('refuses what Terraform has not made', async () => {
     const needy = { ...SALES, 'pipelines/sales/pipeline.yaml': 'dedicated: true\n' };
     expect((await repositoryOn(await services(), needy).noroshi('deploy')).stderr).toContain(
