@@ -8,6 +8,7 @@ import {
   isOrderable,
   rangeOf,
   sameType,
+  SCALAR_KINDS,
   STRING,
   structOf,
   typeName,
@@ -20,6 +21,7 @@ import {
   implicitCast,
   isCastable,
   isEquatable,
+  isFlexible,
   isUntyped,
   someValue,
   supertype,
@@ -166,8 +168,9 @@ function omitted(parameter: Parameter, { generic }: Fit, span: Span): Expr {
 
 /** Puts the arguments in the order of the parameters, with their defaults. */
 function arrange(fit: Fit, args: Expr[], span: Span): Expr[] {
-  if (fit.parameters === fit.signature.parameters) return args;
-  const arranged = fit.signature.parameters.flatMap((parameter) => {
+  const { parameters } = fit.signature;
+  if (fit.parameters === parameters || (parameters.length === 1 && args.length > 0)) return args;
+  const arranged = parameters.flatMap((parameter) => {
     const given = args.filter((_, i) => fit.parameters[i] === parameter);
     return given.length > 0 ? given : [omitted(parameter, fit, span)];
   });
@@ -232,18 +235,50 @@ function isVague(type: Type): boolean {
   return type.kind === 'UNKNOWN' || (type.kind === 'ARRAY' && type.element.kind === 'UNKNOWN');
 }
 
-/** Picks the signature that needs the least coercion, and the first of those. Gives undefined after a problem. */
-export function chooseSignature(callee: BuiltIn, given: Arguments, span: Span, context: Context): Match | undefined {
-  const { values } = given;
-  if (values.some((value) => isVague(value.type))) return chooseInDoubt(callee, given, span, context);
+/** The signature that needs the least coercion, and the first of those. */
+function bestFit(callee: BuiltIn, given: Arguments): Fit | undefined {
   let best: Fit | undefined;
   for (const signature of callee.signatures) {
     const fit = fitOf(signature, given);
     if (fit && (!best || fit.cost < best.cost)) best = fit;
     if (best?.cost === 0) break;
   }
-  if (!best) return reportNoMatch(callee, given, span, context);
-  const fit = best;
+  return best;
+}
+
+const KIND_NUMBERS = new Map<string, number>(SCALAR_KINDS.map((kind, i) => [kind, i + 1]));
+const SPECIAL_FORMS = ['word', 'interval', 'unknown'];
+const MAX_REMEMBERED_ARGUMENTS = 4;
+const remembered = new Map<BuiltIn, Map<number, Fit | undefined>>();
+
+/** Tells apart all the ways in which scalar values of one type may fit a parameter. Each is below 8. */
+function formOf(value: Expr): number {
+  if (isUntyped(value)) return 1;
+  if (isFlexible(value)) return value.kind === 'literal' && value.digits !== undefined ? 2 : 3;
+  return 5 + SPECIAL_FORMS.indexOf(value.kind);
+}
+
+/** Most calls have a few scalar arguments, in a combination that has been met before. */
+function rememberedFit(callee: BuiltIn, given: Arguments): Fit | undefined {
+  if (given.names.length > 0 || given.values.length > MAX_REMEMBERED_ARGUMENTS) return bestFit(callee, given);
+  let key = 0;
+  for (const value of given.values) {
+    const kind = KIND_NUMBERS.get(value.type.kind);
+    if (kind === undefined) return bestFit(callee, given);
+    key = key * 128 + kind * 8 + formOf(value);
+  }
+  let known = remembered.get(callee);
+  if (!known) remembered.set(callee, (known = new Map()));
+  if (!known.has(key)) known.set(key, bestFit(callee, given));
+  return known.get(key);
+}
+
+/** Gives undefined after a problem. */
+export function chooseSignature(callee: BuiltIn, given: Arguments, span: Span, context: Context): Match | undefined {
+  const { values } = given;
+  if (values.some((value) => isVague(value.type))) return chooseInDoubt(callee, given, span, context);
+  const fit = rememberedFit(callee, given);
+  if (!fit) return reportNoMatch(callee, given, span, context);
   if (!checkFit(callee, fit, values, span, context)) return undefined;
   const args = fit.cost === 0 ? values : values.map((v, i) => coerceArgument(v, fit.parameters[i]!, fit, context));
   return { signature: fit.signature, args: arrange(fit, args, span), type: resultOf(fit) };

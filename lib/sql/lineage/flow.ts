@@ -19,7 +19,7 @@ export const LENGTH: Step = { index: Infinity, name: undefined };
 
 /** An array flows as its elements do. */
 export type Flow =
-  | { kind: 'source'; source: SourceColumn }
+  | { kind: 'source'; table: string; column: string }
   /** Any of `inputs`, field for field. */
   | { kind: 'either'; inputs: Flow[] }
   /** Computed from the whole of each of `inputs`. */
@@ -40,9 +40,10 @@ export const NOTHING: Flow = { kind: 'either', inputs: [] };
 export const open = (...inputs: Flow[]): Either => ({ kind: 'either', inputs });
 
 function join(kind: 'either' | 'computed', given: Flow[]): Flow {
-  const inputs = given.filter((flow) => flow !== NOTHING);
-  if (inputs.length === 0) return NOTHING;
-  return inputs.length === 1 && kind === 'either' ? inputs[0]! : { kind, inputs };
+  const inputs = given.includes(NOTHING) ? given.filter((flow) => flow !== NOTHING) : given;
+  const [first] = inputs;
+  if (!first) return NOTHING;
+  return inputs.length === 1 && (kind === 'either' || first.kind === 'computed') ? first : { kind, inputs };
 }
 
 export const either = (inputs: Flow[]): Flow => join('either', inputs);
@@ -80,15 +81,17 @@ const MAX_PATHS = 64;
 
 export class Tracer {
   private readonly whole = new Path();
-  private readonly sources = new Map<string, SourceColumn>();
+  private readonly sources = new Map<string, Map<string, SourceColumn>>();
   /** What each body of a routine gives, without and with what is indirect. */
   private readonly summaries = [new Map<Flow, Map<Path, Trace>>(), new Map<Flow, Map<Path, Trace>>()];
 
   /** Equal columns are one object. */
-  source(table: string, column: string): SourceColumn {
-    const key = `${table} ${column.toLowerCase()}`;
-    let source = this.sources.get(key);
-    if (!source) this.sources.set(key, (source = { table, column }));
+  private source(table: string, column: string): SourceColumn {
+    let columns = this.sources.get(table);
+    if (!columns) this.sources.set(table, (columns = new Map()));
+    const key = column.toLowerCase();
+    let source = columns.get(key);
+    if (!source) columns.set(key, (source = { table, column }));
     return source;
   }
 
@@ -120,11 +123,11 @@ export class Tracer {
   ): void {
     const { step } = path;
     switch (flow.kind) {
-      case 'source': {
-        const { source } = flow;
-        found.sources.add(source.column === '*' && step?.index === -1 ? this.source(source.table, step.name!) : source);
+      case 'source':
+        found.sources.add(
+          this.source(flow.table, flow.column === '*' && step?.index === -1 ? step.name! : flow.column),
+        );
         return;
-      }
       case 'either':
       case 'computed':
         for (const input of flow.inputs) visit(input, flow.kind === 'either' ? path : this.whole);

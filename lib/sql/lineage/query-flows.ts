@@ -3,8 +3,8 @@ import type * as tree from '../analysis/tree.ts';
 import { childrenOf, isScan, type Node } from '../analysis/walk.ts';
 import { GENERIC } from '../builtins/signature.ts';
 import { TABLE_FUNCTIONS } from '../builtins/table-functions.ts';
-import type { Type } from '../types.ts';
-import { computed, either, indirect, LENGTH, NOTHING, open, type Flow, type Tracer } from './flow.ts';
+import { contains, type Type } from '../types.ts';
+import { computed, either, indirect, LENGTH, NOTHING, open, type Flow } from './flow.ts';
 
 /** What decides the rows of a scan. The flows of its columns are kept by column. */
 export interface Rows {
@@ -37,7 +37,6 @@ const isGeneric = (type: Type): boolean => type === GENERIC || (type.kind === 'A
 
 /** Builds the flows of queries and expressions. */
 export class QueryFlows {
-  private readonly tracer: Tracer;
   private readonly script: ScriptState;
   private readonly columns = new Map<Column, Flow>();
   private readonly named = new Map<NamedQuery, Rows>();
@@ -45,8 +44,7 @@ export class QueryFlows {
   private readonly views = new Map<Scan, Rows>();
   private readonly bodies = new Map<Body<Node>, Flow>();
 
-  constructor(tracer: Tracer, script: ScriptState) {
-    this.tracer = tracer;
+  constructor(script: ScriptState) {
     this.script = script;
   }
 
@@ -70,14 +68,16 @@ export class QueryFlows {
   }
 
   private fromChildren(node: Node): Flow {
-    return computed(childrenOf(node).map((child) => this.whole(child)));
+    const children = node.kind === 'call' ? node.args : childrenOf(node);
+    return computed(children.map((child) => this.whole(child)));
   }
 
   /** A function such as IF or ARRAY_AGG passes some of its arguments on, field for field. */
   private builtInCall(call: tree.Call | tree.AggregateCall | tree.WindowCall): Flow {
     const { parameters, returns } = call.signature;
     const comparesWhole = call.name === 'NULLIF' || (call.kind !== 'call' && call.distinct);
-    if (!isGeneric(returns) || comparesWhole) return this.fromChildren(call);
+    const hasFields = contains(call.type, 'STRUCT', 'UNKNOWN');
+    if (!hasFields || !isGeneric(returns) || comparesWhole) return this.fromChildren(call);
     const passed = new Set<Node>(call.args.filter((_, i) => isGeneric((parameters[i] ?? parameters.at(-1)!).type)));
     return either(
       childrenOf(call).map((child) => (passed.has(child) ? this.whole(child) : computed([this.whole(child)]))),
@@ -182,8 +182,8 @@ export class QueryFlows {
     if (view) return this.view(view, columns);
     const contents = this.script.tables.get(table.name);
     for (const column of columns) {
-      const stored = (): Flow => ({ kind: 'source', source: this.tracer.source(table.name, column.name ?? '*') });
-      this.columns.set(column, contents ? (contents.columns.get(keyOf(column)) ?? NOTHING) : stored());
+      if (contents) this.columns.set(column, contents.columns.get(keyOf(column)) ?? NOTHING);
+      else this.columns.set(column, { kind: 'source', table: table.name, column: column.name ?? '*' });
     }
     const which = either([contents?.rows ?? NOTHING, scan.systemTime ? this.value(scan.systemTime) : NOTHING]);
     return { which, order: NOTHING, readsTable: true };

@@ -66,7 +66,7 @@ function changedBy(statements: Statement[]): { variables: Set<Variable>; tables:
 export class ScriptFlows {
   private readonly tracer = new Tracer();
   private readonly state: ScriptState = { variables: new Map(), tables: new Map() };
-  private readonly flows = new QueryFlows(this.tracer, this.state);
+  private readonly flows = new QueryFlows(this.state);
   private readonly written = new Map<string, Written>();
   /** What decides whether the statement at hand runs. Undefined if it always does. */
   private condition: Flow | undefined;

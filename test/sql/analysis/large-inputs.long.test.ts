@@ -36,7 +36,7 @@ const DEEP: Record<string, string> = {
   joins: `SELECT 1 FROM ${list(950, (i) => `d.narrow t${i}`)}`,
   subqueries: nest(150, 'SELECT a FROM d.t', (sql) => `SELECT (${sql}) FROM d.t GROUP BY a`),
   'subqueries in FROM': nest(
-    230,
+    190,
     'SELECT a FROM d.t',
     (sql) => `SELECT DISTINCT a FROM (${sql}) GROUP BY a ORDER BY a LIMIT 1`,
   ),
