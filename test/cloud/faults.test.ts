@@ -70,7 +70,7 @@ describeCloud('faults', () => {
     const held = await startHeld('untold');
     const killed = new Promise((resolve) => {
       const meanwhile = () => rig.functions.job.kill().then(resolve);
-      rig.storage.disturb({ method: 'objects.insert', containing: 'flags/untold', meanwhile });
+      rig.storage.disturb({ method: 'objects.insert', containing: 'flags/untold', afterwards: true, meanwhile });
     });
     held.release();
     await killed;
