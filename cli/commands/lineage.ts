@@ -68,7 +68,10 @@ const keyOf = (table: TracedTable, column: TracedColumn): string =>
 function follow(start: TracedTable, tables: Tables, downstream: boolean): TracedTable[] {
   const edges = new Map<string, string[]>();
   const owners = new Map<string, TracedTable>();
-  const link = (from: string, to: string): void => void (edges.get(from)?.push(to) ?? edges.set(from, [to]));
+  const link = (from: string, to: string): void => {
+    if (edges.has(from)) edges.get(from)!.push(to);
+    else edges.set(from, [to]);
+  };
   for (const table of tables.values()) {
     // Whatever is read as `*` may be any of a table's columns.
     const rest = columnKey({ table: table.name, column: '*' });
@@ -76,8 +79,10 @@ function follow(start: TracedTable, tables: Tables, downstream: boolean): Traced
       const key = keyOf(table, column);
       owners.set(key, table);
       if (downstream && key !== rest) link(key, rest);
-      for (const source of column.from.map(columnKey))
-        link(...(downstream ? ([source, key] as const) : ([key, source] as const)));
+      for (const source of column.from.map(columnKey)) {
+        if (downstream) link(source, key);
+        else link(key, source);
+      }
     }
   }
   const reached = reach(
