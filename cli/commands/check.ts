@@ -116,7 +116,7 @@ function printNotes(notes: Note[]): void {
 }
 
 function describeCoverage({ jobs, inFull, lacking }: Coverage): string {
-  const checked = `Checked ${inFull} of ${counted(jobs, 'SQL job')} in full.`;
+  const checked = `Checked ${inFull} of ${jobs} SQL ${jobs === 1 ? 'job' : 'jobs'} in full.`;
   if (lacking.length === 0) return checked;
   const more = lacking.length > LACKING_SHOWN ? ` and ${lacking.length - LACKING_SHOWN} more` : '';
   return `${checked} To check more, declare these under \`sources:\`: ${lacking.slice(0, LACKING_SHOWN).join(', ')}${more}.`;

@@ -1,5 +1,6 @@
 import { isWrite } from '../../sql/effects/effect.ts';
 import type { Script, Step } from '../../sql/effects/script.ts';
+import type { Span } from '../../sql/syntax/ast.ts';
 import { tokenize } from '../../sql/syntax/tokens.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import type { Target, Write } from '../manifest.ts';
@@ -117,10 +118,8 @@ function selectJob(script: PlacedScript, origin: FileOrigin, context: Context): 
   job.serial = write.mode === 'merge' && write.orderBy === undefined;
   job.action = selectAction(text, query.statement.start, query.statement.end, write, target);
   // Nothing after the query is sent, so a second semicolon there does no harm.
-  job.script = {
-    ...script,
-    errors: script.errors.filter(({ start }) => start <= query.statement.end || script.sql[start] !== ';'),
-  };
+  const isSent = ({ start }: Span): boolean => start <= query.statement.end || script.sql[start] !== ';';
+  job.script = script.errors.every(isSent) ? script : { ...script, errors: script.errors.filter(isSent) };
   return job;
 }
 

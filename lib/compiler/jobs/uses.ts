@@ -62,7 +62,7 @@ function usesOfStep(
   placeOf: PlacedScript['placeOf'],
 ): Use[] {
   const inBranchOfProcedure = scope.kind !== 'procedure' && enclosing(scope, 'procedure') !== undefined;
-  return references.flatMap((reference): Use | Use[] => {
+  return references.map((reference): Use => {
     const { name, kind, effect, isSchemaOnly = false } = reference;
     const use = {
       name,

@@ -108,7 +108,8 @@ export class ReadFinder extends Walker {
 
   override query(query: ast.Query): void {
     const { outerAliases } = this;
-    const [aliasCount, tableCount] = [this.aliases.length, this.definedTables.length];
+    const aliasCount = this.aliases.length;
+    const tableCount = this.definedTables.length;
     this.outerAliases = aliasCount;
     super.query(query);
     this.outerAliases = outerAliases;

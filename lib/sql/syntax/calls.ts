@@ -106,6 +106,7 @@ export function parseArguments(c: Cursor, call: Pick<Call, 'args' | 'named'>): v
       call.args.push(value);
     }
   } while (c.take(','));
+  call.args = call.args.slice();
 }
 
 function parseModifiers(c: Cursor, call: Call): void {

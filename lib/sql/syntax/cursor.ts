@@ -32,6 +32,9 @@ export interface Grammar {
   query(cursor: Cursor): Query;
 }
 
+/** An array that has been pushed to keeps room for 16 more, which would be a third of a tree's size. */
+export const trimmed = <T>(items: T[]): T[] => (items.length > 1 ? items.slice() : items);
+
 export function pathOf(identifiers: string[], start: number, end: number): Path {
   if (!identifiers.some((identifier) => identifier.includes('.'))) {
     if (!identifiers[1]?.includes(':')) return { parts: identifiers, identifiers, start, end };
@@ -119,7 +122,9 @@ export class Cursor {
   takeAny<const Phrase extends string>(...phrases: Phrase[]): Phrase | undefined {
     const { key } = this.token;
     if (key === '') return undefined;
-    for (const phrase of phrases) if (phrase.startsWith(key) && this.takeAll(...phrase.split(' '))) return phrase;
+    for (const phrase of phrases) {
+      if (phrase === key ? this.take(key) : phrase.startsWith(key) && this.takeAll(...phrase.split(' '))) return phrase;
+    }
     return undefined;
   }
 
@@ -162,7 +167,8 @@ export class Cursor {
 
   /** A project may start with a reserved word, as `new-shop` does. */
   startsPath(ahead = 0): boolean {
-    const [first, second] = [this.peek(ahead), this.peek(ahead + 1)];
+    const first = this.peek(ahead);
+    const second = this.peek(ahead + 1);
     return first.isName || (first.kind === 'word' && second.key === '-' && second.start === first.end);
   }
 
@@ -193,13 +199,13 @@ export class Cursor {
     }
     if (!identifier) this.unexpected('a name');
     identifiers.push(identifier);
-    return pathOf(identifiers, start, this.end);
+    return pathOf(identifiers.slice(), start, this.end);
   }
 
   list<T>(item: (cursor: Cursor) => T): T[] {
     const items = [item(this)];
     while (this.take(',')) items.push(item(this));
-    return items;
+    return trimmed(items);
   }
 
   parenthesized<T>(content: (cursor: Cursor) => T): T {

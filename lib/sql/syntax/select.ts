@@ -1,6 +1,6 @@
 import type { Expr, GroupBy, NamedWindow, Select, SelectItem, SelectList } from './ast.ts';
 import { parseValue, parseWindow } from './calls.ts';
-import { type Cursor, fail } from './cursor.ts';
+import { type Cursor, fail, trimmed } from './cursor.ts';
 import { parseAliased, parseExpr } from './expressions.ts';
 import { parseFrom } from './from.ts';
 import { wordSet } from './tokens.ts';
@@ -14,7 +14,7 @@ const AFTER_LIST = wordSet('FROM |> ) ; UNION INTERSECT EXCEPT ORDER LIMIT WINDO
 export function parseLooseList<T>(c: Cursor, item: (c: Cursor) => T): T[] {
   const items = [item(c)];
   while (c.take(',') && !c.atEnd && !AFTER_LIST.has(c.token.key)) items.push(item(c));
-  return items;
+  return trimmed(items);
 }
 
 export function parseSelectItem(c: Cursor): SelectItem {
@@ -85,7 +85,7 @@ export function parseGroupBy<Key>(c: Cursor, keyOf: (value: Expr) => Key, isLoos
   if (c.take('ALL')) return { all: true, keys: [], sets: undefined, start, end: c.end };
   const reader = new GroupingReader(c, keyOf);
   const items = isLoose ? parseLooseList(c, () => reader.item()) : c.list(() => reader.item());
-  return { all: false, keys: reader.keys, sets: reader.sets(items), start, end: c.end };
+  return { all: false, keys: trimmed(reader.keys), sets: reader.sets(items), start, end: c.end };
 }
 
 function parseNamedWindow(c: Cursor): NamedWindow {

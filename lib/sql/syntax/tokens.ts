@@ -31,11 +31,22 @@ const STRING_PREFIX = /^(?:rb?|br?)$/i;
 const ESCAPE = /\\(?:([0-3][0-7]{2})|[xX]([\da-fA-F]{2})|u([\da-fA-F]{4})|U([\da-fA-F]{8})|([^]))/g;
 const CONTROLS: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 const PAIRS = wordSet('<= >= <> != << >> || |> => ->');
-const SYMBOLS = '-+*/=<>()[]{},.;:&|^~?$';
+const PAIR_STARTS = new Set('<>!|=-');
+const SYMBOLS = new Set('-+*/=<>()[]{},.;:&|^~?$');
 
-const code = (character: string): number => character.charCodeAt(0);
-const [SPACE, DOT, HASH, AT, DASH, SLASH, STAR] = [' ', '.', '#', '@', '-', '/', '*'].map(code);
-const [QUOTE, DOUBLE_QUOTE, BACKTICK, BACKSLASH, NEWLINE, RETURN] = ["'", '"', '`', '\\', '\n', '\r'].map(code);
+const NEWLINE = 10;
+const RETURN = 13;
+const SPACE = 32;
+const DOUBLE_QUOTE = 34;
+const HASH = 35;
+const QUOTE = 39;
+const STAR = 42;
+const DASH = 45;
+const DOT = 46;
+const SLASH = 47;
+const AT = 64;
+const BACKSLASH = 92;
+const BACKTICK = 96;
 
 const isDigit = (c: number): boolean => c >= 48 && c <= 57;
 const isLetter = (c: number): boolean => (c >= 97 && c <= 122) || (c >= 65 && c <= 90) || c === 95;
@@ -112,14 +123,35 @@ function readQuoted(source: string, start: number, open: number): Token {
   return token(isBytes ? 'bytes' : kind, decoded, start, end);
 }
 
+type Word = Pick<Token, 'text' | 'key' | 'isName'>;
+
+/**
+ * The word that was last seen with each hash. Words are most of any SQL and few of them differ, so this spares making
+ * two strings for each, and the trees of many files share one copy.
+ */
+const recentWords = Array.from<Word | undefined>({ length: 4096 });
+/** V8 makes a longer substring a view of its source, which would then be kept too. */
+const MAX_REMEMBERED_LENGTH = 12;
+
 function readWord(source: string, start: number): Token {
-  const end = endOfWord(source, start + 1);
-  const text = source.slice(start, end);
-  if (text.length <= 2 && isQuote(source.charCodeAt(end)) && STRING_PREFIX.test(text)) {
+  let hash = 0;
+  let end = start;
+  for (; end < source.length; end++) {
+    const c = source.charCodeAt(end);
+    if (!isLetter(c) && !isDigit(c)) break;
+    hash = (hash * 31 + c) & (recentWords.length - 1);
+  }
+  if (end - start <= 2 && isQuote(source.charCodeAt(end)) && STRING_PREFIX.test(source.slice(start, end))) {
     return readQuoted(source, start, end);
   }
-  const key = text.toUpperCase();
-  return { kind: 'word', text, key, isName: !RESERVED.has(key), start, end };
+  let word = recentWords[hash];
+  if (word === undefined || word.text.length !== end - start || !source.startsWith(word.text, start)) {
+    const text = source.slice(start, end);
+    const key = text.toUpperCase();
+    word = { text, key, isName: !RESERVED.has(key) };
+    if (text.length <= MAX_REMEMBERED_LENGTH) recentWords[hash] = word;
+  }
+  return { kind: 'word', text: word.text, key: word.key, isName: word.isName, start, end };
 }
 
 function readParameter(source: string, start: number): Token {
@@ -136,11 +168,9 @@ function readParameter(source: string, start: number): Token {
 
 function readSymbol(source: string, start: number): Token {
   const character = source[start]!;
-  if ('<>!|=-'.includes(character)) {
-    const pair = source.slice(start, start + 2);
-    if (PAIRS.has(pair)) return token('symbol', pair, start, start + 2);
-  }
-  if (SYMBOLS.includes(character)) return token('symbol', character, start, start + 1);
+  const pair = source.charCodeAt(start + 1) > SPACE && PAIR_STARTS.has(character) && source.slice(start, start + 2);
+  if (pair && PAIRS.has(pair)) return token('symbol', pair, start, start + 2);
+  if (SYMBOLS.has(character)) return token('symbol', character, start, start + 1);
   const illegal = String.fromCodePoint(source.codePointAt(start)!);
   const message = `Illegal input character "${illegal}"; a name that holds it needs backticks`;
   return token('error', message, start, endOfMatch(FOREIGN_WORD, source, start));
