@@ -3,7 +3,7 @@ export interface Place {
   line?: number;
   /** From 1, in characters. */
   column?: number;
-  /** How many characters of the line are at fault. */
+  /** How many characters of the line are at fault. Where this is given, the line is shown. */
   length?: number;
 }
 

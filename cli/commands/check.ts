@@ -9,7 +9,7 @@ import { checkPipelines } from '../project/check-pipelines.ts';
 import type { ReadOptions } from '../project/read-pipelines.ts';
 import { annotation } from '../terminal/annotations.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
-import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
+import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { printProblems } from '../terminal/problems.ts';
 
 interface Options extends Pick<SharedOptions, 'env' | 'dataset'> {
@@ -78,7 +78,6 @@ function report(outcome: Outcome, format: Options['format'], printDryRuns?: (dry
     if (dryRuns) printDryRuns?.(dryRuns);
     if (coverage && coverage.jobs > 0) print(printable(describeCoverage(coverage)));
     if (problems.length === 0) print(summaryOf(outcome));
-    else if (problems.length > 1) warn(`${problems.length} errors.`);
   }
   return problems.length > 0 ? EXIT.usage : EXIT.done;
 }

@@ -27,11 +27,11 @@ function lineOf({ file, line }: Place): string | undefined {
 
 /** The line of a mistake, with carets under it. */
 function excerptOf(place: Place): string[] {
-  const text = place.column === undefined ? undefined : lineOf(place);
+  const text = lineOf(place);
   if (!text?.trim()) return [];
   const characters = Array.from(text.trimEnd());
   const start = place.column! - 1;
-  const end = start + Math.min(place.length ?? 1, 2 * CONTEXT);
+  const end = start + Math.min(place.length!, 2 * CONTEXT);
   const before = (start > CONTEXT ? '…' : '') + shown(characters.slice(Math.max(0, start - CONTEXT), start));
   const marked = shown(characters.slice(start, end));
   const after = shown(characters.slice(end, end + CONTEXT)) + (characters.length > end + CONTEXT ? '…' : '');
@@ -43,8 +43,8 @@ function excerptOf(place: Place): string[] {
 /** Prints the first mistakes, each with its place and its line underlined, and counts the rest. */
 export function printProblems(problems: UserError[]): void {
   for (const { place, problem, message } of problems.slice(0, MAX_SHOWN)) {
-    const heading = place?.column === undefined ? message : `${place.file}:${place.line}:${place.column}: ${problem}`;
-    warn([`error: ${heading}`, ...(place ? excerptOf(place) : [])].join('\n'));
+    if (place?.length === undefined) warn(`error: ${message}`);
+    else warn([`error: ${place.file}:${place.line}:${place.column}: ${problem}`, ...excerptOf(place)].join('\n'));
   }
   if (problems.length > MAX_SHOWN) warn(`error: and ${problems.length - MAX_SHOWN} more`);
 }

@@ -80,5 +80,9 @@ function explain(issue: z.core.$ZodIssue, under: KeyPath, checked: Checked): Use
 export function validate<T>(input: unknown, schema: z.ZodType<T>, placeOf: Locator): T {
   const result = schema.safeParse(input);
   if (result.success) return result.data;
-  throw new CompileError(result.error.issues.flatMap((issue) => explain(issue, [], { schema, input, placeOf })));
+  // With no length the line is not shown, and it may hold a secret's value where its name belongs.
+  const unshown: Locator = (...path) => ({ ...placeOf(...path), length: undefined });
+  throw new CompileError(
+    result.error.issues.flatMap((issue) => explain(issue, [], { schema, input, placeOf: unshown })),
+  );
 }

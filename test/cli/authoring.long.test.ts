@@ -41,7 +41,7 @@ describe('check', () => {
     const { code, stdout } = await noroshi(folder, 'check', '--format', 'json');
     expect(code).toBe(2);
     expect(JSON.parse(stdout).errors).toEqual([
-      { file: 'pipelines/d/a.sql', line: 2, message: expect.stringMatching(/^Unknown key `writ`/) },
+      { file: 'pipelines/d/a.sql', line: 2, column: 1, message: expect.stringMatching(/^Unknown key `writ`/) },
     ]);
   });
 });

@@ -20,6 +20,16 @@ test.each([
   [`DELETE d.t WHERE day = @run_date; INSERT d.t FROM ${TODAY}`, false],
   [`CREATE OR REPLACE TABLE d.t AS FROM ${TODAY}; UPDATE d.t SET v = w WHERE TRUE`, false],
   ['CREATE PROCEDURE d.p(x DATE) BEGIN UPDATE d.t SET v = w WHERE day = x; END; CALL d.p(@run_date)', false],
+  ['UPDATE d.t t SET v = s.v FROM d.s s WHERE t.id = s.id AND s.day = @run_date AND s.price > 0.0', true],
+  ['UPDATE d.t t SET v = s.v FROM d.s s WHERE t.id = s.id AND s.day = @run_date AND s.qty > s.minimum', true],
+  ['UPDATE d.t t SET v = s.v FROM d.s s WHERE t.id = s.id AND s.day = @run_date AND s.qty > t.minimum', true],
+  [merge('t.id = s.id', 'AND (t.seen IS NULL OR s.day > t.seen) THEN UPDATE SET v = s.v, seen = s.day'), false],
+  [merge('t.id = s.id', 'AND (s.forced OR s.at > t.at) THEN UPDATE SET v = s.v'), true],
+  [merge('t.id = s.id AND t.day IS NOT NULL', 'THEN UPDATE SET v = s.v'), true],
+  ['UPDATE d.t SET seen = @run_date WHERE seen IS NULL', true],
+  ['UPDATE d.t SET v = w WHERE day <= @run_date', true],
+  ['UPDATE d.t SET v = w WHERE day = @run_date OR urgent', true],
+  ['UPDATE d.t SET v = w WHERE ts >= @period_start AND (@period_end > ts)', false],
   ['CREATE TEMP TABLE w LIKE d.t; INSERT d.t FROM w', false],
 ])('%s: periods keep their order %s', (sql, ordered) => {
   expect(jobOf(sql).waits).toEqual(ordered ? [{ kind: 'previous' }] : []);

@@ -11,6 +11,10 @@ import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { Violation } from './checkers.ts';
 import { MemoryObjects, MemoryRecords } from './memory.ts';
 import type { Random } from './random.ts';
+import { loadReset } from '../../lib/jobs/script/script.ts';
+
+// Loading a module takes real time, which a simulation must never wait for.
+await loadReset();
 
 /** Chances, for each message and for each call of a port. */
 export interface Faults {

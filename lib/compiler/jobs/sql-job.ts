@@ -181,7 +181,7 @@ function isSelect({ steps }: Script): boolean {
 function refuseNonSql({ sql, steps, errors, placeOf }: PlacedScript): void {
   if (steps.length === 0) {
     const problem = 'This file holds no SQL. Write a statement, delete the file or list it under `exclude:`.';
-    throw new UserError(problem, placeOf({ start: 0, end: 0 }));
+    throw new UserError(problem, { ...placeOf({ start: 0, end: 0 }), length: undefined });
   }
   if (errors.length === 0) return;
   const template = tokenize(sql).find(

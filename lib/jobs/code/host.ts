@@ -6,7 +6,6 @@ import { splitUri } from '../../engine/rules/inputs.ts';
 import type { Failure, Totals } from '../../engine/rules/job-record.ts';
 import { digest } from '../../digest.ts';
 import { datasetOf, failureOf, limitsOf, warehouseJobId } from '../writing/warehouse-step.ts';
-import { prepareQuery } from './query.ts';
 import { holdsSecret } from '../../secrets/redact.ts';
 import { SECOND } from '../../time/duration.ts';
 import { UserError } from '../../user-error.ts';
@@ -96,6 +95,8 @@ export class TaskHost implements Host {
     const attempt = this.#attempt;
     const { ports, ref, number, nonce } = attempt;
     const { warehouse } = ports;
+    // Loaded only now, since it needs the SQL parser.
+    const { prepareQuery } = await import('./query.ts');
     const { sql, writes } = prepareQuery(written, { ...(parameters as object) }, attempt);
     if (holdsSecret(sql, this.#secrets)) {
       throw new UserError(

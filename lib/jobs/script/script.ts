@@ -1,8 +1,12 @@
 import type { Action } from '../../compiler/manifest.ts';
-import { tablesToClear, withoutTables } from './reset.ts';
 import { fillTemplate } from '../../sql/template.ts';
 import { datasetOf, runOwnSql, runStep } from '../writing/warehouse-step.ts';
 import type { JobKind } from '../../engine/job-kind.ts';
+
+let resetModule: Promise<typeof import('./reset.ts')> | undefined;
+
+/** It needs the SQL parser, which a function loads only for the few scripts that have a `reset`. */
+export const loadReset = (): Promise<typeof import('./reset.ts')> => (resetModule ??= import('./reset.ts'));
 
 export const scriptKind: JobKind<Extract<Action, { kind: 'script' }>, { step: 'reset' | 'script' }> = {
   begin: async ({ action }) => ({ step: action.reset ? 'reset' : 'script' }),
@@ -10,6 +14,7 @@ export const scriptKind: JobKind<Extract<Action, { kind: 'script' }>, { step: 'r
   async advance(attempt, { step }) {
     const { action, time, job, ports } = attempt;
     if (step === 'reset') {
+      const { tablesToClear, withoutTables } = await loadReset();
       const reset = fillTemplate(action.reset ?? [], time);
       const tables = attempt.ending ? [] : tablesToClear(reset, fillTemplate(action.sql, time));
       const found = await Promise.all(tables.map((table) => ports.warehouse.describe(table)));

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { literal, quoteName, quoteString } from '../../lib/sql/quote.ts';
-import { tablesOf } from '../../lib/sql/effects/script.ts';
-import { tokenize } from '../../lib/sql/syntax/tokens.ts';
+import { literal, quoteName, quoteString } from '../../../lib/sql/quote.ts';
+import { tablesOf } from '../../../lib/sql/effects/script.ts';
+import { tokenize } from '../../../lib/sql/syntax/tokens.ts';
 
 test.each([
   ['WITH orders AS (SELECT 1), b AS (FROM orders) SELECT * FROM b, s.items', 's.items', ''],
@@ -25,6 +25,13 @@ test.each([
   ['CREATE TABLE FUNCTION s.f(n INT64, given TABLE<a INT64, b DATE>) AS FROM given, s.a', 's.a', ''],
   ['FROM s.a JOIN s.b ON k = STRUCT<x ARRAY<INT64>, y INT64>([1], 2), s.c', 's.a s.b s.c', ''],
   ['SELECT 1 FROM s.a, a.legs[OFFSET(0)].stops AS stop, stop.doors', 's.a', ''],
+  ['SELECT 1 FROM `p.shop.shop`, shop.items, `s.a`a', 'p.shop.shop s.a shop.items', ''],
+  ['SELECT 1 FROM s.a AS s, (SELECT 1 FROM s.b)', 's.a s.b', ''],
+  ['FROM s.a |> WITH b AS (FROM s.b) |> JOIN b USING (k) |> CALL s.f(TABLE s.c)', 's.a s.b s.c', ''],
+  ['SELECT o.x FROM s.a AS o NEWLY JOIN s.b, o.items WHERE EXTRACT(DAY FROM o.at) = 1', 's.a s.b', ''],
+  ['CREATE OR REPLACE TABLE s.t (a INT64) SHARD BY a AS SELECT x.a FROM s.a x', 's.a', 's.t'],
+  ['IF EXISTS (FROM s.a ??) THEN DELETE FROM s.t WHERE TRUE; END IF', 's.a', 's.t'],
+  ['VACUUM TABLE s.t', '', 's.t'],
 ])('%s', (sql, reads, writes) => {
   const found = tablesOf(sql);
   expect([found.reads.join(' '), found.writes.join(' ')]).toEqual([reads, writes]);
