@@ -1,6 +1,6 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
-import { isVolatile } from '../duckdb/bind/typed.ts';
+import { isVolatile } from '../duckdb/emit/fragment.ts';
 import { isTemporary } from '../duckdb/catalog.ts';
 import { refuse } from '../../sql/error.ts';
 import type { Plan } from '../duckdb/plan/plan.ts';

@@ -1,5 +1,5 @@
 import type * as api from '@duckdb/node-api';
-import { computationNumbered, dispatchers } from '../duckdb/bind/computed.ts';
+import { computationNumbered, dispatchers } from '../duckdb/emit/computed.ts';
 import type { ScalarKind, Type } from '../../sql/types.ts';
 import type { Datum } from '../../sql/values/datum.ts';
 import type { Interval } from '../../sql/values/interval.ts';

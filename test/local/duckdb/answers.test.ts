@@ -3,7 +3,7 @@
 // it is this warehouse's own answer, model-checked against the function reference.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test, vi } from 'vitest';
-import { AGGREGATES, SCALARS, WINDOW_FUNCTIONS } from '../../../lib/local/duckdb/builtins/index.ts';
+import { AGGREGATES, SCALARS, WINDOW_FUNCTIONS } from '../../../lib/local/duckdb/functions/index.ts';
 import { useWarehouse } from './warehouse-rig.ts';
 
 const { rows } = useWarehouse();

@@ -1,4 +1,4 @@
-import { AGGREGATES, SCALAR_FAMILIES, WINDOW_FUNCTIONS } from '../../../lib/local/duckdb/builtins/index.ts';
+import { AGGREGATES, SCALAR_FAMILIES, WINDOW_FUNCTIONS } from '../../../lib/local/duckdb/functions/index.ts';
 import { SCALAR_KINDS } from '../../../lib/sql/types.ts';
 
 /** What the page lists as refused, a statement that uses it, and the name in the message. errors.test.ts runs each. */

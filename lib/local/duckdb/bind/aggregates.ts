@@ -1,13 +1,13 @@
 import { fail, refuse } from '../../../sql/error.ts';
-import type { Aggregation } from '../builtins/aggregation.ts';
-import { AGGREGATES, WINDOW_FUNCTIONS } from '../builtins/index.ts';
+import type { Aggregation } from '../functions/aggregation.ts';
+import { AGGREGATES, WINDOW_FUNCTIONS } from '../functions/index.ts';
 import type { Call, Expr, FrameBound, Ordering, Window } from '../tree.ts';
 import { BOOL, contains, INT64, isGroupable, isOrderable, typeName, type Type } from '../../../sql/types.ts';
 import { coerce } from './coerce.ts';
 import { chooseOverload } from './overloads.ts';
 import { bindExpr, namesIn, orderSql, type Scope, type SortKey } from './scope.ts';
 import type { Stage } from './stage.ts';
-import { asTyped, constant, isVolatile, type Typed } from './typed.ts';
+import { asTyped, constant, isVolatile, type Typed } from '../emit/fragment.ts';
 
 /** Where the arguments of an aggregate or window function come from. */
 export interface Input {

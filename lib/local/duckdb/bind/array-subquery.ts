@@ -1,4 +1,4 @@
-import { AGGREGATES } from '../builtins/index.ts';
+import { AGGREGATES } from '../functions/index.ts';
 import type { Call, ExprOf, Query, Select } from '../tree.ts';
 import { arrayOf, BOOL, INT64, sameName, structOf, type Type } from '../../../sql/types.ts';
 import { bindAggregate, bindCount } from './aggregates.ts';
@@ -6,7 +6,7 @@ import { arrayPath } from './from.ts';
 import { bindCondition, bindExpr, newVariable, plain, type Scope } from './scope.ts';
 import { expandItems, hasAggregate, hasCall } from './select-items.ts';
 import { NO_COLUMNS, scopeOver, sourceOf, type Source } from './source.ts';
-import { fieldAt, hasSubquery, shareOnce, structFrom, type Typed } from './typed.ts';
+import { fieldAt, hasSubquery, shareOnce, structFrom, type Typed } from '../emit/fragment.ts';
 
 // A simple subquery over one array, such as (SELECT value FROM UNNEST(params) WHERE key = 'a'), becomes list
 // functions. DuckDB would make a join of it, which runs slowly and, with dozens in one SELECT, takes minutes to plan.

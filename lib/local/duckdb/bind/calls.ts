@@ -1,10 +1,10 @@
 import { fail, refuse } from '../../../sql/error.ts';
-import { AGGREGATES, SCALARS, WINDOW_FUNCTIONS } from '../builtins/index.ts';
+import { AGGREGATES, SCALARS, WINDOW_FUNCTIONS } from '../functions/index.ts';
 import type { Call, Expr } from '../tree.ts';
 import { bareWord, chooseOverload, takesWordAt } from './overloads.ts';
 import { callRoutine } from './routines.ts';
 import { bindExpr, type Scope } from './scope.ts';
-import { asTyped, share, type Typed } from './typed.ts';
+import { asTyped, share, type Typed } from '../emit/fragment.ts';
 
 const WORDS =
   /^((MICRO|MILLI|NANO)?SECOND|MINUTE|HOUR|DAY(OFWEEK|OFYEAR)?|(ISO)?(WEEK|YEAR)|WEEK\((SUN|MON|TUES|WEDNES|THURS|FRI|SATUR)DAY\)|MONTH|QUARTER|DATE|TIME|DATETIME|NFK?[CD])$/;

@@ -1,8 +1,8 @@
 import { fail } from '../../../sql/error.ts';
 import { arrayOf, isDecimal, sameType, structOf, typeName, type ScalarKind, type Type } from '../../../sql/types.ts';
 import { convert } from '../../../sql/values/convert.ts';
-import { cast } from './cast.ts';
-import { fieldAt, type Typed } from './typed.ts';
+import { cast } from '../emit/cast.ts';
+import { fieldAt, type Typed } from '../emit/fragment.ts';
 
 const WIDER: Partial<Record<Type['kind'], ScalarKind[]>> = {
   INT64: ['NUMERIC', 'BIGNUMERIC', 'FLOAT64'],

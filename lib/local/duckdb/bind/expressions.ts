@@ -1,5 +1,5 @@
 import { atLine, fail, refuse } from '../../../sql/error.ts';
-import { INTERVAL_OF } from '../builtins/date-arithmetic.ts';
+import { INTERVAL_OF } from '../functions/date-arithmetic.ts';
 import type { Expr, ExprOf } from '../tree.ts';
 import { impliedName } from '../lower/expressions.ts';
 import { arrayOf, BOOL, hasLimits, INT64, INTERVAL, sameName, STRING, typeName } from '../../../sql/types.ts';
@@ -8,15 +8,15 @@ import { intervalOf, parseIntervalLiteral } from '../../../sql/values/interval.t
 import { parseJson } from '../../../sql/values/json.ts';
 import { lowerSubquery } from './array-subquery.ts';
 import { apply, bindCall } from './calls.ts';
-import { arrayFrom, cast } from './cast.ts';
+import { arrayFrom, cast } from '../emit/cast.ts';
 import { coerce, unify } from './coerce.ts';
-import { equalSql } from './compare.ts';
-import { compute } from './computed.ts';
+import { equalSql } from '../emit/compare.ts';
+import { compute } from '../emit/computed.ts';
 import { bindIn, bindLike } from './membership.ts';
 import { withValues } from './routines.ts';
 import { bindCondition, bindExpr, type Resolution, type Scope } from './scope.ts';
 import { bindSubquery } from './subqueries.ts';
-import { constant, fieldAt, NULL, structFrom, type Typed } from './typed.ts';
+import { constant, fieldAt, NULL, structFrom, type Typed } from '../emit/fragment.ts';
 
 function accessField(of: Typed, name: string, scope: Scope): Typed {
   if (of.type.kind === 'JSON') return apply('[]', [of, constant(name, STRING)], scope);

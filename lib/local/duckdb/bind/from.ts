@@ -2,7 +2,7 @@ import { atLine, fail } from '../../../sql/error.ts';
 import type { Expr, From, Join } from '../tree.ts';
 import { INT64, sameName, typeName } from '../../../sql/types.ts';
 import { unify } from './coerce.ts';
-import { equalSql } from './compare.ts';
+import { equalSql } from '../emit/compare.ts';
 import { bindUnpivot, pivotQuery } from './pivot.ts';
 import { callTableFunction } from './routines.ts';
 import {
@@ -18,7 +18,7 @@ import {
 } from './scope.ts';
 import { findColumn, scopeOver, sourceOf, type Source } from './source.ts';
 import { openTable } from './tables.ts';
-import type { Typed } from './typed.ts';
+import type { Typed } from '../emit/fragment.ts';
 
 function bindUnnest(expr: Expr, alias: string | undefined, offsetName: string | undefined, scope: Scope): Source {
   const array = bindExpr(expr, scope);

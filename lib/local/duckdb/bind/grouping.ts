@@ -5,7 +5,7 @@ import { bindAggregate } from './aggregates.ts';
 import { bindExpr, namesIn, plain, type Grouping, type Scope, type SortKey } from './scope.ts';
 import { hasAggregate, hasWindow, referencedItem, type Item } from './select-items.ts';
 import { Stage } from './stage.ts';
-import type { Typed } from './typed.ts';
+import type { Typed } from '../emit/fragment.ts';
 
 const shapeOf = (expr: Expr): string => (expr.kind === 'call' ? expr.name.toUpperCase() : expr.kind);
 

@@ -3,12 +3,12 @@ import type { Expr, ExprOf, Query } from '../tree.ts';
 import { arrayOf, BOOL, sameType, typeName } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { apply } from './calls.ts';
-import { arrayFrom, cast } from './cast.ts';
+import { arrayFrom, cast } from '../emit/cast.ts';
 import { coerce, supertype, unify } from './coerce.ts';
-import { checkEquatable, equalSql, hasPlainEquality } from './compare.ts';
+import { checkEquatable, equalSql, hasPlainEquality } from '../emit/compare.ts';
 import { bindExpr, selectSql, type Scope } from './scope.ts';
 import { bindSingleColumn } from './subqueries.ts';
-import { constant, hasSubquery, mapArray, share, valuesOf, type Typed } from './typed.ts';
+import { constant, hasSubquery, mapArray, share, valuesOf, type Typed } from '../emit/fragment.ts';
 
 // IN, and LIKE with ANY or ALL.
 

@@ -1,10 +1,10 @@
 import { boundedCache } from '../../../time/bounded-cache.ts';
 import { fail } from '../../../sql/error.ts';
-import type { Overload } from '../builtins/definition.ts';
+import type { Overload } from '../functions/definition.ts';
 import { parseExprText, parseTypeText } from '../lower/statements.ts';
 import { arrayOf, INT64, isDecimal, STRING, typeName, type Type } from '../../../sql/types.ts';
 import { coerce, coercionCost, supertype } from './coerce.ts';
-import { constant, NULL, type Typed } from './typed.ts';
+import { constant, NULL, type Typed } from '../emit/fragment.ts';
 
 type Shape = Type | 'T' | 'ARRAY<T>' | 'ANY' | 'WORD';
 

@@ -1,15 +1,15 @@
 import { fail, refuse } from '../../../sql/error.ts';
-import { AGGREGATES } from '../builtins/index.ts';
+import { AGGREGATES } from '../functions/index.ts';
 import type { Expr, Pivot, Unpivot } from '../tree.ts';
 import { arrayOf, sameType, STRING, typeName } from '../../../sql/types.ts';
 import { convert } from '../../../sql/values/convert.ts';
 import { bindAggregate } from './aggregates.ts';
-import { arrayFrom } from './cast.ts';
+import { arrayFrom } from '../emit/cast.ts';
 import { coerce, unify } from './coerce.ts';
 import { bindExpr, type Column, type Relation, type Scope } from './scope.ts';
 import { findColumn, scopeOver, type Source } from './source.ts';
 import { Stage } from './stage.ts';
-import { constant, fieldAt, isVolatile, structFrom, type Typed } from './typed.ts';
+import { constant, fieldAt, isVolatile, structFrom, type Typed } from '../emit/fragment.ts';
 
 function nameOfValue({ value, type }: Typed): string {
   if (value === null) return 'NULL';

@@ -3,7 +3,7 @@ import { fail, refuse, within } from '../../../sql/error.ts';
 import type { Call, Parameter, Statement, StatementOf } from '../tree.ts';
 import { parseScript } from '../lower/statements.ts';
 import { sameName, type Field } from '../../../sql/types.ts';
-import { cast } from './cast.ts';
+import { cast } from '../emit/cast.ts';
 import { coerce } from './coerce.ts';
 import {
   bindExpr,
@@ -15,7 +15,7 @@ import {
   type Relation,
   type Scope,
 } from './scope.ts';
-import { hasSubquery, isRepeatable, isVolatile, share, type Typed } from './typed.ts';
+import { hasSubquery, isRepeatable, isVolatile, share, type Typed } from '../emit/fragment.ts';
 
 const parsed = new WeakMap<object, Statement>();
 

@@ -3,7 +3,7 @@ import { atLine } from '../../../sql/error.ts';
 import type { Call, Expr, Query } from '../tree.ts';
 import { BOOL, type Type } from '../../../sql/types.ts';
 import { coerce } from './coerce.ts';
-import type { Typed } from './typed.ts';
+import type { Typed } from '../emit/fragment.ts';
 
 export interface Found<Kind = Entry> {
   key: string;

@@ -1,12 +1,12 @@
 import { atLine, fail, refuse } from '../../../sql/error.ts';
-import { AGGREGATES } from '../builtins/index.ts';
+import { AGGREGATES } from '../functions/index.ts';
 import type { Expr, Select, Star } from '../tree.ts';
 import { impliedName } from '../lower/expressions.ts';
 import { sameName, typeName } from '../../../sql/types.ts';
 
 import { bindExpr, type Scope } from './scope.ts';
 import { fieldsOf, type Source } from './source.ts';
-import type { Typed } from './typed.ts';
+import type { Typed } from '../emit/fragment.ts';
 
 /** One column of a select list, which can be bound before grouping or after. */
 export interface Item {

@@ -17,7 +17,7 @@ import {
 import { expandItems, hasAggregate, hasWindow, itemNamed, referencedItem, type Item } from './select-items.ts';
 import { NO_COLUMNS, scopeOver, type Source } from './source.ts';
 import { Stage } from './stage.ts';
-import { hasSubquery, isRepeatable, isVolatile, structFrom, type Typed } from './typed.ts';
+import { hasSubquery, isRepeatable, isVolatile, structFrom, type Typed } from '../emit/fragment.ts';
 
 // A SELECT becomes levels of DuckDB subqueries, in the order of evaluation: FROM and WHERE, groups, values to be
 // computed once, HAVING, the arguments of window functions, window functions, QUALIFY, and the select list.

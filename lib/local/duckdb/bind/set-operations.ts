@@ -2,11 +2,11 @@ import { fail } from '../../../sql/error.ts';
 import type { QueryBody, SetOperation } from '../tree.ts';
 import { INT64, isGroupable, sameName, typeName, type Type } from '../../../sql/types.ts';
 import { literalRowsSql } from '../../../sql/values/datum.ts';
-import { cast } from './cast.ts';
+import { cast } from '../emit/cast.ts';
 import { coercionCost, supertype } from './coerce.ts';
 import { newColumn, selectSql, type Binder, type Column, type Relation } from './scope.ts';
 import { findColumn } from './source.ts';
-import { constant, fieldAt, NULL, valuesOf, type Typed } from './typed.ts';
+import { constant, fieldAt, NULL, valuesOf, type Typed } from '../emit/fragment.ts';
 
 /** A column as its next user sees it: a selected literal still coerces as one, also as a field of a STRUCT. */
 export function asSelected({ value, origin }: Column): Typed {

@@ -2,7 +2,7 @@ import { fail, refuse } from '../../../sql/error.ts';
 import { sameName } from '../../../sql/types.ts';
 import { plain, type Column, type Grouping, type Scope, type SortKey } from './scope.ts';
 import type { TableRelation } from './tables.ts';
-import { fieldAt, structFrom, type Typed } from './typed.ts';
+import { fieldAt, structFrom, type Typed } from '../emit/fragment.ts';
 
 /** A table's alias, which stands for its row. */
 interface Range {

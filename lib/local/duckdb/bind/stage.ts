@@ -1,5 +1,5 @@
 import { newColumn, type Binder } from './scope.ts';
-import type { Typed } from './typed.ts';
+import type { Typed } from '../emit/fragment.ts';
 
 /** Columns that one level of a SELECT computes for the levels above it. */
 export class Stage {

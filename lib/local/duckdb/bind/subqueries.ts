@@ -2,7 +2,7 @@ import { fail } from '../../../sql/error.ts';
 import type { ExprOf, Query } from '../tree.ts';
 import { arrayOf, BOOL } from '../../../sql/types.ts';
 import { orderSql, plain, selectSql, type Relation, type Scope } from './scope.ts';
-import type { Typed } from './typed.ts';
+import type { Typed } from '../emit/fragment.ts';
 
 export function bindSingleColumn(query: Query, scope: Scope, what: string): [Relation, Typed] {
   const relation = scope.binder.query(query, plain(scope));

@@ -23,7 +23,7 @@ import {
   type TableEntry,
 } from '../catalog.ts';
 import { fail, Refusal } from '../../../sql/error.ts';
-import { SCALARS } from '../builtins/index.ts';
+import { SCALARS } from '../functions/index.ts';
 import type { ColumnDeclaration, Creation, StatementOf } from '../tree.ts';
 import { storageOf } from '../../../sql/types.ts';
 import { identifierSql } from '../../../sql/values/datum.ts';

@@ -1,4 +1,4 @@
-import { conform } from '../bind/cast.ts';
+import { conform } from '../emit/cast.ts';
 import { coerce } from '../bind/coerce.ts';
 import { bindFrom } from '../bind/from.ts';
 import { emptyScope } from '../bind/routines.ts';
@@ -18,8 +18,8 @@ import {
 import { asSelected } from '../bind/set-operations.ts';
 import { fieldsOf, scopeOver, sourceOf, type Source } from '../bind/source.ts';
 import { partitionColumns } from '../bind/tables.ts';
-import { NULL, structFrom, valuesOf, type Typed } from '../bind/typed.ts';
-import { fill, refusalSql } from '../builtins/definition.ts';
+import { NULL, structFrom, valuesOf, type Typed } from '../emit/fragment.ts';
+import { fill, refusalSql } from '../functions/definition.ts';
 import {
   displayName,
   ingestionUnit,

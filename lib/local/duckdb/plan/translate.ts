@@ -1,4 +1,4 @@
-import { cast } from '../bind/cast.ts';
+import { cast } from '../emit/cast.ts';
 import { statementScope } from '../bind/query.ts';
 import { rowOrderSql, selectSql } from '../bind/scope.ts';
 import { apply } from '../bind/calls.ts';

@@ -1,5 +1,5 @@
 import { definitionOf } from '../bind/routines.ts';
-import { constant, fieldAt, type Typed } from '../bind/typed.ts';
+import { constant, fieldAt, type Typed } from '../emit/fragment.ts';
 import { displayName, isTemporary } from '../catalog.ts';
 import { fail, Refusal, refuse, SqlError } from '../../../sql/error.ts';
 import type { Draft } from '../plan/plan.ts';

@@ -1,7 +1,7 @@
-import { conform } from '../bind/cast.ts';
+import { conform } from '../emit/cast.ts';
 import { coerce } from '../bind/coerce.ts';
 import { bindExpr } from '../bind/scope.ts';
-import { constant, type Typed } from '../bind/typed.ts';
+import { constant, type Typed } from '../emit/fragment.ts';
 import { isTemporary, type Catalog, type Defaults, type Entry } from '../catalog.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { createLookup } from '../plan/lookup.ts';

@@ -1,0 +1,145 @@
+import { cast } from '../emit/cast.ts';
+import { computationOf, compute } from '../emit/computed.ts';
+import { constant, type Typed } from '../emit/fragment.ts';
+import { fail } from '../../../sql/error.ts';
+import { DATE, DATETIME, INT64, STRING, TIME, TIMESTAMP, type Type } from '../../../sql/types.ts';
+import { fixedOffset, instantOf, MICROS, offsetAt, wallOf } from '../../../sql/values/calendar.ts';
+import { MONTHS, type Interval } from '../../../sql/values/interval.ts';
+import { checkPart, inRange } from './date-arithmetic.ts';
+import { fill, type Invocation } from './definition.ts';
+
+const WEEKDAYS = ['SUNDAY', 'MONDAY', 'TUESDAY', 'WEDNESDAY', 'THURSDAY', 'FRIDAY', 'SATURDAY'];
+const CLOCK_PARTS = /^((MICRO|MILLI)?SECOND|MINUTE|HOUR)$/;
+const CALENDAR_PARTS = /^(DAY|(ISO)?WEEK(\(.*)?|MONTH|QUARTER|(ISO)?YEAR)$/;
+export const DAWN = 1_000_000n * MICROS.DAY;
+const TO_WALL = computationOf(wallOf);
+const TO_INSTANT = computationOf(instantOf);
+
+/** From 0 for Sunday; undefined for a part that is no kind of week. */
+function weekStart(part: string): number | undefined {
+  if (!part.includes('WEEK') || part === 'DAYOFWEEK') return undefined;
+  return part === 'ISOWEEK' ? 1 : Math.max(0, WEEKDAYS.indexOf(part.slice(5, -1)));
+}
+
+const fixedOffsetOf = (zone: Typed | undefined): bigint | undefined =>
+  zone ? (typeof zone.value === 'string' ? fixedOffset(zone.value) : undefined) : 0n;
+
+/** What the clocks of `zone` show at a TIMESTAMP. */
+export function toWall(instant: Typed, zone: Typed | undefined, safe: boolean): Typed {
+  const offset = fixedOffsetOf(zone);
+  if (offset === 0n) return cast(instant, DATETIME);
+  if (instant.value !== undefined || typeof zone!.value !== 'string')
+    return compute(TO_WALL, [instant, zone!], DATETIME, safe);
+  if (offset !== undefined) return { sql: `(${instant.sql} + to_microseconds(${offset}))`, type: DATETIME };
+  offsetAt(zone!.value, 0n);
+  return { sql: `timezone(${zone!.sql}, make_timestamptz(epoch_us(${instant.sql})))`, type: DATETIME };
+}
+
+/** DuckDB takes the later of two instants when the clocks go back, so a place's zone is done in JavaScript. */
+export function toInstant(wall: Typed, zone: Typed | undefined, safe: boolean): Typed {
+  const offset = fixedOffsetOf(zone);
+  if (offset === 0n) return cast(wall, TIMESTAMP);
+  return compute(TO_INSTANT, [cast(wall, DATETIME), zone!], TIMESTAMP, safe);
+}
+
+function checkUnit(part: string, type: Type): void {
+  if (type.kind === 'TIME' || type.kind === 'DATE')
+    checkPart(part, type.kind === 'TIME' ? CLOCK_PARTS : CALENDAR_PARTS, type);
+  else if (!CLOCK_PARTS.test(part)) checkPart(part, CALENDAR_PARTS, type);
+}
+
+/** A template for the first day of the period that holds `day`. */
+function firstDay(part: string, day: string): string {
+  const start = weekStart(part);
+  if (start !== undefined) return `(${day}::DATE - ((dayofweek(${day}) + ${7 - start}) % 7)::INTEGER)`;
+  if (part === 'ISOYEAR') return `date_trunc('week', make_date(isoyear(${day}), 1, 4))::DATE`;
+  return part === 'DAY' ? `${day}::DATE` : `date_trunc('${part}', ${day})::DATE`;
+}
+
+function nextFirstDay(part: string, day: string): string {
+  const first = firstDay(part, day);
+  if (part in MONTHS) return `(${first} + to_months(${MONTHS[part]}))::DATE`;
+  // An ISO year has 364 or 371 days.
+  return part === 'ISOYEAR' ? firstDay(part, `(${first} + 375)`) : `${first} + 7`;
+}
+
+function truncateWall(value: Typed, part: string, safe: boolean): Typed {
+  const { type } = value;
+  if (type.kind === 'TIME') return { sql: `date_trunc('${part}', DATE '2000-01-01' + ${value.sql})::TIME`, type };
+  if (CLOCK_PARTS.test(part)) return { sql: `date_trunc('${part}', ${value.sql})`, type };
+  const sql = fill(firstDay(part, '$1'), [value]);
+  return cast(part.includes('WEEK') ? inRange(sql, DATE, safe) : { sql, type: DATE }, type);
+}
+
+export function truncate({ args: [value, word, zone], safe }: Invocation): Typed {
+  const part = word!.word!;
+  checkUnit(part, value!.type);
+  if (value!.type.kind !== 'TIMESTAMP') return truncateWall(value!, part, safe);
+  const wall = toWall(value!, zone, safe);
+  if (!zone || !CLOCK_PARTS.test(part)) return toInstant(truncateWall(wall, part, safe), zone, safe);
+  // An hour that the clocks repeat stays two hours.
+  return { sql: `(${fill(`$1 - ($2 - date_trunc('${part}', $2))`, [value!, wall])})`, type: TIMESTAMP };
+}
+
+export function lastDay({ args: [value, word], safe }: Invocation): Typed {
+  const part = word!.word!;
+  checkPart(part, /^((ISO)?WEEK|MONTH|QUARTER|(ISO)?YEAR)/, DATE);
+  return inRange(`(${fill(`${nextFirstDay(part, '$1')} - 1`, [value!])})`, DATE, safe);
+}
+
+/** Whole units since an instant before every date, so that the division rounds down. */
+export const unitsSinceDawn = (moment: string, unit: bigint): string => `(epoch_us(${moment}) + ${DAWN}) // ${unit}`;
+
+/** A number that goes up by one at the start of each such period. */
+function periodsBefore(part: string, value: string): string {
+  if (part in MICROS) return unitsSinceDawn(value, MICROS[part as 'DAY']);
+  if (part.includes('WEEK')) return unitsSinceDawn(firstDay(part, value), 7n * MICROS.DAY);
+  if (part === 'MONTH') return `(year(${value}) * 12 + month(${value}))`;
+  return part === 'QUARTER' ? `(year(${value}) * 4 + quarter(${value}))` : `${part}(${value})`;
+}
+
+/** A TIMESTAMP counts whole units that have passed; the other types count the boundaries between. */
+export function difference({ args }: Invocation): string {
+  const [{ type }, part] = [args[0]!, args[2]!.word!];
+  checkUnit(part, type);
+  if (type.kind === 'TIMESTAMP') {
+    checkPart(part, /SECOND|MINUTE|HOUR|^DAY$/, type);
+    return fill(`(epoch_us($1) - epoch_us($2)) // ${MICROS[part as 'DAY']}`, args);
+  }
+  return fill(`${periodsBefore(part, '$1')} - ${periodsBefore(part, '$2')}`, args);
+}
+
+const EXTRACTIONS: Record<string, string> = {
+  MICROSECOND: 'microsecond($1) % 1000000',
+  MILLISECOND: 'millisecond($1) % 1000',
+  DAYOFWEEK: 'dayofweek($1) + 1',
+  ISOWEEK: 'weekofyear($1)',
+};
+
+export function extract({ args: [word, given, zone], safe }: Invocation): Typed {
+  const part = word!.word!;
+  const value = given!.type.kind === 'TIMESTAMP' ? toWall(given!, zone, safe) : given!;
+  const whole = { DATE, TIME, DATETIME }[part];
+  if (whole && value.type.kind === 'DATETIME') return cast(value, whole);
+  checkUnit(part.startsWith('DAYOF') ? 'DAY' : part, given!.type);
+  const start = weekStart(part);
+  const week = start !== undefined && `(dayofyear($1) + 6 - (dayofweek($1) + ${7 - start}) % 7) // 7`;
+  return { sql: `(${fill(EXTRACTIONS[part] ?? (week || `${part}($1)`), [value])})::BIGINT`, type: INT64 };
+}
+
+const INTERVAL_PART = computationOf(({ months, days, micros }: Interval, part: string) => {
+  const parts: Record<string, bigint> = {
+    YEAR: BigInt(months) / 12n,
+    MONTH: BigInt(months) % 12n,
+    DAY: BigInt(days),
+    HOUR: micros / MICROS.HOUR,
+    MINUTE: (micros / MICROS.MINUTE) % 60n,
+    SECOND: (micros / MICROS.SECOND) % 60n,
+    MILLISECOND: (micros / MICROS.MILLISECOND) % 1000n,
+    MICROSECOND: micros % MICROS.SECOND,
+  };
+  return parts[part] ?? fail(`Unsupported date part ${part} in EXTRACT FROM INTERVAL`);
+});
+
+export const extractFromInterval = ({ args: [word, interval] }: Invocation): Typed =>
+  compute(INTERVAL_PART, [interval!, constant(word!.word!, STRING)], INT64);
