@@ -1,5 +1,5 @@
 import { PARTITION_DATE, PARTITION_TIME } from '../../lib/local/duckdb/catalog.ts';
-import { parseTypeText } from '../../lib/local/duckdb/lower/statements.ts';
+import { parseTypeText } from '../../lib/local/duckdb/parse.ts';
 import { arrayOf, sameName, type ScalarKind, STRING, structOf, type Type, typeName } from '../../lib/sql/types.ts';
 import { BadRow } from '../../lib/jobs/ingest/values/bad-row.ts';
 import { SOURCE_COLUMNS } from '../../lib/compiler/ingest/spec.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { datasetOf } from '../../lib/jobs/writing/warehouse-step.ts';
-import { parseTypeText } from '../../lib/local/duckdb/lower/statements.ts';
+import { parseTypeText } from '../../lib/local/duckdb/parse.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { columnNamed } from '../../lib/jobs/writing/layout.ts';

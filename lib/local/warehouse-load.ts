@@ -1,4 +1,4 @@
-import { stringSql } from '../sql/values/datum.ts';
+import { stringSql } from './duckdb/storage.ts';
 
 /** Room for the longest row of a raw file after its quotes are doubled, and for what a transform adds. */
 const LINE_BYTES = 16 * 1024 * 1024;

@@ -35,26 +35,3 @@ export function attempt<T>(work: () => T): T | undefined {
     throw error;
   }
 }
-
-/** Gives `line` to an error that has none yet, so the innermost construct wins. */
-export function atLine<T>(line: number, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof SqlError) error.line ??= line;
-    throw error;
-  }
-}
-
-/** For stored SQL, whose own lines mean nothing in the script that uses it. */
-export function within<T>(name: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof SqlError) {
-      error.message += ` (in ${name})`;
-      error.line = undefined;
-    }
-    throw error;
-  }
-}

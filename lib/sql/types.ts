@@ -1,28 +1,23 @@
-import { refuse } from './error.ts';
 import { quoteName } from './quote.ts';
 import { RESERVED } from './syntax/tokens.ts';
 
-/**
- * How DuckDB holds each scalar. A TIMESTAMP is a plain UTC timestamp, JSON is its normalised text, and a BIGNUMERIC,
- * too wide for a DECIMAL, is the integer 10^38 times its value.
- */
-const STORAGE = {
-  INT64: 'BIGINT',
-  NUMERIC: 'DECIMAL(38,9)',
-  BIGNUMERIC: 'BIGNUM',
-  FLOAT64: 'DOUBLE',
-  BOOL: 'BOOLEAN',
-  STRING: 'VARCHAR',
-  BYTES: 'BLOB',
-  DATE: 'DATE',
-  TIME: 'TIME',
-  DATETIME: 'TIMESTAMP',
-  TIMESTAMP: 'TIMESTAMP',
-  INTERVAL: 'INTERVAL',
-  JSON: 'VARCHAR',
-} as const;
+export const SCALAR_KINDS = [
+  'INT64',
+  'NUMERIC',
+  'BIGNUMERIC',
+  'FLOAT64',
+  'BOOL',
+  'STRING',
+  'BYTES',
+  'DATE',
+  'TIME',
+  'DATETIME',
+  'TIMESTAMP',
+  'INTERVAL',
+  'JSON',
+] as const;
 
-export type ScalarKind = keyof typeof STORAGE;
+export type ScalarKind = (typeof SCALAR_KINDS)[number];
 
 export interface Field {
   name: string | undefined;
@@ -43,8 +38,6 @@ export type Type =
   | { kind: 'GEOGRAPHY' }
   /** Of a value from a table whose schema is not known, or after an error. It fits wherever it is used. */
   | { kind: 'UNKNOWN' };
-
-export const SCALAR_KINDS = Object.keys(STORAGE) as ScalarKind[];
 
 export const INT64: Type = { kind: 'INT64' };
 export const FLOAT64: Type = { kind: 'FLOAT64' };
@@ -70,14 +63,6 @@ export function typeName(type: Type): string {
   const label = (name: string): string =>
     /^[a-z_]\w*$/i.test(name) && !RESERVED.has(name.toUpperCase()) ? name : quoteName(name);
   return `STRUCT<${type.fields.map((f) => (f.name ? `${label(f.name)} ` : '') + typeName(f.type)).join(', ')}>`;
-}
-
-/** Fields go by position in DuckDB, since GoogleSQL's may be nameless or share a name. */
-export function storageOf(type: Type): string {
-  if (type.kind === 'ARRAY') return `${storageOf(type.element)}[]`;
-  if (type.kind === 'RANGE' || type.kind === 'GEOGRAPHY' || type.kind === 'UNKNOWN') refuse(`The type ${type.kind}`);
-  if (type.kind !== 'STRUCT') return STORAGE[type.kind];
-  return `STRUCT(${type.fields.map((f, i) => `f${i} ${storageOf(f.type)}`).join(', ') || 'empty BOOLEAN'})`;
 }
 
 /** Equal but for the names of fields. */

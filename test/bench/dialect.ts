@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Entry } from '../../lib/local/duckdb/catalog.ts';
 import { runScript } from '../../lib/local/duckdb/script/interpreter.ts';
-import { parseScript } from '../../lib/local/duckdb/lower/statements.ts';
+import { parseScriptText } from '../../lib/local/duckdb/parse.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import { median, medianOf, REPOSITORY, scratch, show, timed, timedCli } from './measure.ts';
 
@@ -45,7 +45,7 @@ async function timeTranslation() {
   // Every statement is parsed, bound and written for DuckDB, and none is run.
   const translate = () => {
     const catalog = new Map<string, Entry>();
-    return runScript(parseScript(script), {
+    return runScript(parseScriptText(script), {
       catalog,
       project: 'bench',
       jobId: 'bench',

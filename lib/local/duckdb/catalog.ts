@@ -1,32 +1,56 @@
 import { fail } from '../../sql/error.ts';
-import type { ColumnDeclaration } from './tree.ts';
-import { TIMESTAMP } from '../../sql/types.ts';
-import { identifierSql } from '../../sql/values/datum.ts';
+import { sameName, TIMESTAMP, type Type } from '../../sql/types.ts';
+import { identifierSql } from './storage.ts';
 
 export const PARTITION_DATE = '_PARTITIONDATE';
 export const PARTITION_TIME = '_PARTITIONTIME';
 
+export interface ColumnEntry {
+  name: string;
+  type: Type;
+  required?: boolean;
+  /** The text of its DEFAULT expression. */
+  default?: string;
+  description?: string;
+}
+
+export interface Grant {
+  role: string;
+  grantee: string;
+}
+
 export interface TableEntry {
   kind: 'TABLE';
-  columns: ColumnDeclaration[];
+  columns: ColumnEntry[];
   /** Its partitioning and clustering, which a replacement must keep. */
   layout: string;
   policies: string[];
+  /** From the option `require_partition_filter`. */
+  requiresFilter?: true;
+  grants?: Grant[];
   /** In milliseconds. A wildcard takes its schema from the newest table. */
   createdAt: number;
   description?: string;
 }
 
-/** Kept as the statement that created it, and bound afresh wherever it is used. */
+/** Kept as the statement that created it, and analysed afresh wherever it is used. */
 export interface StoredEntry {
   kind: 'VIEW' | 'FUNCTION' | 'TABLE FUNCTION' | 'PROCEDURE';
   source: string;
+  grants?: Grant[];
   /** Of a view, as they were when it was created. */
-  columns?: ColumnDeclaration[];
+  columns?: ColumnEntry[];
   description?: string;
 }
 
-export type Entry = TableEntry | StoredEntry | { kind: 'SCHEMA' };
+export type Entry = TableEntry | StoredEntry | { kind: 'SCHEMA'; grants?: Grant[] };
+
+export interface Found<Kind = Entry> {
+  key: string;
+  entry: Kind;
+}
+
+export const isTable = (found: Found): found is Found<TableEntry> => found.entry.kind === 'TABLE';
 
 /**
  * Definitions by key: `project:dataset` for a dataset, `project:dataset.table` for a table or view, and the same with
@@ -56,8 +80,15 @@ export function objectKey(path: string[], defaults: Defaults, what = 'Table'): s
 export const ingestionUnit = ({ layout }: Pick<TableEntry, 'layout'>): string | undefined =>
   /^(\w+)\(_partition(date|time)\)/.exec(layout)?.[1];
 
+/** The name of the column or pseudocolumn that a table is partitioned by. */
+export function partitionColumn(table: Pick<TableEntry, 'columns' | 'layout'>): string | undefined {
+  if (ingestionUnit(table)) return PARTITION_TIME;
+  const name = /^(?!clustering)\w+\((.*?)\)/.exec(table.layout)?.[1];
+  return table.columns.find((column) => sameName(column.name, name))?.name;
+}
+
 /** Its own columns, and then the pseudocolumn of a table that is partitioned by ingestion time. */
-export function storedColumns(table: Pick<TableEntry, 'columns' | 'layout'>): ColumnDeclaration[] {
+export function storedColumns(table: Pick<TableEntry, 'columns' | 'layout'>): ColumnEntry[] {
   const unit = ingestionUnit(table);
   if (!unit) return table.columns;
   return [

@@ -3,13 +3,13 @@ import { mkdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { coalesce } from '../../coalesce.ts';
-import { physicalName, type Entry } from '../duckdb/catalog.ts';
-import { stringSql } from '../../sql/values/datum.ts';
 import type { QueryResult, WarehouseJob } from '../../ports/warehouse.ts';
 import { UserError } from '../../user-error.ts';
-import type { LocalWarehouseOptions } from './types.ts';
+import { physicalName, type Entry } from '../duckdb/catalog.ts';
+import { stringSql } from '../duckdb/storage.ts';
 import { duckdb } from './duckdb.ts';
 import { Locks } from './locks.ts';
+import type { LocalWarehouseOptions } from './types.ts';
 import { registerDispatchers } from './values.ts';
 
 const FORMAT = 2;

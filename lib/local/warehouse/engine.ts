@@ -1,11 +1,11 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
-import { isVolatile } from '../duckdb/emit/fragment.ts';
-import { isTemporary } from '../duckdb/catalog.ts';
 import { refuse } from '../../sql/error.ts';
+import { isTemporary } from '../duckdb/catalog.ts';
+import { prepareSandbox } from '../duckdb/javascript/sandbox.ts';
 import type { Plan } from '../duckdb/plan/plan.ts';
 import type { Engine, Executed } from '../duckdb/script/session.ts';
-import type { Database } from './database.ts';
+import { Database } from './database.ts';
 import { translateError } from './errors.ts';
 import { datumOf } from './values.ts';
 
@@ -15,6 +15,8 @@ interface Transaction {
   release: () => void;
   /** Its writes so far. An error aborts DuckDB's transaction but not BigQuery's, so they may have to be repeated. */
   writes: string[];
+  /** Repeating them would write other values. */
+  isVolatile: boolean;
   isOpen: boolean;
 }
 
@@ -70,7 +72,12 @@ export class DuckEngine implements Engine {
 
   async transaction(step: 'begin' | 'commit' | 'rollback'): Promise<void> {
     if (step === 'begin') {
-      this.open = { release: await this.database.locks.acquire('everything', this.signal), writes: [], isOpen: false };
+      this.open = {
+        release: await this.database.locks.acquire('everything', this.signal),
+        writes: [],
+        isVolatile: false,
+        isOpen: false,
+      };
       return;
     }
     const open = this.open!;
@@ -99,8 +106,7 @@ export class DuckEngine implements Engine {
 
   private async enter(open: Transaction): Promise<void> {
     if (open.isOpen) return;
-    if (open.writes.some(isVolatile))
-      refuse('Going on after an error with a transaction that has written random values');
+    if (open.isVolatile) refuse('Going on after an error with a transaction that has written random values');
     this.connection ??= await this.database.connect();
     await this.connection.run('BEGIN');
     open.isOpen = true;
@@ -111,7 +117,10 @@ export class DuckEngine implements Engine {
     try {
       if (plan.seen.size > 0) await this.enter(open);
       const executed = await this.runSteps(plan, '');
-      if (plan.writes.size > 0) open.writes.push(...plan.steps.map(({ sql }) => sql));
+      if (plan.writes.size > 0) {
+        open.writes.push(...plan.steps.map(({ sql }) => sql));
+        open.isVolatile ||= plan.isVolatile;
+      }
       return executed;
     } catch (error) {
       if (open.isOpen) await this.connection!.run('ROLLBACK');
@@ -143,6 +152,7 @@ export class DuckEngine implements Engine {
 
   private async runSteps(plan: Plan, prefix: string): Promise<Executed> {
     const connection = (this.connection ??= await this.database.connect());
+    if (plan.usesJavaScript) await prepareSandbox();
     const executed: Executed = { plan, rows: [], changed: 0 };
     for (const [i, { sql, counts }] of plan.steps.entries()) {
       const result = await this.interruptibly(() => connection.run(i === 0 ? prefix + sql : sql));

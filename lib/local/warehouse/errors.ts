@@ -1,6 +1,7 @@
 import type { WarehouseError } from '../../ports/warehouse.ts';
 import { Refusal, SqlError } from '../../sql/error.ts';
 import { UserError } from '../../user-error.ts';
+import { splitLine, UnplacedError, withLine } from '../duckdb/emit/errors.ts';
 
 /** Ends a job for a reason outside its SQL, such as a timeout or a full disk. No EXCEPTION handler catches it. */
 export class JobAborted extends Error {
@@ -31,7 +32,7 @@ const MESSAGES: [RegExp, string][] = [
   [/^More than one row returned by a subquery.*/s, 'Scalar subquery produced more than one element'],
   [/^Overflow (?:in|on) (\w+) of INT64 (.*)!/s, 'int64 overflow in $1 $2'],
   [/^Type INT128 with value .* destination type INT64.*/s, 'int64 overflow'],
-  [/^Type DOUBLE with value (\S+) .* destination type INT64.*/s, 'int64 out of range: $1'],
+
   [/^Overflow in (\w+ of DECIMAL|HUGEINT).*/s, 'numeric overflow'],
 ];
 
@@ -39,8 +40,8 @@ const MESSAGES: [RegExp, string][] = [
 const bugsInFunctions = new Map<string, unknown>();
 
 /** The message for DuckDB to fail with. From it `translateError` gets a bug back whole, with its stack. */
-export function messageForDuckDB(error: unknown): string {
-  if (error instanceof SqlError) return error.message;
+export function messageForDuckDB(error: unknown, line: number): string {
+  if (error instanceof SqlError) return withLine(line, error.message);
   const message = `noroshi failed with ${JSON.stringify(String(error))}`;
   bugsInFunctions.set(message, error);
   return message;
@@ -52,12 +53,14 @@ export function messageForDuckDB(error: unknown): string {
  */
 export function translateError(error: unknown): unknown {
   const { message } = error as Error;
-  const [, kind = '', text = ''] = /^([A-Za-z ]+) Error: (.*?)(\n\nLINE \d+:.*)?$/s.exec(message) ?? [];
+  const [, kind = '', whole = ''] = /^([A-Za-z ]+) Error: (.*?)(\n\nLINE \d+:.*)?$/s.exec(message) ?? [];
+  const { line, message: text } = splitLine(whole);
   if (bugsInFunctions.has(text)) return bugsInFunctions.get(text);
-  const refused = /^(.*) is not supported by the local warehouse$/s.exec(text)?.[1];
-  if (refused) return new Refusal(refused);
+  const refused = /^(.*) is not supported by the local warehouse( \(in .*\))?$/s.exec(text);
+  if (refused) return Object.assign(new Refusal(refused[1]!, line), { message: text });
+  if (line !== undefined) return new SqlError(text, line);
   if (DATA_ERRORS.has(kind)) {
-    return new SqlError(MESSAGES.reduce((reworded, [from, to]) => reworded.replace(from, to), text));
+    return new UnplacedError(MESSAGES.reduce((reworded, [from, to]) => reworded.replace(from, to), text));
   }
   if (PLANNING_ERRORS.has(kind)) return new Refusal(`This statement, of which DuckDB says "${text.split('\n')[0]}",`);
   return RESOURCE_ERRORS.has(kind) ? new JobAborted('permanent', message) : error;

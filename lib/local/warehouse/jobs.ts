@@ -1,17 +1,17 @@
-import { datasetKey, datasetOf, objectKey, physicalName } from '../duckdb/catalog.ts';
+import type { QueryResult, TableInfo, WarehouseError, WarehouseJob, WarehouseRequest } from '../../ports/warehouse.ts';
 import { fail, Refusal } from '../../sql/error.ts';
-import { loadedType, planLoad } from '../duckdb/plan/translate.ts';
-import { isSingleStatement, runScript, type ScriptResult } from '../duckdb/script/interpreter.ts';
-import { Session } from '../duckdb/script/session.ts';
-import { parseScript } from '../duckdb/lower/statements.ts';
-import { DAY } from '../../time/duration.ts';
 import { typeName } from '../../sql/types.ts';
 import { toValue } from '../../sql/values/convert.ts';
-import type { QueryResult, TableInfo, WarehouseError, WarehouseJob, WarehouseRequest } from '../../ports/warehouse.ts';
-import type { LocalWarehouse, LocalWarehouseOptions } from './types.ts';
+import { DAY } from '../../time/duration.ts';
+import { datasetKey, datasetOf, objectKey, partitionColumn, physicalName } from '../duckdb/catalog.ts';
+import { parseScriptText, Source } from '../duckdb/parse.ts';
+import { loadedType, planLoad } from '../duckdb/plan/translate.ts';
+import { isSingleStatement, runScript, type ScriptResult } from '../duckdb/script/interpreter.ts';
+import { newFrame, Session } from '../duckdb/script/session.ts';
 import { Database, type Outcome } from './database.ts';
 import { DuckEngine } from './engine.ts';
 import { JobAborted, jobErrorOf } from './errors.ts';
+import type { LocalWarehouse, LocalWarehouseOptions } from './types.ts';
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
 /** Of finished jobs, when the file has them all. */
@@ -81,7 +81,7 @@ export class DuckWarehouse implements LocalWarehouse {
 
   async query(sql: string): Promise<QueryResult> {
     const controller = new AbortController();
-    const run = (engine: DuckEngine): Promise<ScriptResult> => runScript(parseScript(sql), engine);
+    const run = (engine: DuckEngine): Promise<ScriptResult> => runScript(parseScriptText(sql), engine);
     return resultOf(await this.track(() => this.withEngine('query', controller.signal, run), controller));
   }
 
@@ -129,7 +129,8 @@ export class DuckWarehouse implements LocalWarehouse {
     );
     const descriptions = { table: entry.description, columns: Object.fromEntries(described) };
     if (entry.kind !== 'TABLE') return { kind: 'view', columns, protected: false, descriptions };
-    return { kind: 'table', columns, protected: entry.policies.length > 0, descriptions };
+    const filter = entry.requiresFilter && { requiredFilter: partitionColumn(entry) };
+    return { kind: 'table', columns, protected: entry.policies.length > 0, descriptions, ...filter };
   }
 
   countRows(table: string): Promise<number | undefined> {
@@ -239,8 +240,8 @@ export class DuckWarehouse implements LocalWarehouse {
     const timer = setTimeout(timeOut, Math.min(request.timeoutMs, MAX_TIMER_MS));
     let [isMarked, isRecorded] = [false, false];
     const work = async (engine: DuckEngine): Promise<ScriptResult> => {
-      const statements = request.kind === 'query' ? parseScript(request.sql) : [];
-      if (isSingleStatement(statements)) {
+      const script = parseScriptText(request.kind === 'query' ? request.sql : '');
+      if (isSingleStatement(script.statements)) {
         engine.alsoCommit = ({ plan, changed }) => {
           isRecorded = true;
           return this.database.outcomeSql(
@@ -250,7 +251,7 @@ export class DuckWarehouse implements LocalWarehouse {
           );
         };
       } else isMarked = !!(await this.record(id, CUT_OFF));
-      return request.kind === 'query' ? runScript(statements, engine) : this.runLoad(request, engine);
+      return request.kind === 'query' ? runScript(script, engine) : this.runLoad(request, engine);
     };
     const outcome = await this.withEngine(id, controller.signal, work)
       .then(succeeded)
@@ -272,8 +273,8 @@ export class DuckWarehouse implements LocalWarehouse {
     );
     const isLarge = request.uris.length > MAX_OBJECTS_IN_ORDER;
     if (isLarge) await engine.forgoOrder();
-    const frame = { variables: new Map(), parameters: new Map(), depth: 0 };
-    const { plan, changed } = await new Session(engine).execute(frame, (draft) =>
+
+    const { plan, changed } = await new Session(engine).execute(newFrame(new Source('')), (draft) =>
       planLoad(request.table, request.columns, select, draft),
     );
     if (isLarge) for (const entry of plan.writes.values()) this.database.unordered.add(entry!);

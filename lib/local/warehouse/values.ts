@@ -1,8 +1,9 @@
 import type * as api from '@duckdb/node-api';
-import { computationNumbered, dispatchers } from '../duckdb/emit/computed.ts';
 import type { ScalarKind, Type } from '../../sql/types.ts';
 import type { Datum } from '../../sql/values/datum.ts';
 import type { Interval } from '../../sql/values/interval.ts';
+import { computationNumbered, dispatchers, VOLATILE_DISPATCHER } from '../duckdb/emit/computed.ts';
+import { startBatch } from '../duckdb/javascript/sandbox.ts';
 import { duckdb } from './duckdb.ts';
 import { messageForDuckDB } from './errors.ts';
 
@@ -29,6 +30,10 @@ export function datumOf(value: api.DuckDBValue, type: Type): Datum {
       return (value as api.DuckDBListValue).items.map((item) => datumOf(item, type.element));
     case 'STRUCT':
       return type.fields.map((field, i) => datumOf((value as api.DuckDBStructValue).entries[`f${i}`]!, field.type));
+    case 'RANGE':
+      return Object.values((value as api.DuckDBStructValue).entries).map((bound) =>
+        (bound as api.DuckDBDateValue).isFinite ? datumOf(bound, type.element) : null,
+      );
     case 'NUMERIC':
       return (value as api.DuckDBDecimalValue).value;
     case 'BYTES':
@@ -66,16 +71,17 @@ function duckValueOf(value: Datum, type: Type): api.DuckDBValue {
 }
 
 const dispatch: api.DuckDBScalarMainFunction = (info, input, output) => {
+  startBatch();
   try {
     const computation = computationNumbered(input.getColumnVector(0).getItem(0) as number);
-    const columns = computation.types.map((type, i) => ({ type, vector: input.getColumnVector(i + 1) }));
+    const columns = computation.types.map((type, i) => ({ type, vector: input.getColumnVector(i + 2) }));
     for (let row = 0, { rowCount } = input; row < rowCount; row++) {
       const values = columns.map(({ type, vector }) => datumOf(vector.getItem(row), type));
-      output.setItem(row, duckValueOf(computation.run(values), computation.returns));
+      output.setItem(row, duckValueOf(computation.dispatch(values), computation.returns));
     }
     output.flush();
   } catch (error) {
-    info.setError(messageForDuckDB(error));
+    info.setError(messageForDuckDB(error, input.getColumnVector(1).getItem(0) as number));
   }
 };
 
@@ -83,7 +89,13 @@ export function registerDispatchers(connection: api.DuckDBConnection): void {
   for (const [name, type] of dispatchers()) {
     const returnType =
       type.kind === 'ARRAY' ? duckdb.LIST(TYPES[type.element.kind as ScalarKind]) : TYPES[type.kind as ScalarKind];
-    const signature = { name, returnType, parameterTypes: [duckdb.INTEGER], varArgsType: duckdb.ANY };
+    const signature = {
+      name,
+      returnType,
+      parameterTypes: [duckdb.INTEGER, duckdb.INTEGER],
+      varArgsType: duckdb.ANY,
+      volatile: name === VOLATILE_DISPATCHER,
+    };
     connection.registerScalarFunction(
       duckdb.DuckDBScalarFunction.create({ ...signature, specialHandling: true, mainFunction: dispatch }),
     );

@@ -1,7 +1,6 @@
-import { fail } from '../error.ts';
 import type * as ast from '../syntax/ast.ts';
 import { arrayOf, BOOL, BYTES, FLOAT64, hasLimits, INT64, INTERVAL, STRING, typeName, type Type } from '../types.ts';
-import { convert } from '../values/convert.ts';
+import { convert, parseRange } from '../values/convert.ts';
 import type { Datum } from '../values/datum.ts';
 import { intervalOf, parseIntervalLiteral } from '../values/interval.ts';
 import { parseJson } from '../values/json.ts';
@@ -43,12 +42,6 @@ export function untypedNull(span: ast.Span): Expr {
 }
 
 export const constant = (value: Datum, type: Type, span: ast.Span): Expr => ({ kind: 'literal', span, type, value });
-
-/** A RANGE is the array of its two bounds, with null for one that is unbounded. */
-function parseRange(text: string, element: Type): Datum {
-  const bounds = /^\[\s*(.*?)\s*,\s*(.*?)\s*\)$/s.exec(text)?.slice(1) ?? fail(`Invalid RANGE literal: ${text}`);
-  return bounds.map((bound) => (/^(UNBOUNDED|NULL)$/i.test(bound) ? null : convert(bound, 'STRING', element.kind)));
-}
 
 export function resolveTypedLiteral(syntax: ast.ExprOf<'typed'>, context: Context): Expr {
   const type = declaredType(syntax.type);

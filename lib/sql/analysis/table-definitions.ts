@@ -38,21 +38,28 @@ export function declareColumn(syntax: ast.ColumnDeclaration, context: Context): 
   return { name, type, required: syntax.required, description: descriptionIn(syntax.options) };
 }
 
+/** What a table cannot have among its columns, each with the position of the column. */
+export function columnNameProblems(columns: readonly { name: string }[]): { at: number; message: string }[] {
+  const problems = [];
+  if (columns.length > MAX_COLUMNS)
+    problems.push({ at: MAX_COLUMNS, message: `A table must have from 1 to ${MAX_COLUMNS} columns` });
+  const seen = new Set<string>();
+  for (const [at, { name }] of columns.entries()) {
+    if (seen.has(name.toLowerCase())) problems.push({ at, message: `Duplicate column name ${name}` });
+    if (BAD_NAME.test(name) || name.length > MAX_NAME_LENGTH)
+      problems.push({ at, message: `Invalid field name "${name}"` });
+    seen.add(name.toLowerCase());
+  }
+  return problems;
+}
+
 /** Reports names that a table cannot have. `spanAt` gives the place of each column. */
 export function checkColumnNames(
   columns: readonly { name: string }[],
   spanAt: (index: number) => ast.Span,
   context: Context,
 ): void {
-  if (columns.length > MAX_COLUMNS)
-    report(context, spanAt(MAX_COLUMNS), `A table must have from 1 to ${MAX_COLUMNS} columns`);
-  const seen = new Set<string>();
-  columns.forEach(({ name }, i) => {
-    if (seen.has(name.toLowerCase())) report(context, spanAt(i), `Duplicate column name ${name}`);
-    if (BAD_NAME.test(name) || name.length > MAX_NAME_LENGTH)
-      report(context, spanAt(i), `Invalid field name "${name}"`);
-    seen.add(name.toLowerCase());
-  });
+  for (const { at, message } of columnNameProblems(columns)) report(context, spanAt(at), message);
 }
 
 /** Where the query computes one of its output columns. */

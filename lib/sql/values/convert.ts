@@ -100,6 +100,36 @@ export function convert(value: Datum, from: keyof typeof CONVERSIONS, to: Type['
   return value === null || from === to ? value : CONVERSIONS[from][to]!(value as never);
 }
 
+/** A RANGE with these bounds, of which null is unbounded. */
+export function makeRange(start: Datum, end: Datum): Datum {
+  const isEmpty = start !== null && end !== null && start >= end;
+  return isEmpty ? fail('Range start element must be smaller than range end element') : [start, end];
+}
+
+export function parseRange(text: string, element: Type): Datum {
+  const bounds = /^\[\s*([^,]*?)\s*,\s*([^,]*?)\s*\)$/.exec(text)?.slice(1) ?? fail(`Invalid RANGE: ${text}`);
+  const [start, end] = bounds.map((bound) =>
+    /^(UNBOUNDED|NULL)$/i.test(bound) ? null : convert(bound, 'STRING', element.kind),
+  );
+  return makeRange(start!, end!);
+}
+
+function formatRange(bounds: Datum[], format: (bound: Datum) => Value): string {
+  return `[${bounds.map((bound) => (bound === null ? 'UNBOUNDED' : (format(bound) as string))).join(', ')})`;
+}
+
+/** Any cast that is allowed, those of ranges and structs included. */
+export function convertValue(value: Datum, from: Type, to: Type): Datum {
+  if (value === null || from.kind === 'ARRAY') return value;
+  if (from.kind === 'STRUCT') {
+    const { fields } = to as typeof from;
+    return (value as Datum[]).map((field, i) => convertValue(field, from.fields[i]!.type, fields[i]!.type));
+  }
+  if (to.kind === 'RANGE') return from.kind === 'RANGE' ? value : parseRange(value as string, to.element);
+  if (from.kind !== 'RANGE') return convert(value, from.kind, to.kind);
+  return formatRange(value as Datum[], (bound) => convertValue(bound, from.element, to) as string);
+}
+
 /** Nameless and repeated fields are named as BigQuery names them in a result. */
 export function resultNames(names: (string | undefined)[], nameless: (count: number, i: number) => string): string[] {
   const seen = new Map<string, number>();
@@ -128,6 +158,8 @@ export function toValue(value: Datum, type: Type): Value {
       return Object.fromEntries(
         fieldNames(type).map((name, i) => [name, toValue((value as Datum[])[i]!, type.fields[i]!.type)]),
       );
+    case 'RANGE':
+      return formatRange(value as Datum[], (bound) => toValue(bound, type.element));
     case 'INT64':
       return Number.isSafeInteger(Number(value)) ? Number(value) : `${value as bigint}`;
     case 'FLOAT64':

@@ -8,8 +8,7 @@ import { useWarehouse } from './warehouse-rig.ts';
 
 const { rows } = useWarehouse();
 const lookups = [SCALARS, AGGREGATES, WINDOW_FUNCTIONS].map((table) => {
-  // GROUPING is answered by the GROUP BY itself, without its entry.
-  const used = new Set(['GROUPING']);
+  const used = new Set<string>();
   const get = table.get.bind(table);
   vi.spyOn(table, 'get').mockImplementation((name) => used.add(name) && get(name));
   return { table, used };

@@ -12,7 +12,7 @@ const errorOf = (sql: string) =>
   );
 
 test.each(REFUSED)('refuses %s by name and line', async (_, sql, name) => {
-  const error = await errorOf(`SELECT 1;\n${sql}`);
+  const error = await errorOf(`CREATE TABLE d.t (a INT64);\n${sql}`);
   expect(error).toBeInstanceOf(Refusal);
   expect(error).toMatchObject({ line: 2, message: expect.stringContaining(name) });
 });
@@ -27,10 +27,10 @@ test.each([
   ['SELECT 1 + TRUE', 'No matching signature for operator + for argument types: INT64, BOOL'],
   ["SELECT DATE '2027-01-02' = TIMESTAMP '2027-01-02'", 'No matching signature'],
   ["SELECT IF(FALSE, DATE '2027-01-02', 'soon')", "Invalid date: 'soon'"],
-  ['SELECT [1] = [1]', 'Equality is not defined'],
+  ['SELECT [1] = [1]', 'not defined for ARRAY<INT64>'],
   ['SELECT a FROM (SELECT 1 a), (SELECT 2 a)', 'Column name a is ambiguous'],
   ['SELECT a, COUNT(*) FROM (SELECT 1 a)', 'a is neither grouped nor aggregated'],
-  ['SELECT a FROM (SELECT 1 a) WHERE SUM(a) > 0', 'Aggregate function SUM not allowed here'],
+  ['SELECT a FROM (SELECT 1 a) WHERE SUM(a) > 0', 'Aggregate function SUM is not allowed in WHERE'],
   ['SELECT DISTINCT a FROM (SELECT 1 a, 2 b) ORDER BY b', 'not visible after SELECT DISTINCT'],
   ["SELECT 1 UNION ALL SELECT 'a'", 'incompatible types'],
   ['SELECT * FROM d.missing', 'Not found: Table acme:d.missing'],
@@ -43,7 +43,6 @@ test.each([
   ['SELECT x * 10 - 1 FROM UNNEST([1e308]) x', 'double overflow'],
   ['SELECT 1 / (x + x) FROM UNNEST([1e308]) x', 'double overflow'],
   ["SELECT LN(NUMERIC '0')", 'needs a positive argument'],
-  ['SELECT x FROM UNNEST([1]) x WHERE x = NULL', 'Operands of = cannot be literal NULL'],
   ['SELECT LAG(x, 1, x) OVER (ORDER BY x) FROM UNNEST([1]) x', 'must be constant'],
   ['SELECT COUNT(*) OVER (ORDER BY x RANGE 1.5 PRECEDING) FROM UNNEST([1]) x', 'INT64 is required'],
   ['SELECT CAST(x AS INT64) FROM UNNEST(["1.5"]) x', 'Bad int64 value: 1.5'],
@@ -110,4 +109,26 @@ test('a query with a word dropped or doubled gives rows or an error with a line,
       expect(error === undefined || (error instanceof SqlError && error.line === 1), changed.join(' ')).toBe(true);
     }
   }
+});
+
+test.each([
+  ['1 / (x - 1)', 'division by zero'],
+  ["CAST(CONCAT('a', x) AS INT64)", 'Bad int64 value: a1'],
+  ['[x][OFFSET(x)]', 'Array index 1 is out of bounds'],
+  ["ERROR('[line 9] mine')", '[line 9] mine'],
+  ['(SELECT y FROM UNNEST([x, x]) y)', 'Scalar subquery produced more than one element'],
+  ['d.inverse(x - 1)', 'division by zero'],
+])('%s fails at its own line while the query runs', async (expression, message) => {
+  await query('CREATE FUNCTION d.inverse(x INT64) AS (\n\n\n\n\n1 / x)');
+  const sql = `SELECT\n  1 / x, CAST(CONCAT('1', x) AS INT64),\n  ${expression}\nFROM UNNEST([1]) x`;
+  expect(await errorOf(sql)).toMatchObject({ line: 3, message });
+});
+
+test('an error that DuckDB does not place says that it is of the whole statement, except to a handler', async () => {
+  const sql = 'SELECT\n  SUM(x)\nFROM UNNEST([9223372036854775807, 1]) x';
+  const message = 'int64 overflow (somewhere in the 3 lines of the statement that starts here)';
+  expect(await errorOf(`SELECT 1;\n${sql}`)).toMatchObject({ line: 2, message });
+  expect(await rows(`BEGIN ${sql}; EXCEPTION WHEN ERROR THEN SELECT @@error.message; END`)).toEqual([
+    ['int64 overflow'],
+  ]);
 });

@@ -4,31 +4,28 @@ import { SCALAR_KINDS } from '../../../lib/sql/types.ts';
 /** What the page lists as refused, a statement that uses it, and the name in the message. errors.test.ts runs each. */
 export const REFUSED = [
   ['GEOGRAPHY and its functions', 'SELECT ST_GEOGPOINT(0, 0)', 'ST_GEOGPOINT'],
-  ['RANGE and its functions', 'CREATE TABLE d.t (r RANGE<DATE>)', 'RANGE'],
-  ['Sketches (HLL_COUNT, KLL_QUANTILES)', 'SELECT HLL_COUNT.INIT(1)', 'HLL_COUNT.INIT'],
+  ['KLL_QUANTILES', 'SELECT KLL_QUANTILES.INIT_INT64(1)', 'KLL_QUANTILES.INIT_INT64'],
+  ['An HLL_COUNT sketch that BigQuery made', "SELECT HLL_COUNT.EXTRACT(FROM_HEX('0870'))", 'sketch that BigQuery made'],
   ['BigQuery ML and other built-in table functions', 'SELECT * FROM ML.PREDICT(MODEL d.m, TABLE d.t)', 'ML.PREDICT'],
-  ['Any other function that is not listed above', "SELECT NET.REG_DOMAIN('a')", 'NET.REG_DOMAIN'],
+  ['Any other function that is not listed above', 'SELECT SESSION_USER()', 'SESSION_USER'],
   [
-    'Calling a JavaScript or Python function',
-    "CREATE TEMP FUNCTION f() RETURNS BOOL LANGUAGE js AS 'return true'; SELECT f()",
-    'not written in SQL',
+    'Calling a Python or remote function',
+    "CREATE FUNCTION d.f() RETURNS BOOL REMOTE WITH CONNECTION us.c OPTIONS (endpoint = 'e'); SELECT d.f()",
+    'neither SQL nor JavaScript',
   ],
-  ['Aggregate functions of your own', 'CREATE AGGREGATE FUNCTION d.f(x INT64) AS (SUM(x))', 'AGGREGATE FUNCTION'],
+  [
+    'A JavaScript function with a `library`, or one that is an aggregate',
+    "CREATE TEMP FUNCTION f() RETURNS BOOL LANGUAGE js OPTIONS (library = ['gs://b/l.js']) AS 'return true'; SELECT f()",
+    'JavaScript library',
+  ],
   ['System procedures, other than `BQ.REFRESH_MATERIALIZED_VIEW`', 'CALL BQ.ABORT_SESSION()', 'BQ.ABORT_SESSION'],
-  ['Collation', "CREATE TABLE d.t (s STRING COLLATE 'und:ci')", 'COLLATE'],
+  ['Collation', "CREATE TABLE d.u (s STRING COLLATE 'und:ci')", 'COLLATE'],
   ['Time travel', 'SELECT * FROM d.t FOR SYSTEM_TIME AS OF CURRENT_TIMESTAMP()', 'FOR SYSTEM_TIME'],
   ['TABLESAMPLE', 'SELECT * FROM d.t TABLESAMPLE SYSTEM (1 PERCENT)', 'TABLESAMPLE'],
   [
     'MATCH_RECOGNIZE',
     'SELECT * FROM d.t MATCH_RECOGNIZE (ORDER BY a MEASURES 1 AS n PATTERN (x) DEFINE x AS TRUE)',
     'MATCH_RECOGNIZE',
-  ],
-  ['The pipe operators CALL, WITH and WINDOW', 'SELECT 1 |> CALL d.f()', 'CALL'],
-  ['Chained function calls', "SELECT ('a').UPPER()", 'chained'],
-  [
-    '`_PARTITIONTIME` and `_PARTITIONDATE` through a wildcard',
-    'CREATE TABLE d.w (a INT64) PARTITION BY _PARTITIONDATE; SELECT _PARTITIONDATE d FROM d.w*',
-    '_PARTITIONDATE',
   ],
   [
     'Other INFORMATION_SCHEMA views and columns, and `*` from any',
@@ -40,7 +37,7 @@ export const REFUSED = [
     "CREATE EXTERNAL TABLE d.t OPTIONS (format = 'CSV')",
     'CREATE EXTERNAL TABLE',
   ],
-  ['EXPORT DATA, LOAD DATA, GRANT and REVOKE', "EXPORT DATA OPTIONS (format = 'CSV') AS SELECT 1", 'EXPORT DATA'],
+  ['EXPORT DATA and LOAD DATA', "EXPORT DATA OPTIONS (format = 'CSV') AS SELECT 1", 'EXPORT DATA'],
   ['Setting the default time zone', "SET @@time_zone = 'Asia/Tokyo'", '@@time_zone'],
   ['The rarer elements of CAST with FORMAT', "SELECT CAST(1 AS STRING FORMAT 'RN')", "format 'RN'"],
   [
@@ -59,7 +56,7 @@ export const REFUSED = [
     'ninth digit',
   ],
   ['JSONPath modes', `SELECT JSON_QUERY(JSON '{}', 'lax $.a')`, 'JSONPath mode'],
-  ['NOT NULL on a nested field', 'CREATE TABLE d.t (s STRUCT<a INT64 NOT NULL>)', 'NOT NULL inside'],
+  ['NOT NULL on a nested field', 'CREATE TABLE d.u (s STRUCT<a INT64 NOT NULL>)', 'NOT NULL inside'],
 ];
 
 const names = (list: Iterable<string>) =>
@@ -73,7 +70,7 @@ const families = [
   ...Object.entries(SCALAR_FAMILIES)
     .filter(([title]) => title !== 'Operators')
     .map(([title, family]) => [title, names(Object.keys(family))]),
-  ['Aggregate, also with OVER', names(AGGREGATES.keys())],
+  ['Aggregate, also with OVER', names([...AGGREGATES.keys(), 'GROUPING'])],
   ['Window', names(WINDOW_FUNCTIONS.keys())],
 ];
 
@@ -84,20 +81,52 @@ export const supportPage =
 
 The local warehouse runs GoogleSQL on DuckDB. It gives BigQuery's answer, or refuses with the name of the construct and its line; the exceptions are under [Known differences](#known-differences). No EXCEPTION handler catches a refusal. Answers are tested against Google's reference evaluator (ZetaSQL) where it has the feature. None has been compared with a live project.
 
+Names and types are resolved by the analyser that \`check\` uses, one statement at a time, just before it runs. An error that depends on the data gives the line of its expression. A few come from inside DuckDB, such as an overflow of INT64 or a bad regular expression: these give the statement's first line and say "somewhere in the 12 lines of the statement that starts here". An error inside a view, function or procedure is placed where that is used.
+
 A dataset comes into being when it is first written to. \`dataset.table\` means the default project, and two projects' tables of one name stay apart.
 
 ## Supported
 
-- **Types:** ${SCALAR_KINDS.join(', ')}, ARRAY and STRUCT, with coercion, CAST, SAFE_CAST, and limits such as \`NUMERIC(5, 2)\`.
-- **Queries:** joins, UNNEST, subqueries, WITH and WITH RECURSIVE, \`* EXCEPT\` and \`REPLACE\`, SELECT AS STRUCT and VALUE, GROUP BY with ALL, ROLLUP, CUBE and GROUPING SETS, windows, QUALIFY, PIVOT, UNPIVOT, set operations by position or name, pipe syntax, wildcard tables, \`_PARTITIONTIME\` and \`_PARTITIONDATE\`, and the leading columns of INFORMATION_SCHEMA.TABLES and COLUMNS.
-- **Operators:** arithmetic, bitwise, comparison, logical, \`||\`, IN, LIKE with ANY and ALL, EXISTS, CASE, WITH, fields and subscripts, and the \`SAFE.\` prefix on built-in scalar functions.
+- **Types:** ${SCALAR_KINDS.join(', ')}, RANGE, ARRAY and STRUCT, with coercion, CAST, SAFE_CAST, and limits such as \`NUMERIC(5, 2)\`.
+- **Queries:** joins, UNNEST, subqueries, WITH and WITH RECURSIVE, \`* EXCEPT\` and \`REPLACE\`, SELECT AS STRUCT and VALUE, GROUP BY with ALL, ROLLUP, CUBE and GROUPING SETS, windows, QUALIFY, PIVOT, UNPIVOT, set operations by position or name, pipe syntax, wildcard tables, \`_PARTITIONTIME\` and \`_PARTITIONDATE\`, and the leading columns of INFORMATION_SCHEMA.TABLES, COLUMNS and OBJECT_PRIVILEGES.
+- **Operators:** arithmetic, bitwise, comparison, logical, \`||\`, IN, LIKE with ANY and ALL, EXISTS, CASE, WITH, fields and subscripts, chained calls, and the \`SAFE.\` prefix on built-in scalar functions and on JavaScript ones.
 - **DML:** INSERT, UPDATE, DELETE, TRUNCATE TABLE and MERGE.
-- **DDL:** CREATE and DROP for tables, views, SQL functions, table functions, procedures, schemas and row access policies, and ALTER TABLE.
+- **DDL:** CREATE and DROP for tables, views, functions in SQL or JavaScript, aggregate functions in SQL, table functions, procedures, schemas and row access policies. ALTER TABLE, GRANT and REVOKE.
 - **Scripts:** DECLARE, SET, IF, CASE, LOOP, WHILE, REPEAT, FOR, labels, BEGIN ... EXCEPTION, RAISE, ASSERT, RETURN, CALL, EXECUTE IMMEDIATE, temporary tables and functions, transactions, \`@@error\`, \`@@row_count\` and \`@@dataset_id\`.
 
 ### Functions
 
 ${families.map(([title, list]) => `- **${title}:** ${list}`).join('\n')}
+
+### Wildcard tables
+
+A wildcard has the columns of the matching table that was created last. Other tables are matched to it by name, nested fields too, and give NULL for what they lack. A column whose type differs is refused only when a query reads one of its values.
+
+### Required partition filters
+
+On a table with \`require_partition_filter\`, a query, UPDATE, DELETE or MERGE fails unless it has a condition that reads only the partitioning column:
+
+\`\`\`sql
+SELECT * FROM log.orders WHERE day = '2027-01-02' AND shop = 1  -- runs
+SELECT * FROM log.orders WHERE day = '2027-01-02' OR shop = 1   -- fails
+SELECT * FROM log.orders WHERE day = (SELECT MAX(day) FROM log.days)  -- fails
+\`\`\`
+
+The condition may stand outside a view, a subquery, a UNION or a GROUP BY that passes the column on, but not outside a LIMIT. BigQuery also rejects some conditions on functions of the column, which run here.
+
+### JavaScript functions
+
+| SQL | JavaScript |
+| --- | --- |
+| BOOL, FLOAT64, STRING, ARRAY, STRUCT, JSON | boolean, number, string, array, object, the parsed value |
+| INT64 | a string; a result may also be a whole number |
+| NUMERIC, BIGNUMERIC | a number if it is whole and within 2^53, and otherwise a string |
+| BYTES | a string in base64 |
+| DATE, TIMESTAMP | a \`Date\` in UTC, with a \`microsecond\` field |
+
+A promise is waited for. Other types are refused, and so is a result of another kind than the table gives.
+
+The code runs in QuickJS, compiled to WebAssembly, and can reach no file, network or module. It is refused if it takes over 10 s on a row, 60 s on a batch of up to 2,048 rows, or 512 MB of memory. Other work in the process waits for it. \`Intl\`, \`WebAssembly\` and the methods that need a locale are refused. The wording of JavaScript's own errors differs from BigQuery's.
 
 ## Refused
 
@@ -107,16 +136,17 @@ ${REFUSED.map(([what]) => `- ${what}`).join('\n')}
 
 These give an answer that BigQuery may not:
 
-- \`APPROX_\` functions are exact.
+- \`APPROX_\` functions and \`HLL_COUNT\` are exact, where BigQuery estimates (to about 0.6% at the default precision). A sketch lists its distinct values' hashes, so it takes 8 bytes for each, and neither BigQuery nor the laptop can read the other's.
+- \`NET.PUBLIC_SUFFIX\` and \`NET.REG_DOMAIN\` use the public suffix list of the installed \`tldts\` package, which may be older or newer than BigQuery's.
 - Sums of FLOAT64 values, statistics and transcendental functions may differ in the last digits.
 - Where BigQuery promises no order, rows and array elements may come in another.
-- Row access policies are remembered but filter nothing. A materialized view is a plain view.
+- Grants and row access policies are remembered but restrict nothing. A materialized view is a plain view.
 - Columns in \`@@error.stack_trace\` are always 1, and it has one frame.
 
 These run here, and BigQuery rejects them:
 
 - A result whose array has a NULL element. Writing one to a table fails in both.
-- A query with no filter on a table that has \`require_partition_filter\`. Options other than \`description\` are not checked, and a table's own expiration has no effect.
+- A wrong option, other than \`description\` and \`require_partition_filter\`. The others are not checked, and a table's own expiration has no effect.
 - A correlated subquery that BigQuery cannot turn into a join, and most things past a quota.
 - Some arguments that BigQuery takes only as literals, such as a JSONPath.
 

@@ -186,3 +186,42 @@ test('a table that is partitioned by ingestion time keeps the time out of its sc
     'start of a partition',
   );
 });
+
+test('a path in one pair of backticks is not aliased by its last part', async () => {
+  await query("CREATE TABLE d.country AS SELECT 'NO' AS country, 1 AS n");
+  expect(await rows('SELECT country FROM `acme.d.country`')).toEqual([['NO']]);
+  expect(await rows('SELECT country.n FROM `acme`.d.country')).toEqual([[1]]);
+  await expect(query('SELECT country.n FROM `d.country`')).rejects.toThrow('Cannot access field n');
+});
+
+test("a wildcard matches each shard's fields by name, at any depth", async () => {
+  await query(`CREATE TABLE d.e_1 AS SELECT STRUCT('x' AS b, 'y' AS a) s, [STRUCT(1 AS k)] items, 'text' AS changed;
+    CREATE TABLE d.e_2 AS SELECT STRUCT('p' AS a, 'q' AS b, 3 AS c) s, [STRUCT(TRUE AS fresh, 2 AS k)] items, 1 AS changed`);
+  expect(await rows('SELECT s, items FROM d.e_* ORDER BY _TABLE_SUFFIX')).toEqual([
+    [{ a: 'y', b: 'x', c: null }, [{ fresh: null, k: 1 }]],
+    [{ a: 'p', b: 'q', c: 3 }, [{ fresh: true, k: 2 }]],
+  ]);
+  expect(await rows("SELECT changed FROM d.e_* WHERE _TABLE_SUFFIX = '2'")).toEqual([[1]]);
+  await expect(query('SELECT changed FROM d.e_*')).rejects.toThrow('differ in the type of changed, as acme:d.e_1 does');
+});
+
+test('grants are recorded, and outlast a replacement of their table', async () => {
+  await query(`CREATE TABLE d.t (n INT64);
+    GRANT \`roles/bigquery.dataViewer\` ON TABLE d.t TO 'group:a@example.com', 'group:b@example.com';
+    REVOKE \`roles/bigquery.dataViewer\` ON TABLE d.t FROM 'group:a@example.com';
+    CREATE OR REPLACE TABLE d.t (m INT64)`);
+  expect(
+    await rows('SELECT object_name, privilege_type, grantee FROM `region-us`.INFORMATION_SCHEMA.OBJECT_PRIVILEGES'),
+  ).toEqual([['t', 'roles/bigquery.dataViewer', 'group:b@example.com']]);
+  await expect(query("GRANT `roles/viewer` ON TABLE d.missing TO 'group:a@example.com'")).rejects.toThrow('Not found');
+});
+
+test('a table holds ranges, unbounded ones too', async () => {
+  await query("CREATE TABLE d.t (r RANGE<DATETIME>); INSERT d.t VALUES (RANGE<DATETIME> '[2027-01-02, UNBOUNDED)')");
+  expect(await rows('SELECT r FROM d.t')).toEqual([['[2027-01-02T00:00:00, UNBOUNDED)']]);
+});
+
+test('an aggregate function of your own is computed for each group', async () => {
+  await query('CREATE AGGREGATE FUNCTION d.spread(x INT64, k INT64 NOT AGGREGATE) AS ((MAX(x) - MIN(x)) * k)');
+  expect(await rows('SELECT d.spread(x, 10) FROM UNNEST([1, 2, 5, 9]) x GROUP BY x > 2')).toEqual([[10], [40]]);
+});

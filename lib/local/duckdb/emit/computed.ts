@@ -1,21 +1,27 @@
 import { attempt } from '../../../sql/error.ts';
-import { SCALAR_KINDS, arrayOf, storageOf, typeName, type Type } from '../../../sql/types.ts';
+import { arrayOf, SCALAR_KINDS, STRING, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { constant, valuesOf, type Typed } from './fragment.ts';
+import { storageOf, textOf } from '../storage.ts';
+import { currentLine } from './errors.ts';
+import { constant, COSTLY, derive, valuesOf, type Fragment } from './fragment.ts';
 
 // What DuckDB cannot do exactly is done in JavaScript. The SQL calls one of a few dispatchers, named for the storage
-// type that it returns, with the number of a computation and then its arguments.
+// type that it returns, with the number of a computation, the line to blame for an error, and then the arguments.
 
 export interface Computation {
   run(values: Datum[], types: Type[], returns: Type): Datum;
   /** Otherwise a NULL argument gives NULL without a call. */
   takesNulls?: boolean;
+  /** It runs a user's code, so it is called for every row, and never ahead of time for a branch that is not taken. */
+  isUserCode?: boolean;
 }
 
 interface BoundComputation {
   types: Type[];
+  /** Of what `dispatch` gives. */
   returns: Type;
   run(values: Datum[]): Datum;
+  dispatch(values: Datum[]): Datum;
 }
 
 const bound: BoundComputation[] = [];
@@ -24,9 +30,17 @@ const numbers = new WeakMap<Computation, Map<string, number>>();
 const dispatcherFor = (type: Type): string =>
   `computed_${storageOf(type).replace('[]', '_list').replace(/\W/g, '').toLowerCase()}`;
 
+export const VOLATILE_DISPATCHER = 'computed_volatile';
+
 export function dispatchers(): Map<string, Type> {
   const types = SCALAR_KINDS.flatMap((kind): Type[] => [{ kind }, arrayOf({ kind })]);
-  return new Map(types.map((type) => [dispatcherFor(type), type]));
+  return new Map(types.map((type) => [dispatcherFor(type), type] as const)).set(VOLATILE_DISPATCHER, STRING);
+}
+
+/** Any other result comes back as text, which DuckDB then casts. */
+function hasDispatcher(type: Type, { isUserCode }: Computation): boolean {
+  const { kind } = type.kind === 'ARRAY' ? type.element : type;
+  return kind !== 'STRUCT' && kind !== 'RANGE' && !isUserCode;
 }
 
 export const computationNumbered = (number: number): BoundComputation => bound[number]!;
@@ -40,23 +54,30 @@ function bindComputation(computation: Computation, types: Type[], returns: Type,
       ? (attempt(() => computation.run(values, types, returns)) ?? null)
       : computation.run(values, types, returns);
   };
-  if (!known.has(key)) numbers.set(computation, known.set(key, bound.push({ types, returns, run }) - 1));
+  const asText = (values: Datum[]): Datum => {
+    const result = run(values);
+    return result === null ? null : textOf(result, returns);
+  };
+  if (!known.has(key)) {
+    const dispatched = hasDispatcher(returns, computation)
+      ? { returns, dispatch: run }
+      : { returns: STRING, dispatch: asText };
+    numbers.set(computation, known.set(key, bound.push({ types, run, ...dispatched }) - 1));
+  }
   return known.get(key)!;
 }
 
-export function compute(computation: Computation, args: Typed[], returns: Type, safe = false): Typed {
-  if (storageOf(returns).startsWith('STRUCT')) throw new TypeError(`No dispatcher returns ${typeName(returns)}`);
-  const number = bindComputation(
-    computation,
-    args.map((arg) => arg.type),
-    returns,
-    safe,
-  );
-  const values = valuesOf(args);
+export function compute(computation: Computation, args: Fragment[], returns: Type, safe = false): Fragment {
+  const types = args.map((arg) => arg.type);
+  const number = bindComputation(computation, types, returns, safe);
+  const values = computation.isUserCode ? undefined : valuesOf(args);
   // A call that fails may stand in a branch that is never taken, so it is left to fail when it runs.
   const folded = values && attempt(() => bound[number]!.run(values));
   if (folded !== undefined) return constant(folded, returns);
-  return { sql: `${dispatcherFor(returns)}(${[number, ...args.map((arg) => arg.sql)].join(', ')})`, type: returns };
+
+  const dispatcher = computation.isUserCode ? VOLATILE_DISPATCHER : dispatcherFor(bound[number]!.returns);
+  const call = `${dispatcher}(${[number, currentLine(), ...args.map((arg) => arg.sql)].join(', ')})`;
+  return derive(hasDispatcher(returns, computation) ? call : `${call}::${storageOf(returns)}`, returns, args, COSTLY);
 }
 
 /** A computation from a function that declares the JavaScript types of its arguments. */

@@ -1,61 +1,100 @@
-import { INT64, structOf, type Type } from '../../../sql/types.ts';
-import { literalSql, structSql, type Datum } from '../../../sql/values/datum.ts';
+import { INT64, type Type } from '../../../sql/types.ts';
+import type { Datum } from '../../../sql/values/datum.ts';
+import { literalSql, structSql } from '../storage.ts';
 
-/** An expression translated for DuckDB. Its `sql` needs no parentheses, and has exactly the storage type of `type`. */
-export interface Typed {
+// What evaluating a fragment involves, as bits of its `effects`.
+/** It gives another value each time. */
+export const VOLATILE = 1;
+/** It holds a subquery, which a lambda cannot. */
+export const SUBQUERY = 2;
+/** It calls JavaScript or goes through a list. */
+export const COSTLY = 4;
+
+/** An expression in DuckDB's SQL. Its `sql` needs no parentheses, and has exactly the storage type of `type`. */
+export interface Fragment {
   sql: string;
   type: Type;
+  effects: number;
   /** Known without running a query. */
   value?: Datum;
-  /** Written as a literal or passed as a parameter, so it coerces more freely. */
-  literal?: boolean;
-  /** A bare NULL, `[]` or ERROR(), which takes whatever type its place needs. */
-  untyped?: boolean;
-  /** A floating point literal as written, so that it becomes a NUMERIC exactly. */
-  digits?: string;
-  /** The fields or elements from which a constructor made it. */
-  parts?: Typed[];
-  /** A date part or another bare word, in upper case; `WEEK(MONDAY)` is one word. */
-  word?: string;
+  /** It only reads a column or a field of one, perhaps through a cast that cannot fail. */
+  isPlain?: boolean;
+  /** The fields from which a STRUCT was made. */
+  parts?: Fragment[];
   /** Of `INTERVAL amount part`. */
-  interval?: { amount: Typed; part: string };
-  /** Of FLOAT64 arithmetic: its signs and operands, without the check for overflow that `sql` has. */
-  formula?: (string | Typed)[];
+  interval?: { amount: Fragment; part: string };
+  /** Of FLOAT64 arithmetic: its signs and operands, without the checks that `sql` has. */
+  formula?: (string | Operand)[];
 }
 
-export const constant = (value: Datum, type: Type): Typed => ({ sql: literalSql(value, type), type, value });
+export interface Operand extends Fragment {
+  /** Of a divisor: SQL that raises the error for zero. */
+  ifZero?: string;
+}
+
+export const constant = (value: Datum, type: Type): Fragment => ({
+  sql: literalSql(value, type),
+  type,
+  value,
+  effects: 0,
+});
+
+export const NULL = constant(null, INT64);
+
+/** A column, or a lambda's parameter. */
+export const named = (sql: string, type: Type): Fragment => ({ sql, type, effects: 0, isPlain: true });
+
+export const effectsOf = (fragments: readonly Fragment[]): number =>
+  fragments.reduce((all, { effects }) => all | effects, 0);
+
+/** SQL that is made of `sources`. */
+export function derive(sql: string, type: Type, sources: readonly Fragment[], ownEffects = 0): Fragment {
+  return { sql, type, effects: effectsOf(sources) | ownEffects };
+}
 
 /** What a built-in function rendered. DuckDB's integers come in many widths. */
-export function asTyped(result: string | Typed, type: Type): Typed {
-  return typeof result === 'object' ? result : { sql: `(${result})${type.kind === 'INT64' ? '::BIGINT' : ''}`, type };
+export function fragmentOf(result: string | Fragment, type: Type, args: Fragment[]): Fragment {
+  if (typeof result === 'object') return { ...result, type };
+  return derive(`(${result})${type.kind === 'INT64' ? '::BIGINT' : ''}`, type, args);
 }
 
-export const NULL: Typed = { ...constant(null, INT64), literal: true, untyped: true };
-
-export const valuesOf = (parts: Typed[]): Datum[] | undefined =>
+export const valuesOf = (parts: Fragment[]): Datum[] | undefined =>
   parts.every((part) => part.value !== undefined) ? parts.map((part) => part.value!) : undefined;
 
-export function structFrom(fields: { name: string | undefined; value: Typed }[]): Typed {
-  const parts = fields.map((field) => field.value);
-  const type = structOf(fields.map(({ name, value }) => ({ name, type: value.type })));
-  return { sql: structSql(parts.map((part) => part.sql)), type, parts, value: valuesOf(parts) };
+export function structFrom(parts: Fragment[], type: Type): Fragment {
+  return { ...derive(structSql(parts.map((part) => part.sql)), type, parts), parts, value: valuesOf(parts) };
 }
 
-export function fieldAt(struct: Typed, index: number): Typed {
+export function arrayFrom(parts: Fragment[], type: Type): Fragment {
+  const values = valuesOf(parts);
+  return values ? constant(values, type) : derive(`[${parts.map((part) => part.sql).join(', ')}]`, type, parts);
+}
+
+export function fieldAt(struct: Fragment, index: number): Fragment {
   const { type } = (struct.type as Type & { kind: 'STRUCT' }).fields[index]!;
   if (struct.value !== undefined) return constant((struct.value as Datum[] | null)?.[index] ?? null, type);
-  return { sql: struct.parts?.[index]?.sql ?? `(${struct.sql}).f${index}`, type };
+  return (
+    struct.parts?.[index] ?? {
+      sql: `(${struct.sql}).f${index}`,
+      type,
+      effects: struct.effects,
+      isPlain: struct.isPlain,
+    }
+  );
 }
 
-export const isVolatile = (sql: string): boolean => /\b(random|uuid)\(\)/.test(sql);
-export const hasSubquery = (sql: string): boolean => sql.includes('SELECT ');
+export const isVolatile = ({ effects }: Fragment): boolean => (effects & VOLATILE) !== 0;
 
+export const hasSubquery = ({ effects }: Fragment): boolean => (effects & SUBQUERY) !== 0;
+
+export const cannotFail = ({ value, isPlain }: Fragment): boolean => value !== undefined || isPlain === true;
+
+/** Repeating longer SQL at each level of a nested call would multiply its size. */
 const REPEATABLE_LENGTH = 300;
 
 /** Cheap to evaluate again, and sure to give the same value. */
-export const isRepeatable = ({ sql, value }: Typed): boolean =>
-  value !== undefined ||
-  (sql.length <= REPEATABLE_LENGTH && !isVolatile(sql) && !hasSubquery(sql) && !sql.includes('computed_'));
+export const isRepeatable = ({ sql, value, effects }: Fragment): boolean =>
+  value !== undefined || (effects === 0 && sql.length <= REPEATABLE_LENGTH);
 
 /** A name that only the same SQL gets, so one lambda may shadow another's variable only with the same value. */
 function variableFor(sql: string): string {
@@ -64,29 +103,38 @@ function variableFor(sql: string): string {
   return `"@${sql.length}v${(hash >>> 0).toString(36)}"`;
 }
 
-/**
- * Lets `body` mention its arguments many times. Those that are long, random or subqueries are evaluated once, through
- * a lambda, so that nested calls do not multiply the size of the SQL.
- */
-export function share<const Args extends Typed[]>(
+/** Evaluates `value` once, and then `body` with it in `variable`. */
+export const letSql = (variable: string, value: string, body: string): string =>
+  `list_transform([${value}], lambda ${variable}: ${body})[1]`;
+
+/** Lets `body` mention its arguments many times. Those that are not inline are evaluated once, through a lambda. */
+export function share<const Args extends Fragment[]>(
   args: Args,
-  body: (...args: { [K in keyof Args]: Typed }) => string,
-  isInline: (arg: Typed, index: number) => boolean = isRepeatable,
+  body: (...args: { [K in keyof Args]: Fragment }) => string,
+  isInline: (arg: Fragment, index: number) => boolean = isRepeatable,
 ): string {
   const bound = args.filter((arg, i) => !isInline(arg, i));
   if (bound.length === 0) return body(...(args as Parameters<typeof body>));
+
   const packed = structSql(bound.map((arg) => arg.sql));
   const variable = variableFor(packed);
   let count = 0;
-  const inner = args.map((arg, i) => (isInline(arg, i) ? arg : { sql: `(${variable}).f${count++}`, type: arg.type }));
-  return `list_transform([${packed}], lambda ${variable}: ${body(...(inner as Parameters<typeof body>))})[1]`;
+  const inner = args.map((arg, i) => (isInline(arg, i) ? arg : named(`(${variable}).f${count++}`, arg.type)));
+  return letSql(variable, packed, body(...(inner as Parameters<typeof body>)));
 }
 
-/** As `share`, for a value that is costly however short its SQL. */
-export const shareOnce = (value: Typed, body: (value: Typed) => string): string => share([value], body, () => false);
-
-export function mapArray(array: Typed, transform: (element: Typed) => string): string {
+export function mapArray(array: Fragment, transform: (element: Fragment) => string): string {
   const variable = variableFor(array.sql);
   const { element } = array.type as Type & { kind: 'ARRAY' };
-  return `list_transform(${array.sql}, lambda ${variable}: ${transform({ sql: variable, type: element })})`;
+  return `list_transform(${array.sql}, lambda ${variable}: ${transform(named(variable, element))})`;
+}
+
+/** A STRUCT of `type` with the fields that `build` makes, or NULL where `struct` is. */
+export function mapStruct(struct: Fragment, type: Type, build: (struct: Fragment) => Fragment[]): Fragment {
+  let fields: Fragment[] = [];
+  const sql = share([struct], (shared) => {
+    fields = build(shared);
+    return `CASE WHEN ${shared.sql} IS NOT NULL THEN ${structSql(fields.map((field) => field.sql))} END`;
+  });
+  return derive(`(${sql})`, type, [struct, ...fields]);
 }

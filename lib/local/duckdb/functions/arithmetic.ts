@@ -1,10 +1,11 @@
-import { computationOf, compute, type Computation } from '../emit/computed.ts';
-import { isRepeatable, share, valuesOf, type Typed } from '../emit/fragment.ts';
 import { fail } from '../../../sql/error.ts';
 import { FLOAT64 } from '../../../sql/types.ts';
 import { checkDecimal, checkInt64, divideRounded, ONE, type DecimalKind } from '../../../sql/values/decimal.ts';
+import { computationOf, compute, type Computation } from '../emit/computed.ts';
+import { errorSql } from '../emit/errors.ts';
+import { cannotFail, derive, share, valuesOf, type Fragment, type Operand } from '../emit/fragment.ts';
 import { dateOperators, DIVIDE_INTERVAL, INTERVAL_PRODUCTS } from './date-arithmetic.ts';
-import { computed, custom, fill, native, type FunctionTable, type Overload } from './definition.ts';
+import { computed, custom, fill, native, on, type FunctionTable, type Implementation } from './definition.ts';
 
 export const nonZero = <N extends bigint | number>(n: N): N => (Number(n) === 0 ? fail('division by zero') : n);
 
@@ -26,9 +27,12 @@ const MULTIPLY_INTEGERS = computationOf((a: bigint, b: bigint) => checkInt64(a *
 const NEGATE_INTEGER = computationOf((n: bigint) => checkInt64(-n));
 
 /** Done at once on constants, as in a script's loop, and otherwise by DuckDB. */
-const onIntegers = (parameters: string, template: string, computation: Computation): Overload =>
-  custom(`${parameters} -> INT64`, ({ args, returns }) =>
-    valuesOf(args) ? compute(computation, args, returns) : { sql: `(${fill(template, args)})`, type: returns },
+const onIntegers = (parameters: string, template: string, computation: Computation): Implementation =>
+  on(
+    parameters,
+    custom(({ args, returns }) =>
+      valuesOf(args) ? compute(computation, args, returns) : derive(`(${fill(template, args)})`, returns, args),
+    ),
   );
 
 /**
@@ -36,57 +40,71 @@ const onIntegers = (parameters: string, template: string, computation: Computati
  * which DuckDB drops where a column's statistics rule it out.
  */
 export function checkedFormula(
-  formula: (string | Typed)[],
+  formula: (string | Operand)[],
   limit = Number.MAX_VALUE,
-  beyond = "error('double overflow')",
-): Typed {
-  const write = (...operands: Typed[]): string => {
+  beyond = errorSql('double overflow'),
+): Fragment {
+  const given = formula.filter((part) => typeof part !== 'string');
+  const write = (...operands: Fragment[]): string => {
     let next = 0;
     const result = formula.map((part) => (typeof part === 'string' ? part : operands[next++]!.sql)).join('');
     const finite = operands.filter(({ value }) => !Number.isFinite(value)).map(({ sql }) => ` AND isfinite(${sql})`);
     // As a result and not a condition, error() would make DuckDB allow for NULL.
-    return `(CASE WHEN abs(${result}) > ${limit}${finite.join('')} THEN CASE WHEN ${beyond} THEN 1 ELSE 0 END ELSE ${result} END)`;
+    const raise = (error: string): string => `THEN CASE WHEN ${error} THEN 1 ELSE 0 END`;
+    // DuckDB raises this error by itself, but does not say where.
+    const zeros = given.flatMap(({ ifZero }, i) => {
+      if (!ifZero) return [];
+      const present = operands.slice(0, i).map(({ sql }) => ` AND ${sql} IS NOT NULL`);
+      return `WHEN ${operands[i]!.sql} = 0${present.join('')} ${raise(ifZero)} `;
+    });
+    return `(CASE ${zeros.join('')}WHEN abs(${result}) > ${limit}${finite.join('')} ${raise(beyond)} ELSE ${result} END)`;
   };
-  const operands = formula.filter((part) => typeof part !== 'string');
-  return { sql: share(operands, write), type: FLOAT64, formula };
+  return { ...derive(share(given, write), FLOAT64, given), formula };
 }
 
-function onFloats(symbol: string, run: (a: number, b: number) => number): Overload {
+function onFloats(symbol: string, run: (a: number, b: number) => number): Implementation {
   const computation = computationOf((a: number, b: number) =>
     Number.isFinite(run(a, b)) || !Number.isFinite(a) || !Number.isFinite(b)
       ? run(a, b)
       : fail(`double overflow: ${a} ${symbol} ${b}`),
   );
-  return custom('FLOAT64, FLOAT64 -> FLOAT64', ({ args }) => {
-    if (valuesOf(args)) return compute(computation, args, FLOAT64);
-    const [a, b] = args as [Typed, Typed];
-    // An infinite divisor leaves no trace, so it keeps its own check.
-    const right = symbol === '/' ? [b] : (b.formula ?? [b]);
-    return checkedFormula(['(', ...(a.formula ?? [a]), ` ${symbol} `, ...right, ')']);
-  });
+  return on(
+    'FLOAT64, FLOAT64',
+    custom(({ args }) => {
+      if (valuesOf(args)) return compute(computation, args, FLOAT64);
+      const [a, b] = args as [Fragment, Fragment];
+      // An infinite divisor leaves no trace, so it keeps its own check.
+      const right =
+        symbol === '/' ? [{ ...b, ifZero: b.value ? undefined : errorSql('division by zero') }] : (b.formula ?? [b]);
+      return checkedFormula(['(', ...(a.formula ?? [a]), ` ${symbol} `, ...right, ')']);
+    }),
+  );
 }
 
 /** DuckDB's product has 18 decimals, which leaves room for 20 whole digits only. */
-const multiplyNumeric = custom('NUMERIC, NUMERIC -> NUMERIC', ({ args, returns }) =>
-  share(
-    args,
-    (a, b) =>
-      `coalesce(TRY(round(${a!.sql} * ${b!.sql}, 9)::DECIMAL(38,9)), ${compute(MULTIPLY, [a!, b!], returns).sql})`,
-    // DuckDB allows no call of error() inside TRY.
-    (arg) => isRepeatable(arg) && !arg.sql.includes('error('),
+const multiplyNumeric = on(
+  'NUMERIC, NUMERIC',
+  custom(({ args, returns }) =>
+    share(
+      args,
+      (a, b) =>
+        `coalesce(TRY(round(${a!.sql} * ${b!.sql}, 9)::DECIMAL(38,9)), ${compute(MULTIPLY, [a!, b!], returns).sql})`,
+      // DuckDB allows no call of error() inside TRY.
+      cannotFail,
+    ),
   ),
 );
 
-const safely = (signature: string, computation: Computation): Overload =>
-  custom(signature, ({ args, returns }) => compute(computation, args, returns, true));
+const safely = (computation: Computation): Implementation =>
+  custom(({ args, returns }) => compute(computation, args, returns, true));
 
 const unlessOverflow = (symbol: string): string =>
   `WHEN isfinite($1 ${symbol} $2) OR NOT isfinite($1) OR NOT isfinite($2) THEN $1 ${symbol} $2`;
 
-const safeOperation = (symbol: string, integers: Computation, decimals: Computation): Overload[] => [
-  safely('INT64, INT64 -> INT64', integers),
-  native('FLOAT64, FLOAT64 -> FLOAT64', `CASE ${unlessOverflow(symbol)} END`),
-  safely('NUMERIC|BIGNUMERIC, SAME -> SAME', decimals),
+const safeOperation = (symbol: string, integers: Computation, decimals: Computation): Implementation[] => [
+  on('INT64, INT64', safely(integers)),
+  on('FLOAT64, FLOAT64', native(`CASE ${unlessOverflow(symbol)} END`)),
+  on('NUMERIC|BIGNUMERIC', safely(decimals)),
 ];
 
 export const SAFE_ARITHMETIC: FunctionTable = {
@@ -94,13 +112,13 @@ export const SAFE_ARITHMETIC: FunctionTable = {
   SAFE_SUBTRACT: safeOperation('-', SUBTRACT_INTEGERS, SUBTRACT),
   SAFE_MULTIPLY: safeOperation('*', MULTIPLY_INTEGERS, MULTIPLY),
   SAFE_DIVIDE: [
-    native('FLOAT64, FLOAT64 -> FLOAT64', `CASE WHEN $2 = 0 THEN NULL ${unlessOverflow('/')} END`),
-    safely('NUMERIC|BIGNUMERIC, SAME -> SAME', DIVIDE),
+    on('FLOAT64, FLOAT64', native(`CASE WHEN $2 = 0 THEN NULL ${unlessOverflow('/')} END`)),
+    on('NUMERIC|BIGNUMERIC', safely(DIVIDE)),
   ],
   SAFE_NEGATE: [
-    safely('INT64 -> INT64', NEGATE_INTEGER),
-    native('FLOAT64 -> FLOAT64', '- $1'),
-    safely('NUMERIC|BIGNUMERIC -> SAME', NEGATE),
+    on('INT64', safely(NEGATE_INTEGER)),
+    on('FLOAT64', native('- $1')),
+    on('NUMERIC|BIGNUMERIC', safely(NEGATE)),
   ],
 };
 
@@ -108,33 +126,33 @@ export const ARITHMETIC: FunctionTable = {
   '+': [
     onIntegers('INT64, INT64', '$1 + $2', ADD_INTEGERS),
     onFloats('+', (a, b) => a + b),
-    native('NUMERIC, NUMERIC -> NUMERIC', '$1 + $2'),
-    computed('BIGNUMERIC, BIGNUMERIC -> BIGNUMERIC', ADD),
+    on('NUMERIC, NUMERIC', native('$1 + $2')),
+    on('BIGNUMERIC, BIGNUMERIC', computed(ADD)),
     ...dateOperators(1n),
   ],
   '-': [
     onIntegers('INT64, INT64', '$1 - $2', SUBTRACT_INTEGERS),
     onFloats('-', (a, b) => a - b),
-    native('NUMERIC, NUMERIC -> NUMERIC', '$1 - $2'),
-    computed('BIGNUMERIC, BIGNUMERIC -> BIGNUMERIC', SUBTRACT),
+    on('NUMERIC, NUMERIC', native('$1 - $2')),
+    on('BIGNUMERIC, BIGNUMERIC', computed(SUBTRACT)),
     ...dateOperators(-1n),
   ],
   '*': [
     onIntegers('INT64, INT64', '$1 * $2', MULTIPLY_INTEGERS),
     onFloats('*', (a, b) => a * b),
     multiplyNumeric,
-    computed('BIGNUMERIC, BIGNUMERIC -> BIGNUMERIC', MULTIPLY),
+    on('BIGNUMERIC, BIGNUMERIC', computed(MULTIPLY)),
     ...INTERVAL_PRODUCTS,
   ],
   '/': [
     onFloats('/', (a, b) => a / nonZero(b)),
-    computed('NUMERIC|BIGNUMERIC, SAME -> SAME', DIVIDE),
-    computed('INTERVAL, INT64 -> INTERVAL', DIVIDE_INTERVAL),
+    on('NUMERIC|BIGNUMERIC', computed(DIVIDE)),
+    on('INTERVAL, INT64', computed(DIVIDE_INTERVAL)),
   ],
   'unary -': [
     onIntegers('INT64', '- $1', NEGATE_INTEGER),
-    native('FLOAT64|NUMERIC|INTERVAL -> SAME', '- $1'),
-    computed('BIGNUMERIC -> BIGNUMERIC', NEGATE),
+    on('FLOAT64|NUMERIC|INTERVAL', native('- $1')),
+    on('BIGNUMERIC', computed(NEGATE)),
   ],
-  'unary +': [native('INT64|FLOAT64|NUMERIC|BIGNUMERIC -> SAME', '$1')],
+  'unary +': native('$1'),
 };

@@ -1,10 +1,10 @@
-import { computationOf, compute } from '../emit/computed.ts';
-import { share, type Typed } from '../emit/fragment.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { STRING, type Type } from '../../../sql/types.ts';
-import { convert } from '../../../sql/values/convert.ts';
+import { convertValue } from '../../../sql/values/convert.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { computed, custom, folding, type FunctionTable, type Overload } from './definition.ts';
+import { computationOf, compute } from '../emit/computed.ts';
+import { share, type Fragment } from '../emit/fragment.ts';
+import { computed, custom, folding, on, type FunctionTable, type Implementations } from './definition.ts';
 import { onUnits, unitsOf, type Units } from './units.ts';
 
 // The string functions that depend on Unicode: code points, case and normal forms.
@@ -31,17 +31,23 @@ function fromCodePoints(points: (bigint | null)[]): string | null {
 }
 
 /** DuckDB maps each character to one; ICU, which BigQuery uses, turns ß into SS. */
-function casing(name: 'upper' | 'lower'): Overload[] {
+function casing(name: 'upper' | 'lower'): Implementations {
   const change = (text: string): string => (name === 'upper' ? text.toUpperCase() : text.toLowerCase());
   const exact = computationOf(change);
-  const render = (text: Typed): string =>
+  const render = (text: Fragment): string =>
     `CASE WHEN strlen(${text.sql}) = length(${text.sql}) THEN ${name}(${text.sql}) ELSE ${compute(exact, [text], STRING).sql} END`;
   return [
     folding(
-      custom('STRING -> STRING', ({ args }) => share([args[0]!], render)),
+      on(
+        'STRING',
+        custom(({ args }) => share([args[0]!], render)),
+      ),
       change,
     ),
-    onUnits('BYTES -> BYTES', (text: Units) => text.join('').replace(/[a-z]+/gi, change)),
+    on(
+      'BYTES',
+      onUnits((text: Units) => text.join('').replace(/[a-z]+/gi, change)),
+    ),
   ];
 }
 
@@ -53,7 +59,7 @@ function containsText(value: Datum, type: Type, needle: string): boolean | null 
   if (value === null) return null;
   if (type.kind === 'JSON') refuse('CONTAINS_SUBSTR of JSON');
   if (type.kind !== 'ARRAY' && type.kind !== 'STRUCT')
-    return foldNormalized(convert(value, type.kind, 'STRING') as string, 'NFKC').includes(needle);
+    return foldNormalized(convertValue(value, type, STRING) as string, 'NFKC').includes(needle);
   const found = (value as Datum[]).map((part, i) =>
     containsText(part, type.kind === 'ARRAY' ? type.element : type.fields[i]!.type, needle),
   );
@@ -62,38 +68,36 @@ function containsText(value: Datum, type: Type, needle: string): boolean | null 
 
 export const CHARACTERS: FunctionTable = {
   ASCII: [
-    computed('STRING -> INT64', (text: string) =>
-      text.charCodeAt(0) > 127
-        ? fail('Argument to ASCII is not a structurally valid ASCII string')
-        : BigInt(text.charCodeAt(0) || 0),
+    on(
+      'STRING',
+      computed((text: string) =>
+        text.charCodeAt(0) > 127
+          ? fail('Argument to ASCII is not a structurally valid ASCII string')
+          : BigInt(text.charCodeAt(0) || 0),
+      ),
     ),
-    computed('BYTES -> INT64', (bytes: Uint8Array) => BigInt(bytes[0] ?? 0)),
-  ],
-  CHR: [computed('INT64 -> STRING', (point: bigint) => fromCodePoints([point]))],
-  CODE_POINTS_TO_BYTES: [
-    computed('ARRAY<INT64> -> BYTES', (points: (bigint | null)[]) =>
-      points.includes(null)
-        ? null
-        : Uint8Array.from(points, (point) =>
-            point! < 0n || point! > 255n ? fail(`Invalid ASCII value ${point}`) : Number(point),
-          ),
+    on(
+      'BYTES',
+      computed((bytes: Uint8Array) => BigInt(bytes[0] ?? 0)),
     ),
   ],
-  CODE_POINTS_TO_STRING: [computed('ARRAY<INT64> -> STRING', fromCodePoints)],
-  CONTAINS_SUBSTR: [
-    computed('ANY, STRING -> BOOL', {
-      run: ([value, needle], [type]) => containsText(value!, type!, foldNormalized(needle as string, 'NFKC')),
-    }),
-  ],
-  INITCAP: [computed('STRING, STRING? -> STRING', initcap)],
+  CHR: computed((point: bigint) => fromCodePoints([point])),
+  CODE_POINTS_TO_BYTES: computed((points: (bigint | null)[]) =>
+    points.includes(null)
+      ? null
+      : Uint8Array.from(points, (point) =>
+          point! < 0n || point! > 255n ? fail(`Invalid ASCII value ${point}`) : Number(point),
+        ),
+  ),
+  CODE_POINTS_TO_STRING: computed(fromCodePoints),
+  CONTAINS_SUBSTR: computed({
+    run: ([value, needle], [type]) => containsText(value!, type!, foldNormalized(needle as string, 'NFKC')),
+  }),
+  INITCAP: computed(initcap),
   LOWER: casing('lower'),
-  NORMALIZE: [computed('STRING, WORD=NFC -> STRING', (text: string, form: string) => text.normalize(form))],
-  NORMALIZE_AND_CASEFOLD: [computed('STRING, WORD=NFC -> STRING', foldNormalized)],
-  TO_CODE_POINTS: [
-    computed('STRING|BYTES -> ARRAY<INT64>', (text: string | Uint8Array) =>
-      unitsOf(text).map((unit) => BigInt(unit.codePointAt(0)!)),
-    ),
-  ],
-  UNICODE: [computed('STRING -> INT64', (text: string) => BigInt(text.codePointAt(0) ?? 0))],
+  NORMALIZE: computed((text: string, form: string) => text.normalize(form)),
+  NORMALIZE_AND_CASEFOLD: computed(foldNormalized),
+  TO_CODE_POINTS: computed((text: string | Uint8Array) => unitsOf(text).map((unit) => BigInt(unit.codePointAt(0)!))),
+  UNICODE: computed((text: string) => BigInt(text.codePointAt(0) ?? 0)),
   UPPER: casing('upper'),
 };

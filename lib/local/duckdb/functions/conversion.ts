@@ -1,16 +1,16 @@
+import { fail, refuse } from '../../../sql/error.ts';
+import { isDecimal, STRING, typeName, type Type } from '../../../sql/types.ts';
+import { dayOf, startOf, timeOf } from '../../../sql/values/calendar.ts';
+import { parseDecimal, type DecimalKind } from '../../../sql/values/decimal.ts';
+import { exactOf } from '../../../sql/values/printf.ts';
 import { cast } from '../emit/cast.ts';
 import { compute, type Computation } from '../emit/computed.ts';
-import { constant, type Typed } from '../emit/fragment.ts';
-import { fail, refuse } from '../../../sql/error.ts';
-import { BYTES, STRING, typeName } from '../../../sql/types.ts';
-import { dayOf, startOf, timeOf } from '../../../sql/values/calendar.ts';
+import { constant, fragmentOf, type Fragment } from '../emit/fragment.ts';
 import { castFromFormatted, castToFormatted } from '../values/cast-format.ts';
-import { parseDecimal, type DecimalKind } from '../../../sql/values/decimal.ts';
 import { format } from '../values/format.ts';
 import { formatNumber } from '../values/number-format.ts';
-import { exactOf } from '../../../sql/values/printf.ts';
 import type { MomentKind } from '../values/time-format.ts';
-import { computed, custom, type FunctionTable, type Invocation, type Overload } from './definition.ts';
+import { computed, custom, implementationFor, type FunctionTable, type Implementations } from './definition.ts';
 import { ENCODING } from './encoding.ts';
 
 const CAST_FORMAT: Computation = {
@@ -42,46 +42,45 @@ const ENCODINGS: Record<string, [string, string]> = {
   BASE64: ['TO_BASE64', 'FROM_BASE64'],
 };
 
-function castBytes(call: Invocation, value: Typed, { value: name }: Typed): Typed {
-  const to = value.type.kind === 'BYTES' ? STRING : BYTES;
-  if (typeof name === 'string' && /^UTF-?8$/i.test(name)) return cast(value, to, call.safe);
+function castBytes(value: Fragment, to: Type, { value: name }: Fragment, safe: boolean): Fragment {
+  if (typeof name === 'string' && /^UTF-?8$/i.test(name)) return cast(value, to, safe);
   const pair = (typeof name === 'string' && ENCODINGS[name.toUpperCase()]) || refuse('CAST of BYTES with this FORMAT');
-  const result = ENCODING[pair[to === STRING ? 0 : 1]]![0]!.render({ ...call, args: [value], returns: to });
-  return typeof result === 'string' ? { sql: result, type: to } : result;
+  const called = pair[to.kind === 'STRING' ? 0 : 1];
+  const call = { args: [value], returns: to, safe, now: 0n };
+  return fragmentOf(implementationFor(called, ENCODING[called], call.args).render(call), to, call.args);
 }
 
-/** The first argument is a NULL of the type to cast to. */
-const castWithFormat: Overload = {
-  signature: 'ANY, ANY, STRING, STRING? -> ANY',
-  isSafe: true,
-  render(call) {
-    const [target, ...args] = call.args;
-    const kinds = [args[0]!.type.kind, target!.type.kind];
-    const pair = kinds.join(' to ');
-    if (/^(BYTES to STRING|STRING to BYTES)$/.test(pair)) return castBytes(call, args[0]!, args[1]!);
-    if (/(INT64|FLOAT64|NUMERIC) to STRING/.test(pair)) return compute(NUMBER_FORMAT, args, STRING, call.safe);
-    if (!kinds.includes('STRING') || !/DATE|TIME/.test(pair)) fail(`CAST with FORMAT is not allowed from ${pair}`);
-    return compute(CAST_FORMAT, args, target!.type, call.safe);
-  },
-};
+export function castWithFormat(
+  value: Fragment,
+  to: Type,
+  pattern: Fragment,
+  zone: Fragment | undefined,
+  safe: boolean,
+): Fragment {
+  const args = zone ? [value, pattern, zone] : [value, pattern];
+  const other = to.kind === 'STRING' ? value.type : to;
+  if (other.kind === 'BYTES') return castBytes(value, to, pattern, safe);
+  if (other.kind === 'INT64' || other.kind === 'FLOAT64' || isDecimal(other))
+    return compute(NUMBER_FORMAT, args, to, safe);
+  if (!/^(DATE|TIME)/.test(other.kind))
+    fail(`CAST with FORMAT is not allowed from ${typeName(value.type)} to ${typeName(to)}`);
+  return compute(CAST_FORMAT, args, to, safe);
+}
 
 /** Unlike a cast, it takes commas, spaces after the sign, and a sign at the end. */
-function parsing(kind: DecimalKind): Overload[] {
+function parsing(kind: DecimalKind): Implementations {
   const run = (text: string): bigint => {
     const [, before, whole, rest, after] =
       /^\s*([+-]?)\s*([\d,]*)((?:\.\d*)?(?:e[+-]?\d+)?)\s*([+-]?)\s*$/i.exec(text) ?? [];
     if (whole === undefined || (before && after)) fail(`Invalid input to PARSE_${kind}: "${text}"`);
     return parseDecimal(`${before}${after}${whole.replaceAll(',', '')}${rest}`, kind);
   };
-  return [computed(`STRING -> ${kind}`, run)];
+  return computed(run);
 }
 
 export const CONVERSION: FunctionTable = {
-  'CAST FORMAT': [castWithFormat],
-  FORMAT: ['STRING -> STRING', 'STRING, ANY... -> STRING'].map((signature) =>
-    computed(signature, { run: format, takesNulls: true }),
-  ),
+  FORMAT: computed({ run: format, takesNulls: true }),
   PARSE_BIGNUMERIC: parsing('BIGNUMERIC'),
   PARSE_NUMERIC: parsing('NUMERIC'),
-  TYPEOF: [custom('ANY -> STRING', ({ args }) => constant(typeName(args[0]!.type), STRING))],
+  TYPEOF: custom(({ args }) => constant(typeName(args[0]!.type), STRING)),
 };

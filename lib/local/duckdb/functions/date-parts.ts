@@ -1,16 +1,14 @@
-import { cast } from '../emit/cast.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { constant, type Typed } from '../emit/fragment.ts';
-import { fail } from '../../../sql/error.ts';
-import { DATE, DATETIME, INT64, STRING, TIME, TIMESTAMP, type Type } from '../../../sql/types.ts';
+import { DATE, DATETIME, INT64, TIME, TIMESTAMP } from '../../../sql/types.ts';
 import { fixedOffset, instantOf, MICROS, offsetAt, wallOf } from '../../../sql/values/calendar.ts';
 import { MONTHS, type Interval } from '../../../sql/values/interval.ts';
-import { checkPart, inRange } from './date-arithmetic.ts';
+import { cast } from '../emit/cast.ts';
+import { computationOf, compute } from '../emit/computed.ts';
+import { derive, fragmentOf, type Fragment } from '../emit/fragment.ts';
+import { inRange } from './date-arithmetic.ts';
 import { fill, type Invocation } from './definition.ts';
 
 const WEEKDAYS = ['SUNDAY', 'MONDAY', 'TUESDAY', 'WEDNESDAY', 'THURSDAY', 'FRIDAY', 'SATURDAY'];
 const CLOCK_PARTS = /^((MICRO|MILLI)?SECOND|MINUTE|HOUR)$/;
-const CALENDAR_PARTS = /^(DAY|(ISO)?WEEK(\(.*)?|MONTH|QUARTER|(ISO)?YEAR)$/;
 export const DAWN = 1_000_000n * MICROS.DAY;
 const TO_WALL = computationOf(wallOf);
 const TO_INSTANT = computationOf(instantOf);
@@ -21,31 +19,25 @@ function weekStart(part: string): number | undefined {
   return part === 'ISOWEEK' ? 1 : Math.max(0, WEEKDAYS.indexOf(part.slice(5, -1)));
 }
 
-const fixedOffsetOf = (zone: Typed | undefined): bigint | undefined =>
+const fixedOffsetOf = (zone: Fragment | undefined): bigint | undefined =>
   zone ? (typeof zone.value === 'string' ? fixedOffset(zone.value) : undefined) : 0n;
 
 /** What the clocks of `zone` show at a TIMESTAMP. */
-export function toWall(instant: Typed, zone: Typed | undefined, safe: boolean): Typed {
+export function toWall(instant: Fragment, zone: Fragment | undefined, safe: boolean): Fragment {
   const offset = fixedOffsetOf(zone);
   if (offset === 0n) return cast(instant, DATETIME);
   if (instant.value !== undefined || typeof zone!.value !== 'string')
     return compute(TO_WALL, [instant, zone!], DATETIME, safe);
-  if (offset !== undefined) return { sql: `(${instant.sql} + to_microseconds(${offset}))`, type: DATETIME };
+  if (offset !== undefined) return derive(`(${instant.sql} + to_microseconds(${offset}))`, DATETIME, [instant]);
   offsetAt(zone!.value, 0n);
-  return { sql: `timezone(${zone!.sql}, make_timestamptz(epoch_us(${instant.sql})))`, type: DATETIME };
+  return derive(`timezone(${zone!.sql}, make_timestamptz(epoch_us(${instant.sql})))`, DATETIME, [instant]);
 }
 
 /** DuckDB takes the later of two instants when the clocks go back, so a place's zone is done in JavaScript. */
-export function toInstant(wall: Typed, zone: Typed | undefined, safe: boolean): Typed {
+export function toInstant(wall: Fragment, zone: Fragment | undefined, safe: boolean): Fragment {
   const offset = fixedOffsetOf(zone);
   if (offset === 0n) return cast(wall, TIMESTAMP);
   return compute(TO_INSTANT, [cast(wall, DATETIME), zone!], TIMESTAMP, safe);
-}
-
-function checkUnit(part: string, type: Type): void {
-  if (type.kind === 'TIME' || type.kind === 'DATE')
-    checkPart(part, type.kind === 'TIME' ? CLOCK_PARTS : CALENDAR_PARTS, type);
-  else if (!CLOCK_PARTS.test(part)) checkPart(part, CALENDAR_PARTS, type);
 }
 
 /** A template for the first day of the period that holds `day`. */
@@ -63,28 +55,30 @@ function nextFirstDay(part: string, day: string): string {
   return part === 'ISOYEAR' ? firstDay(part, `(${first} + 375)`) : `${first} + 7`;
 }
 
-function truncateWall(value: Typed, part: string, safe: boolean): Typed {
+function truncateWall(value: Fragment, part: string, safe: boolean): Fragment {
   const { type } = value;
-  if (type.kind === 'TIME') return { sql: `date_trunc('${part}', DATE '2000-01-01' + ${value.sql})::TIME`, type };
-  if (CLOCK_PARTS.test(part)) return { sql: `date_trunc('${part}', ${value.sql})`, type };
-  const sql = fill(firstDay(part, '$1'), [value]);
-  return cast(part.includes('WEEK') ? inRange(sql, DATE, safe) : { sql, type: DATE }, type);
+  if (type.kind === 'TIME')
+    return derive(`date_trunc('${part}', DATE '2000-01-01' + ${value.sql})::TIME`, type, [value]);
+  if (CLOCK_PARTS.test(part)) return derive(`date_trunc('${part}', ${value.sql})`, type, [value]);
+  const template = firstDay(part, '$1');
+  const day = part.includes('WEEK')
+    ? inRange(template, [value], DATE, safe)
+    : derive(fill(template, [value]), DATE, [value]);
+  return cast(day, type);
 }
 
-export function truncate({ args: [value, word, zone], safe }: Invocation): Typed {
-  const part = word!.word!;
-  checkUnit(part, value!.type);
+export function truncate({ args: [value, word, zone], safe }: Invocation): Fragment {
+  const part = word!.value as string;
   if (value!.type.kind !== 'TIMESTAMP') return truncateWall(value!, part, safe);
   const wall = toWall(value!, zone, safe);
   if (!zone || !CLOCK_PARTS.test(part)) return toInstant(truncateWall(wall, part, safe), zone, safe);
   // An hour that the clocks repeat stays two hours.
-  return { sql: `(${fill(`$1 - ($2 - date_trunc('${part}', $2))`, [value!, wall])})`, type: TIMESTAMP };
+  return derive(`(${fill(`$1 - ($2 - date_trunc('${part}', $2))`, [value!, wall])})`, TIMESTAMP, [wall]);
 }
 
-export function lastDay({ args: [value, word], safe }: Invocation): Typed {
-  const part = word!.word!;
-  checkPart(part, /^((ISO)?WEEK|MONTH|QUARTER|(ISO)?YEAR)/, DATE);
-  return inRange(`(${fill(`${nextFirstDay(part, '$1')} - 1`, [value!])})`, DATE, safe);
+export function lastDay({ args: [value, word], safe }: Invocation): Fragment {
+  const part = word!.value as string;
+  return inRange(`${nextFirstDay(part, '$1')} - 1`, [value!], DATE, safe);
 }
 
 /** Whole units since an instant before every date, so that the division rounds down. */
@@ -100,10 +94,8 @@ function periodsBefore(part: string, value: string): string {
 
 /** A TIMESTAMP counts whole units that have passed; the other types count the boundaries between. */
 export function difference({ args }: Invocation): string {
-  const [{ type }, part] = [args[0]!, args[2]!.word!];
-  checkUnit(part, type);
+  const [{ type }, part] = [args[0]!, args[2]!.value as string];
   if (type.kind === 'TIMESTAMP') {
-    checkPart(part, /SECOND|MINUTE|HOUR|^DAY$/, type);
     return fill(`(epoch_us($1) - epoch_us($2)) // ${MICROS[part as 'DAY']}`, args);
   }
   return fill(`${periodsBefore(part, '$1')} - ${periodsBefore(part, '$2')}`, args);
@@ -116,15 +108,14 @@ const EXTRACTIONS: Record<string, string> = {
   ISOWEEK: 'weekofyear($1)',
 };
 
-export function extract({ args: [word, given, zone], safe }: Invocation): Typed {
-  const part = word!.word!;
+export function extract({ args: [word, given, zone], safe }: Invocation): Fragment {
+  const part = word!.value as string;
   const value = given!.type.kind === 'TIMESTAMP' ? toWall(given!, zone, safe) : given!;
   const whole = { DATE, TIME, DATETIME }[part];
   if (whole && value.type.kind === 'DATETIME') return cast(value, whole);
-  checkUnit(part.startsWith('DAYOF') ? 'DAY' : part, given!.type);
   const start = weekStart(part);
   const week = start !== undefined && `(dayofyear($1) + 6 - (dayofweek($1) + ${7 - start}) % 7) // 7`;
-  return { sql: `(${fill(EXTRACTIONS[part] ?? (week || `${part}($1)`), [value])})::BIGINT`, type: INT64 };
+  return fragmentOf(fill(EXTRACTIONS[part] ?? (week || `${part}($1)`), [value]), INT64, [value]);
 }
 
 const INTERVAL_PART = computationOf(({ months, days, micros }: Interval, part: string) => {
@@ -138,8 +129,8 @@ const INTERVAL_PART = computationOf(({ months, days, micros }: Interval, part: s
     MILLISECOND: (micros / MICROS.MILLISECOND) % 1000n,
     MICROSECOND: micros % MICROS.SECOND,
   };
-  return parts[part] ?? fail(`Unsupported date part ${part} in EXTRACT FROM INTERVAL`);
+  return parts[part]!;
 });
 
-export const extractFromInterval = ({ args: [word, interval] }: Invocation): Typed =>
-  compute(INTERVAL_PART, [interval!, constant(word!.word!, STRING)], INT64);
+export const extractFromInterval = ({ args: [word, interval] }: Invocation): Fragment =>
+  compute(INTERVAL_PART, [interval!, word!], INT64);

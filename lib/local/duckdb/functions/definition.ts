@@ -1,45 +1,64 @@
-import { compute, computationOf, type Computation } from '../emit/computed.ts';
-import { constant, isRepeatable, share, valuesOf, type Typed } from '../emit/fragment.ts';
-import { attempt, Refusal } from '../../../sql/error.ts';
-import type { Type } from '../../../sql/types.ts';
-import { stringSql, type Datum } from '../../../sql/values/datum.ts';
+import { attempt, refuse } from '../../../sql/error.ts';
+import { typeName, type Type } from '../../../sql/types.ts';
+import type { Datum } from '../../../sql/values/datum.ts';
+import { computationOf, compute, type Computation } from '../emit/computed.ts';
+import { errorSql } from '../emit/errors.ts';
+import { constant, isRepeatable, share, valuesOf, type Fragment } from '../emit/fragment.ts';
+
+// How the built-in functions are carried out. The analyser has already checked each call against its signatures,
+// coerced the arguments and filled in their defaults.
 
 export interface Invocation {
-  /** Coerced to the signature, with defaults filled in. */
-  args: Typed[];
+  /** A date part is a constant STRING. */
+  args: Fragment[];
   returns: Type;
   /** Called with `SAFE.`, so an error becomes NULL. */
   safe: boolean;
   now: bigint;
 }
 
-/**
- * A signature reads `STRING, INT64?, mode:STRING='lax' -> BOOL`. `?` marks an optional parameter, `=` a default,
- * `name:` one that may be named, and `...` one or more. `T` is the supertype of all that stand for it, `ANY` is left
- * as it is, and `WORD` is a bare word such as a date part. `A|B` makes one signature for each, `SAME` being the one chosen.
- */
-export interface Overload<Call = Invocation> {
-  signature: string;
-  /** SQL of the signature's result type, or an expression that knows its own. */
-  render(call: Call): string | Typed;
+export interface Implementation<Call = Invocation> {
+  render(call: Call): string | Fragment;
+  /** For each leading argument, the types that this one is for. See `on`. */
+  types?: string[][];
   /** Of an aggregate: changes each argument before it becomes a column. */
-  prepare?(arg: Typed): Typed;
+  prepare?(arg: Fragment): Fragment;
   /** It honours `safe` by itself. */
   isSafe?: boolean;
-  /** Chosen only when no other signature fits. */
-  isFallback?: boolean;
 }
 
-export type FunctionTable<Call = Invocation> = Record<string, Overload<Call>[]>;
+export type Implementations<Call = Invocation> = Implementation<Call> | Implementation<Call>[];
 
-const errorSql = (message: string): string => `error(${stringSql(message)})`;
-export const refusalSql = (what: string): string => errorSql(new Refusal(what).message);
+export type FunctionTable<Call = Invocation> = Record<string, Implementations<Call>>;
+
+/** Keeps an implementation to calls whose leading arguments have these types, as in `STRING|BYTES, ANY, INT64`. */
+export function on<Call>(types: string, implementation: Implementation<Call>): Implementation<Call> {
+  return { ...implementation, types: types.split(', ').map((choices) => choices.split('|')) };
+}
+
+const isAmong = (choices: string[], type: Type | undefined): boolean =>
+  type !== undefined && (choices.includes(type.kind) || choices.includes('ANY') || choices.includes(typeName(type)));
+
+/** The one that fits the most arguments, and the first of those. */
+export function implementationFor<Call>(
+  name: string,
+  all: Implementations<Call> | undefined,
+  args: Fragment[],
+): Implementation<Call> {
+  let best: Implementation<Call> | undefined;
+  for (const candidate of Array.isArray(all) ? all : [all ?? refuse(`The function ${name}`)]) {
+    const { types = [] } = candidate;
+    const isBetter = !best || types.length > (best.types?.length ?? 0);
+    if (isBetter && types.every((choices, i) => isAmong(choices, args[i]?.type))) best = candidate;
+  }
+  return best ?? refuse(`The function ${name} of ${args.map(({ type }) => typeName(type)).join(', ')}`);
+}
 
 /** Fills `$1`, `$2`, `$*` and `FAIL(message)`, evaluating each argument once. */
-export function fill(template: string, args: Typed[], safe = false): string {
-  const isInline = (arg: Typed, i: number): boolean =>
+export function fill(template: string, args: Fragment[], safe = false): string {
+  const isInline = (arg: Fragment, i: number): boolean =>
     isRepeatable(arg) || (!template.includes('lambda') && template.split(`$${i + 1}`).length <= 2);
-  const expand = (...shared: Typed[]): string =>
+  const expand = (...shared: Fragment[]): string =>
     template
       .replace(/\$\d(?=\[)/g, '($&)')
       .replace(/\$(\d|\*)|FAIL\((.*?)\)/g, (_, index?: string, message?: string) => {
@@ -50,28 +69,24 @@ export function fill(template: string, args: Typed[], safe = false): string {
 }
 
 /** Done by DuckDB. */
-export const native = (signature: string, template: string): Overload => ({
-  signature,
+export const native = (template: string): Implementation => ({
   render: ({ args, safe }) => fill(template, args, safe),
 });
 
 /** Done in JavaScript. A plain function is not called with NULL. */
-export function computed(signature: string, how: Computation | ((...values: never[]) => Datum)): Overload {
+export function computed(how: Computation | ((...values: never[]) => Datum)): Implementation {
   const computation = typeof how === 'function' ? computationOf(how) : how;
-  return { signature, render: ({ args, returns, safe }) => compute(computation, args, returns, safe), isSafe: true };
+  return { render: ({ args, returns, safe }) => compute(computation, args, returns, safe), isSafe: true };
 }
 
-/** Done at once on constants, which spares a script's loop a query. `run` gives undefined to leave it to `overload`. */
-export const folding = (overload: Overload, run: (...values: never[]) => Datum | undefined): Overload => ({
-  ...overload,
+/** Done at once on constants, which spares a script's loop a query. `run` gives undefined to leave it to `usual`. */
+export const folding = (usual: Implementation, run: (...values: never[]) => Datum | undefined): Implementation => ({
+  ...usual,
   render(call) {
     const values = valuesOf(call.args);
     const value = values && !values.includes(null) ? attempt(() => run(...(values as never[]))) : undefined;
-    return value === undefined ? overload.render(call) : constant(value, call.returns);
+    return value === undefined ? usual.render(call) : constant(value, call.returns);
   },
 });
 
-export const custom = <Call = Invocation>(signature: string, render: Overload<Call>['render']): Overload<Call> => ({
-  signature,
-  render,
-});
+export const custom = <Call = Invocation>(render: Implementation<Call>['render']): Implementation<Call> => ({ render });

@@ -54,21 +54,17 @@ function decodeLeniently(bytes: Uint8Array): string {
 }
 
 export const ENCODING: FunctionTable = {
-  FARM_FINGERPRINT: [
-    computed('STRING|BYTES -> INT64', (value: string | Uint8Array) => fingerprint(Buffer.from(value))),
-  ],
-  FROM_BASE32: [computed('STRING -> BYTES', fromBase32)],
-  FROM_BASE64: [computed('STRING -> BYTES', fromBase64)],
-  FROM_HEX: [computed('STRING -> BYTES', fromHex)],
-  GENERATE_UUID: [native('-> STRING', 'uuid()::VARCHAR')],
-  MD5: [native('STRING|BYTES -> BYTES', 'from_hex(md5($1))')],
-  SAFE_CONVERT_BYTES_TO_STRING: [computed('BYTES -> STRING', decodeLeniently)],
-  SHA1: [native('STRING|BYTES -> BYTES', 'from_hex(sha1($1))')],
-  SHA256: [native('STRING|BYTES -> BYTES', 'from_hex(sha256($1))')],
-  SHA512: [
-    computed('STRING|BYTES -> BYTES', (value: string | Uint8Array) => createHash('sha512').update(value).digest()),
-  ],
-  TO_BASE32: [computed('BYTES -> STRING', toBase32)],
-  TO_BASE64: [native('BYTES -> STRING', 'to_base64($1)')],
-  TO_HEX: [native('BYTES -> STRING', 'lower(hex($1))')],
+  FARM_FINGERPRINT: computed((value: string | Uint8Array) => fingerprint(Buffer.from(value))),
+  FROM_BASE32: computed(fromBase32),
+  FROM_BASE64: computed(fromBase64),
+  FROM_HEX: computed(fromHex),
+  GENERATE_UUID: native('uuid()::VARCHAR'),
+  MD5: native('from_hex(md5($1))'),
+  SAFE_CONVERT_BYTES_TO_STRING: computed(decodeLeniently),
+  SHA1: native('from_hex(sha1($1))'),
+  SHA256: native('from_hex(sha256($1))'),
+  SHA512: computed((value: string | Uint8Array) => createHash('sha512').update(value).digest()),
+  TO_BASE32: computed(toBase32),
+  TO_BASE64: native('to_base64($1)'),
+  TO_HEX: native('lower(hex($1))'),
 };

@@ -10,7 +10,9 @@ import { JSON_FUNCTIONS } from './json.ts';
 import { MATH } from './math.ts';
 import { NET } from './net.ts';
 import { OPERATORS } from './operators.ts';
+import { RANGES } from './range.ts';
 import { REGEXP } from './regexp.ts';
+import { SKETCHES } from './sketches.ts';
 import { STRINGS } from './string.ts';
 import { WINDOW } from './window.ts';
 
@@ -22,10 +24,12 @@ export const SCALAR_FAMILIES: Record<string, FunctionTable> = {
   'Regular expression': REGEXP,
   Mathematical: MATH,
   Array: ARRAYS,
+  Range: RANGES,
   JSON: { ...JSON_FUNCTIONS, ...JSON_EDITS },
   Conversion: CONVERSION,
   'Hash and encoding': ENCODING,
   Net: NET,
+  Sketch: SKETCHES,
 };
 
 export const SCALARS = new Map(Object.values(SCALAR_FAMILIES).flatMap((family) => Object.entries(family)));

@@ -1,10 +1,10 @@
 import { fail } from '../../../sql/error.ts';
 import type { Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { child, follow, standardPath, type Step } from '../values/json-path.ts';
 import { JsonObject, type Json } from '../../../sql/values/json.ts';
+import { child, follow, standardPath, type Step } from '../values/json-path.ts';
 import { toJson } from '../values/to-json.ts';
-import { computed, type FunctionTable, type Overload } from './definition.ts';
+import { computed, type FunctionTable, type Implementations } from './definition.ts';
 import { read, stored } from './json.ts';
 
 const MAX_ARRAY_LENGTH = 1_000_000;
@@ -29,7 +29,7 @@ function edit(json: Json, [step, ...rest]: Step[], change: (old: Json) => Json |
 type Change = (json: Json, steps: Step[], value: Json, isArray: boolean, option: boolean) => Json | undefined;
 
 /** Takes pairs of a path and a value, and then an option that is true unless given. */
-function byPairs(option: string, change: Change): Overload[] {
+function byPairs(change: Change): Implementations {
   const run = ([text, ...rest]: Datum[], [, ...types]: Type[]): Datum => {
     const flag = rest.pop();
     if (text === null || flag === null) return text!;
@@ -45,7 +45,7 @@ function byPairs(option: string, change: Change): Overload[] {
     }
     return stored(json);
   };
-  return [computed(`JSON, STRING, ANY..., ${option}:BOOL=TRUE -> JSON`, { run, takesNulls: true })];
+  return computed({ run, takesNulls: true });
 }
 
 function editArray(json: Json, steps: Step[], change: (items: Json[]) => Json[]): Json | undefined {
@@ -98,18 +98,16 @@ function stripAt([text, ...options]: Datum[]): Datum {
 }
 
 export const JSON_EDITS: FunctionTable = {
-  JSON_ARRAY_APPEND: byPairs('append_each_element', (json, steps, value, isArray, each) =>
+  JSON_ARRAY_APPEND: byPairs((json, steps, value, isArray, each) =>
     editArray(json, steps, (items) => [...items, ...spread(value, isArray && each)]),
   ),
-  JSON_ARRAY_INSERT: byPairs('insert_each_element', insert),
-  JSON_REMOVE: [computed('JSON, STRING... -> JSON', { run: remove, takesNulls: true })],
-  JSON_SET: byPairs('create_if_missing', (json, steps, value, _, creates) =>
+  JSON_ARRAY_INSERT: byPairs(insert),
+  JSON_REMOVE: computed({ run: remove, takesNulls: true }),
+  JSON_SET: byPairs((json, steps, value, _, creates) =>
     creates || follow(json, steps) !== undefined ? edit(json, steps, () => value) : undefined,
   ),
-  JSON_STRIP_NULLS: [
-    computed("JSON, STRING='$', include_arrays:BOOL=TRUE, remove_empty:BOOL=FALSE -> JSON", {
-      run: stripAt,
-      takesNulls: true,
-    }),
-  ],
+  JSON_STRIP_NULLS: computed({
+    run: stripAt,
+    takesNulls: true,
+  }),
 };

@@ -1,10 +1,8 @@
-import { cast } from '../emit/cast.ts';
 import { attempt, fail } from '../../../sql/error.ts';
 import type { Type } from '../../../sql/types.ts';
 import { formatTimestamp } from '../../../sql/values/calendar.ts';
 import { convert } from '../../../sql/values/convert.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { child, legacyPath, standardPath, type Step } from '../values/json-path.ts';
 import {
   compareKeys,
   JsonNumber,
@@ -15,8 +13,10 @@ import {
   writeJson,
   type Json,
 } from '../../../sql/values/json.ts';
+import { cast } from '../emit/cast.ts';
+import { child, legacyPath, standardPath, type Step } from '../values/json-path.ts';
 import { toJson } from '../values/to-json.ts';
-import { computed, custom, type FunctionTable, type Overload } from './definition.ts';
+import { computed, custom, on, type FunctionTable, type Implementation, type Implementations } from './definition.ts';
 
 type PathParser = (path: string) => Step[];
 
@@ -28,26 +28,22 @@ const scalarText = (json: Json): string | null =>
   json === null || !isScalar(json) ? null : typeof json === 'string' ? json : writeJson(json);
 
 /** `give` gets what the path leads to, and whether the input has the type JSON. */
-function extractor(parse: PathParser, returns: string, give: (json: Json, isJson: boolean) => Datum): Overload[] {
-  return [
-    computed(`STRING|JSON, STRING='$' -> ${returns}`, {
-      run([text, path], [type]) {
-        const found = readJson(text as string, parse(path as string));
-        return found === undefined ? null : give(found, type!.kind === 'JSON');
-      },
-    }),
-  ];
+function extractor(parse: PathParser, give: (json: Json, isJson: boolean) => Datum): Implementations {
+  return computed({
+    run([text, path], [type]) {
+      const found = readJson(text as string, parse(path as string));
+      return found === undefined ? null : give(found, type!.kind === 'JSON');
+    },
+  });
 }
 
-const query = (parse: PathParser): Overload[] =>
-  extractor(parse, 'SAME', (json, isJson) => (json === null && !isJson ? null : writeJson(json)));
-const value = (parse: PathParser): Overload[] => extractor(parse, 'STRING', scalarText);
-const queryArray = (parse: PathParser): Overload[] =>
-  extractor(parse, 'ARRAY<SAME>', (json) => (Array.isArray(json) ? json.map((item) => writeJson(item)) : null));
-const valueArray = (parse: PathParser): Overload[] =>
-  extractor(parse, 'ARRAY<STRING>', (json) =>
-    Array.isArray(json) && json.every(isScalar) ? json.map(scalarText) : null,
-  );
+const query = (parse: PathParser): Implementations =>
+  extractor(parse, (json, isJson) => (json === null && !isJson ? null : writeJson(json)));
+const value = (parse: PathParser): Implementations => extractor(parse, scalarText);
+const queryArray = (parse: PathParser): Implementations =>
+  extractor(parse, (json) => (Array.isArray(json) ? json.map((item) => writeJson(item)) : null));
+const valueArray = (parse: PathParser): Implementations =>
+  extractor(parse, (json) => (Array.isArray(json) && json.every(isScalar) ? json.map(scalarText) : null));
 
 function typeOf(json: Json): string {
   if (json instanceof JsonNumber) return 'number';
@@ -78,12 +74,12 @@ function toFloat64(json: string, mode: string): number {
 }
 
 /** Gives NULL for what cannot be converted. */
-function lax(returns: string, conversions: Partial<Record<string, (text: string) => Datum>>): Overload[] {
+function lax(conversions: Partial<Record<string, (text: string) => Datum>>): Implementations {
   const run = (text: string): Datum => {
     const json = read(text);
     return attempt(() => conversions[typeOf(json)]?.(scalarText(json)!)) ?? null;
   };
-  return [computed(`JSON -> ${returns}`, run)];
+  return computed(run);
 }
 
 const laxInteger = (text: string): Datum => convert(convert(text, 'STRING', 'BIGNUMERIC'), 'BIGNUMERIC', 'INT64');
@@ -129,58 +125,54 @@ function subscript(text: string, step: string | bigint): Datum {
   return found === undefined ? null : writeJson(found);
 }
 
-const withNulls = (signature: string, run: (values: Datum[], types: Type[]) => Datum): Overload =>
-  computed(signature, { run, takesNulls: true });
+const withNulls = (run: (values: Datum[], types: Type[]) => Datum): Implementation =>
+  computed({ run, takesNulls: true });
 
 export const JSON_FUNCTIONS: FunctionTable = {
-  '[]': [computed('JSON, INT64|STRING -> JSON', subscript)],
-  BOOL: [computed('JSON -> BOOL', (text: string) => expect<boolean>(text, 'boolean'))],
-  FLOAT64: [computed("JSON, wide_number_mode:STRING='round' -> FLOAT64", toFloat64)],
-  INT64: [computed('JSON -> INT64', toInt64)],
+  '[]': computed(subscript),
+  BOOL: computed((text: string) => expect<boolean>(text, 'boolean')),
+  FLOAT64: computed(toFloat64),
+  INT64: computed(toInt64),
   STRING: [
-    computed('TIMESTAMP, STRING? -> STRING', formatTimestamp),
-    computed('JSON -> STRING', (text: string) => expect<string>(text, 'string')),
-    custom('DATE|DATETIME|TIME -> STRING', ({ args, returns }) => cast(args[0]!, returns)),
+    on('TIMESTAMP', computed(formatTimestamp)),
+    on(
+      'JSON',
+      computed((text: string) => expect<string>(text, 'string')),
+    ),
+    on(
+      'DATE|DATETIME|TIME',
+      custom(({ args, returns }) => cast(args[0]!, returns)),
+    ),
   ],
-  JSON_ARRAY: ['-> JSON', 'ANY... -> JSON'].map((signature) =>
-    withNulls(signature, (values, types) => stored(values.map((item, i) => toJson(item, types[i]!, 'never')))),
-  ),
+  JSON_ARRAY: withNulls((values, types) => stored(values.map((item, i) => toJson(item, types[i]!, 'never')))),
   JSON_EXTRACT: query(legacyPath),
   JSON_EXTRACT_ARRAY: queryArray(legacyPath),
   JSON_EXTRACT_SCALAR: value(legacyPath),
   JSON_EXTRACT_STRING_ARRAY: valueArray(legacyPath),
-  JSON_KEYS: [withNulls("JSON, max_depth:INT64=1000, mode:STRING='strict' -> ARRAY<STRING>", jsonKeys)],
-  JSON_OBJECT: [withNulls('-> JSON', jsonObject), withNulls('ANY... -> JSON', jsonObject)],
+  JSON_KEYS: withNulls(jsonKeys),
+  JSON_OBJECT: withNulls(jsonObject),
   JSON_QUERY: query(standardPath),
   JSON_QUERY_ARRAY: queryArray(standardPath),
-  JSON_TYPE: [computed('JSON -> STRING', (text: string) => typeOf(read(text)))],
+  JSON_TYPE: computed((text: string) => typeOf(read(text))),
   JSON_VALUE: value(standardPath),
   JSON_VALUE_ARRAY: valueArray(standardPath),
-  LAX_BOOL: lax('BOOL', {
+  LAX_BOOL: lax({
     boolean: (text) => text === 'true',
     string: (text) => convert(text, 'STRING', 'BOOL'),
     number: (text) => Number(text) !== 0,
   }),
-  LAX_FLOAT64: lax('FLOAT64', { string: laxFloat, number: laxFloat }),
-  LAX_INT64: lax('INT64', { boolean: (text) => BigInt(text === 'true'), string: laxInteger, number: laxInteger }),
-  LAX_STRING: lax('STRING', {
+  LAX_FLOAT64: lax({ string: laxFloat, number: laxFloat }),
+  LAX_INT64: lax({ boolean: (text) => BigInt(text === 'true'), string: laxInteger, number: laxInteger }),
+  LAX_STRING: lax({
     boolean: String,
     string: String,
     number: (text) => (/^-?\d+$/.test(text) ? text : convert(Number(text), 'FLOAT64', 'STRING')),
   }),
-  PARSE_JSON: [
-    computed("STRING, wide_number_mode:STRING='exact' -> JSON", (text: string, mode: string) =>
-      parseJson(text, rounds(mode)),
-    ),
-  ],
-  TO_JSON: [
-    withNulls('ANY, stringify_wide_numbers:BOOL=FALSE -> JSON', ([item, quotes], [type]) =>
-      quotes === null ? null : stored(toJson(item!, type!, quotes ? 'if inexact' : 'never')),
-    ),
-  ],
-  TO_JSON_STRING: [
-    withNulls('ANY, BOOL=FALSE -> STRING', ([item, pretty], [type]) =>
-      pretty === null ? null : writeJson(toJson(item!, type!, 'always'), pretty ? '' : undefined),
-    ),
-  ],
+  PARSE_JSON: computed((text: string, mode: string) => parseJson(text, rounds(mode))),
+  TO_JSON: withNulls(([item, quotes], [type]) =>
+    quotes === null ? null : stored(toJson(item!, type!, quotes ? 'if inexact' : 'never')),
+  ),
+  TO_JSON_STRING: withNulls(([item, pretty], [type]) =>
+    pretty === null ? null : writeJson(toJson(item!, type!, 'always'), pretty ? '' : undefined),
+  ),
 };

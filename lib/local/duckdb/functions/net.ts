@@ -1,3 +1,5 @@
+import { createRequire } from 'node:module';
+import type * as Tldts from 'tldts';
 import { fail } from '../../../sql/error.ts';
 import { bufferOf } from '../../../sql/values/datum.ts';
 import { computed, type FunctionTable } from './definition.ts';
@@ -46,23 +48,35 @@ function ipv4FromInteger(n: bigint): Uint8Array {
 const host = (url: string): string | null =>
   /^(?:(?:[a-z][a-z\d+.-]*:)?\/\/)?(?:[^/?#]*@)?(\[[^\]/?#]*\]|[^:/\\?#]*)/i.exec(url.trim())![1] || null;
 
+/** The list is large, and few queries need it. */
+let tldts: typeof Tldts | undefined;
+
+/** The public suffix of the URL's host, with so many labels before it, spelt as in the URL. */
+function suffixWith(url: string, extraLabels: number): string | null {
+  const [, name, lastDots] = /^\.*(.*?)(\.*)$/s.exec(host(url) ?? '')!;
+  const labels = name!.split('.');
+  if (labels.includes('') || lastDots!.length > 1) return null;
+
+  tldts ??= createRequire(import.meta.url)('tldts') as typeof Tldts;
+  const lowered = name!.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+  const { publicSuffix, isIcann } = tldts.parse(lowered, { extractHostname: false, validateHostname: false });
+  const count = isIcann ? publicSuffix!.split('.').length + extraLabels : Infinity;
+  return count <= labels.length ? labels.slice(-count).join('.') + lastDots! : null;
+}
+
 export const NET: FunctionTable = {
-  'NET.HOST': [computed('STRING -> STRING', host)],
-  'NET.IP_FROM_STRING': [
-    computed('STRING -> BYTES', (text: string) => parseAddress(text) ?? fail(`Invalid IP address: ${text}`)),
-  ],
-  'NET.IP_NET_MASK': [computed('INT64, INT64 -> BYTES', (size: bigint, bits: bigint) => mask(Number(size), bits))],
-  'NET.IP_TO_STRING': [computed('BYTES -> STRING', formatAddress)],
-  'NET.IP_TRUNC': [
-    computed('BYTES, INT64 -> BYTES', (bytes: Uint8Array, bits: bigint) =>
-      mask(bytes.length, bits).map((byte, i) => byte & bytes[i]!),
-    ),
-  ],
-  'NET.IPV4_FROM_INT64': [computed('INT64 -> BYTES', ipv4FromInteger)],
-  'NET.IPV4_TO_INT64': [
-    computed('BYTES -> INT64', (bytes: Uint8Array) =>
-      bytes.length === 4 ? BigInt(bufferOf(bytes).readUInt32BE()) : fail('An IPv4 address must have 4 bytes'),
-    ),
-  ],
-  'NET.SAFE_IP_FROM_STRING': [computed('STRING -> BYTES', parseAddress)],
+  'NET.HOST': computed(host),
+  'NET.IP_FROM_STRING': computed((text: string) => parseAddress(text) ?? fail(`Invalid IP address: ${text}`)),
+  'NET.IP_NET_MASK': computed((size: bigint, bits: bigint) => mask(Number(size), bits)),
+  'NET.IP_TO_STRING': computed(formatAddress),
+  'NET.IP_TRUNC': computed((bytes: Uint8Array, bits: bigint) =>
+    mask(bytes.length, bits).map((byte, i) => byte & bytes[i]!),
+  ),
+  'NET.IPV4_FROM_INT64': computed(ipv4FromInteger),
+  'NET.IPV4_TO_INT64': computed((bytes: Uint8Array) =>
+    bytes.length === 4 ? BigInt(bufferOf(bytes).readUInt32BE()) : fail('An IPv4 address must have 4 bytes'),
+  ),
+  'NET.PUBLIC_SUFFIX': computed((url: string) => suffixWith(url, 0)),
+  'NET.REG_DOMAIN': computed((url: string) => suffixWith(url, 1)),
+  'NET.SAFE_IP_FROM_STRING': computed(parseAddress),
 };

@@ -1,9 +1,9 @@
-import { computationOf, compute } from '../emit/computed.ts';
-import type { Typed } from '../emit/fragment.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { arrayOf, INT64, STRING } from '../../../sql/types.ts';
 import { latin1Of } from '../../../sql/values/datum.ts';
-import { computed, custom, fill, type FunctionTable, type Invocation, type Overload } from './definition.ts';
+import { computationOf, compute } from '../emit/computed.ts';
+import { derive, type Fragment } from '../emit/fragment.ts';
+import { computed, custom, fill, type FunctionTable, type Implementations, type Invocation } from './definition.ts';
 
 // Both BigQuery and DuckDB use RE2, so patterns pass through unchanged.
 
@@ -36,8 +36,8 @@ const FROM_LATIN1 = computationOf((text: string | string[]) =>
 );
 
 /** BYTES are matched as text of one character to a byte. */
-function onText(signature: string, template: (args: Typed[], safe: boolean) => string): Overload[] {
-  const render = ({ args, returns, safe }: Invocation): string | Typed => {
+function onText(template: (args: Fragment[], safe: boolean) => string): Implementations {
+  const render = ({ args, returns, safe }: Invocation): string | Fragment => {
     if (args[0]!.type.kind === 'STRING') return template(args, safe);
     const sql = template(
       args.map((arg) => (arg.type.kind === 'BYTES' ? compute(TO_LATIN1, [arg], STRING) : arg)),
@@ -45,33 +45,36 @@ function onText(signature: string, template: (args: Typed[], safe: boolean) => s
     );
     return returns.kind === 'BOOL'
       ? sql
-      : compute(FROM_LATIN1, [{ sql: `(${sql})`, type: returns.kind === 'ARRAY' ? arrayOf(STRING) : STRING }], returns);
+      : compute(FROM_LATIN1, [derive(`(${sql})`, returns.kind === 'ARRAY' ? arrayOf(STRING) : STRING, args)], returns);
   };
-  return [custom(signature, render)];
+  return custom(render);
 }
 
 /** DuckDB also finds the empty match after the last character. */
 const MATCHES = `CASE WHEN regexp_full_match('', $2) AND $1 <> '' AND regexp_extract_all($1, $2)[2:][-1] = ''
   THEN regexp_extract_all($1, $2, $3::INTEGER)[:-2] ELSE regexp_extract_all($1, $2, $3::INTEGER) END`;
 
-const matches = (text: Typed, pattern: Typed, safe: boolean): string =>
+const matches = (text: Fragment, pattern: Fragment, safe: boolean): string =>
   fill(MATCHES, [text, pattern, compute(GROUP, [pattern], INT64, safe)]);
 
-const EXTRACT = onText('STRING|BYTES, SAME, INT64?, INT64? -> SAME', ([text, pattern, position, occurrence], safe) => {
+const EXTRACT = onText(([text, pattern, position, occurrence], safe) => {
   if (!position)
     return fill('regexp_extract_all($1, $2, $3::INTEGER)[1]', [
       text!,
       pattern!,
       compute(GROUP, [pattern!], INT64, safe),
     ]);
-  const positive = (value: Typed): Typed => ({
-    ...value,
-    sql: fill('(CASE WHEN $1 < 1 THEN FAIL(A position or occurrence must be positive) ELSE $1 END)', [value], safe),
-  });
-  const rest = {
-    sql: fill('(CASE WHEN $2 <= greatest(length($1), 1) THEN substring($1, $2) END)', [text!, positive(position)]),
-    type: STRING,
-  };
+  const positive = (value: Fragment): Fragment =>
+    derive(
+      fill('(CASE WHEN $1 < 1 THEN FAIL(A position or occurrence must be positive) ELSE $1 END)', [value], safe),
+      INT64,
+      [value],
+    );
+  const rest = derive(
+    fill('(CASE WHEN $2 <= greatest(length($1), 1) THEN substring($1, $2) END)', [text!, positive(position)]),
+    STRING,
+    [text!, position],
+  );
   return `(${matches(rest, pattern!, safe)})[${occurrence ? positive(occurrence).sql : 1}]`;
 });
 
@@ -114,14 +117,13 @@ function regexpInstr(
 }
 
 export const REGEXP: FunctionTable = {
-  REGEXP_CONTAINS: onText('STRING|BYTES, SAME -> BOOL', (args) => fill('regexp_matches($1, $2)', args)),
+  REGEXP_CONTAINS: onText((args) => fill('regexp_matches($1, $2)', args)),
   REGEXP_EXTRACT: EXTRACT,
   REGEXP_EXTRACT_ALL: onText(
-    'STRING|BYTES, SAME -> ARRAY<SAME>',
     ([text, pattern], safe) => `list_transform(${matches(text!, pattern!, safe)}, lambda m: coalesce(m, ''))`,
   ),
-  REGEXP_INSTR: [computed('STRING|BYTES, SAME, INT64=1, INT64=1, INT64=0 -> INT64', regexpInstr)],
-  REGEXP_REPLACE: onText('STRING|BYTES, SAME, SAME -> SAME', ([text, pattern, replacement], safe) =>
+  REGEXP_INSTR: computed(regexpInstr),
+  REGEXP_REPLACE: onText(([text, pattern, replacement], safe) =>
     fill("regexp_replace($1, $2, $3, 'g')", [
       text!,
       pattern!,

@@ -1,13 +1,14 @@
-import { cast } from '../emit/cast.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import type { Typed } from '../emit/fragment.ts';
 import { refuse } from '../../../sql/error.ts';
 import { FLOAT64, INT64, isDecimal } from '../../../sql/types.ts';
 import { makeInterval, type Interval } from '../../../sql/values/interval.ts';
+import { cast } from '../emit/cast.ts';
+import { computationOf, compute } from '../emit/computed.ts';
+import { refusalSql } from '../emit/errors.ts';
+import { derive, type Fragment } from '../emit/fragment.ts';
 import { aggregate, expand, type Aggregate, type Aggregation } from './aggregation.ts';
 import { checkedFormula, DIVIDE, onDecimals } from './arithmetic.ts';
 import { DIVIDE_INTERVAL } from './date-arithmetic.ts';
-import { custom, refusalSql, type FunctionTable } from './definition.ts';
+import { custom, on, type FunctionTable } from './definition.ts';
 
 // Sums, averages and statistics.
 
@@ -15,40 +16,35 @@ import { custom, refusalSql, type FunctionTable } from './definition.ts';
 const MAX_SUMMED = 1e290;
 const MAX_SQUARED = 1e140;
 
-function bounded(limit: number, overload: Aggregate): Aggregate {
-  const refusal = refusalSql(`A sum or statistic of values beyond ${limit}`);
+function bounded(limit: number, implementation: Aggregate): Aggregate {
+  const refusal = (): string => refusalSql(`A sum or statistic of values beyond ${limit}`);
   return {
-    ...overload,
-    prepare: (arg) => (arg.type.kind === 'FLOAT64' ? checkedFormula(arg.formula ?? [arg], limit, refusal) : arg),
+    ...implementation,
+    prepare: (arg) => (arg.type.kind === 'FLOAT64' ? checkedFormula(arg.formula ?? [arg], limit, refusal()) : arg),
   };
 }
 
 /** Decimals become FLOAT64 first, and must not lose the digits in which they differ. */
-function roundingGuard(call: Aggregation, decimal: Typed): string {
-  const [low, high] = ['min', 'max'].map((name) => ({ ...decimal, sql: call.of(`${name}(${decimal.sql})`) }));
+function roundingGuard(call: Aggregation, decimal: Fragment): string {
+  const [low, high] = ['min', 'max'].map((name) => derive(call.of(name, decimal.sql), decimal.type, []));
   const [from, to] = [low!, high!].map((end) => cast(end, FLOAT64).sql);
   const refusal = refusalSql('A statistic of decimals that differ only after their ninth digit');
   return `WHEN ${low!.sql} < ${high!.sql} AND ${to} - ${from} < 1e-9 * abs(${to}) THEN ${refusal} `;
 }
 
 /** `$1` and `$2` in the template are the arguments as FLOAT64. An input that is not finite makes the result NaN. */
-function statistic(template: string): Aggregate[] {
+function statistic(template: string): Aggregate {
   const render = (call: Aggregation): string => {
     const guards = call.args.filter(({ type }) => isDecimal(type)).map((arg) => roundingGuard(call, arg));
     const args = call.args.map((arg) => cast(arg, FLOAT64));
-    const isFinite = call.of(`bool_and(isfinite(${args.map(({ sql }) => sql).join(' * 0 + ')}))`);
+    const isFinite = call.of('bool_and', `isfinite(${args.map(({ sql }) => sql).join(' * 0 + ')})`);
     return `(${expand(template, { ...call, args })} + CASE ${guards.join('')}WHEN ${isFinite} THEN 0 ELSE 'nan'::DOUBLE END)`;
   };
-  return [
-    bounded(
-      MAX_SQUARED,
-      custom(`FLOAT64|NUMERIC|BIGNUMERIC${template.includes('$2') ? ', SAME' : ''} -> FLOAT64`, render),
-    ),
-  ];
+  return bounded(MAX_SQUARED, custom(render));
 }
 
-const sumOf = (call: Aggregation): Typed => ({ sql: expand('{sum($1)}', call), type: call.returns });
-const divisorOf = (call: Aggregation): Typed => ({ sql: expand('nullif({count($1)}, 0)', call), type: INT64 });
+const sumOf = (call: Aggregation): Fragment => derive(expand('{sum($1)}', call), call.returns, []);
+const divisorOf = (call: Aggregation): Fragment => derive(expand('nullif({count($1)}, 0)', call), INT64, []);
 
 const CHECKED_DECIMAL = onDecimals((_, n) => n);
 
@@ -58,21 +54,23 @@ const SUM_OF_INTERVALS = `to_months({sum(year($1) * 12 + month($1))}::INTEGER) +
 
 const CHECKED_INTERVAL = computationOf(({ months, days, micros }: Interval) => makeInterval(months, days, micros));
 
-const sumIntervals = (call: Aggregation): Typed =>
+const sumIntervals = (call: Aggregation): Fragment =>
   call.distinct
     ? refuse('DISTINCT in a sum of intervals')
-    : { sql: `(${expand(SUM_OF_INTERVALS, call)})`, type: call.returns };
+    : derive(`(${expand(SUM_OF_INTERVALS, call)})`, call.returns, []);
 
 export const STATISTICS: FunctionTable<Aggregation> = {
   AVG: [
-    aggregate('INT64 -> FLOAT64', '{avg($1)}'),
+    on('INT64', aggregate('{avg($1)}')),
     // Faster than avg, since DuckDB can share the count.
-    bounded(MAX_SUMMED, aggregate('FLOAT64 -> FLOAT64', '{sum($1)} / nullif({count($1)}, 0)')),
-    custom('NUMERIC|BIGNUMERIC -> SAME', (call) =>
-      compute(DIVIDE, [sumOf(call), cast(divisorOf(call), call.returns)], call.returns),
+    bounded(MAX_SUMMED, on('FLOAT64', aggregate('{sum($1)} / nullif({count($1)}, 0)'))),
+    on(
+      'NUMERIC|BIGNUMERIC',
+      custom((call) => compute(DIVIDE, [sumOf(call), cast(divisorOf(call), call.returns)], call.returns)),
     ),
-    custom('INTERVAL -> INTERVAL', (call) =>
-      compute(DIVIDE_INTERVAL, [sumIntervals(call), divisorOf(call)], call.returns),
+    on(
+      'INTERVAL',
+      custom((call) => compute(DIVIDE_INTERVAL, [sumIntervals(call), divisorOf(call)], call.returns)),
     ),
   ],
   CORR: statistic('CASE WHEN {regr_count($1, $2)} > 1 THEN {corr($1, $2)} END'),
@@ -82,10 +80,16 @@ export const STATISTICS: FunctionTable<Aggregation> = {
   STDDEV_POP: statistic('{stddev_pop($1)}'),
   STDDEV_SAMP: statistic('{stddev_samp($1)}'),
   SUM: [
-    aggregate('INT64|NUMERIC -> SAME', '{sum($1)}'),
-    bounded(MAX_SUMMED, aggregate('FLOAT64 -> FLOAT64', '{sum($1)}')),
-    custom('INTERVAL -> INTERVAL', (call) => compute(CHECKED_INTERVAL, [sumIntervals(call)], call.returns)),
-    custom('BIGNUMERIC -> BIGNUMERIC', (call) => compute(CHECKED_DECIMAL, [sumOf(call)], call.returns)),
+    on('INT64|NUMERIC', aggregate('{sum($1)}')),
+    bounded(MAX_SUMMED, on('FLOAT64', aggregate('{sum($1)}'))),
+    on(
+      'INTERVAL',
+      custom((call) => compute(CHECKED_INTERVAL, [sumIntervals(call)], call.returns)),
+    ),
+    on(
+      'BIGNUMERIC',
+      custom((call) => compute(CHECKED_DECIMAL, [sumOf(call)], call.returns)),
+    ),
   ],
   VAR_POP: statistic('{var_pop($1)}'),
   VAR_SAMP: statistic('{var_samp($1)}'),

@@ -1,8 +1,6 @@
-import { cast } from '../emit/cast.ts';
 import { fail } from '../../../sql/error.ts';
-import { STRING, typeName } from '../../../sql/types.ts';
 import { CHARACTERS } from './characters.ts';
-import { computed, custom, native, type FunctionTable, type Overload } from './definition.ts';
+import { computed, custom, native, on, type FunctionTable, type Implementations } from './definition.ts';
 import { onUnits, type Units } from './units.ts';
 
 const MAX_OUTPUT_BYTES = 1_048_576;
@@ -12,24 +10,22 @@ function checkSize(size: number): void {
   if (size > MAX_OUTPUT_BYTES) fail('Output exceeds max allowed output size of 1MB');
 }
 
-function padding(isLeft: boolean): Overload[] {
-  return [
-    onUnits('STRING|BYTES, INT64, SAME? -> SAME', (text: Units, size: bigint, pattern: Units = [' ']) => {
-      checkSize(Number(size));
-      if (pattern.length === 0) fail('The pattern to pad with cannot be empty');
-      const filler = Array.from(
-        { length: Math.max(0, Number(size) - text.length) },
-        (_, i) => pattern[i % pattern.length],
-      );
-      return (isLeft ? [...filler, ...text] : [...text, ...filler]).slice(0, Number(size)).join('');
-    }),
-  ];
+function padding(isLeft: boolean): Implementations {
+  return onUnits((text: Units, size: bigint, pattern: Units = [' ']) => {
+    checkSize(Number(size));
+    if (pattern.length === 0) fail('The pattern to pad with cannot be empty');
+    const filler = Array.from(
+      { length: Math.max(0, Number(size) - text.length) },
+      (_, i) => pattern[i % pattern.length],
+    );
+    return (isLeft ? [...filler, ...text] : [...text, ...filler]).slice(0, Number(size)).join('');
+  });
 }
 
 const WHITESPACE =
   "'\t\n\v\f\r \u0085\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000'";
 
-function trimming(name: 'trim' | 'ltrim' | 'rtrim'): Overload[] {
+function trimming(name: 'trim' | 'ltrim' | 'rtrim'): Implementations {
   const onBytes = (text: Units, set: Units): string => {
     const isKept = (unit: string): boolean => !set.includes(unit);
     const [start, end] = [
@@ -40,12 +36,14 @@ function trimming(name: 'trim' | 'ltrim' | 'rtrim'): Overload[] {
   };
   return [
     // DuckDB reads the whole set for each row, so text with plain ends is spared it.
-    native(
-      'STRING -> STRING',
-      `CASE WHEN unicode($1) BETWEEN 33 AND 126 AND unicode(right($1, 1)) BETWEEN 33 AND 126 THEN $1 ELSE ${name}($1, ${WHITESPACE}) END`,
+    on(
+      'STRING',
+      native(
+        `CASE WHEN unicode($1) BETWEEN 33 AND 126 AND unicode(right($1, 1)) BETWEEN 33 AND 126 THEN $1 ELSE ${name}($1, ${WHITESPACE}) END`,
+      ),
     ),
-    native('STRING, STRING -> STRING', `${name}($1, $2)`),
-    onUnits('BYTES, BYTES -> BYTES', onBytes),
+    on('STRING, STRING', native(`${name}($1, $2)`)),
+    on('BYTES, BYTES', onUnits(onBytes)),
   ];
 }
 
@@ -70,23 +68,28 @@ function substring(text: Units, position: bigint, length?: bigint): string {
 
 const START = 'least(greatest(CASE WHEN $2 < 0 THEN length($1) + $2 + 1 ELSE $2 END, 1), 2147483647)';
 const SUBSTRING = [
-  native('STRING, INT64 -> STRING', `CASE WHEN $2 IS NOT NULL THEN substring($1, ${START}) END`),
-  native(
-    'STRING, INT64, INT64 -> STRING',
-    `CASE WHEN $3 < 0 THEN FAIL(The length in SUBSTR cannot be negative) WHEN $2 IS NOT NULL AND $3 IS NOT NULL THEN substring($1, ${START}, least($3, 2147483647)) END`,
+  on('STRING, INT64', native(`CASE WHEN $2 IS NOT NULL THEN substring($1, ${START}) END`)),
+  on(
+    'STRING, INT64, INT64',
+    native(
+      `CASE WHEN $3 < 0 THEN FAIL(The length in SUBSTR cannot be negative) WHEN $2 IS NOT NULL AND $3 IS NOT NULL THEN substring($1, ${START}, least($3, 2147483647)) END`,
+    ),
   ),
-  onUnits('BYTES, INT64, INT64? -> BYTES', substring),
+  on('BYTES, INT64', onUnits(substring)),
 ];
 
-function end(name: 'left' | 'right'): Overload[] {
+function end(name: 'left' | 'right'): Implementations {
   const problem = `The length in ${name.toUpperCase()} cannot be negative`;
   return [
-    native(
-      'STRING, INT64 -> STRING',
-      `CASE WHEN $2 < 0 THEN FAIL(${problem}) WHEN $2 >= length($1) THEN $1 ELSE ${name}($1, $2) END`,
+    on(
+      'STRING, INT64',
+      native(`CASE WHEN $2 < 0 THEN FAIL(${problem}) WHEN $2 >= length($1) THEN $1 ELSE ${name}($1, $2) END`),
     ),
-    onUnits('BYTES, INT64 -> BYTES', (text: Units, size: bigint) =>
-      size < 0n ? fail(problem) : substring(text, name === 'left' ? 1n : -size, size),
+    on(
+      'BYTES, INT64',
+      onUnits((text: Units, size: bigint) =>
+        size < 0n ? fail(problem) : substring(text, name === 'left' ? 1n : -size, size),
+      ),
     ),
   ];
 }
@@ -117,26 +120,13 @@ function editDistance(a: Units, b: Units, most?: bigint): bigint {
   return BigInt(Math.min(row.at(-1)!, Number(most ?? Infinity)));
 }
 
-/** Values of other types are cast to STRING, as BigQuery does. */
-export const CONCAT: Overload[] = [
-  custom('STRING|BYTES, SAME... -> SAME', ({ args }) => args.map(({ sql }) => sql).join(' || ')),
-  native('STRING|BYTES -> SAME', '$1'),
-  {
-    signature: 'ANY... -> STRING',
-    isFallback: true,
-    render: ({ args }) =>
-      args
-        .map((arg) =>
-          arg.type.kind === 'BYTES'
-            ? fail(`CONCAT cannot mix ${typeName(arg.type)} with other types`)
-            : cast(arg, STRING).sql,
-        )
-        .join(' || '),
-  },
-];
+export const CONCAT = on(
+  'STRING|BYTES',
+  custom(({ args }) => args.map(({ sql }) => sql).join(' || ')),
+);
 
-const CHARACTER_LENGTH = native('STRING -> INT64', 'length($1)');
-const BYTE_LENGTH = [native('STRING -> INT64', 'strlen($1)'), native('BYTES -> INT64', 'octet_length($1)')];
+const CHARACTER_LENGTH = on('STRING', native('length($1)'));
+const BYTE_LENGTH = [on('STRING', native('strlen($1)')), on('BYTES', native('octet_length($1)'))];
 
 export const STRINGS: FunctionTable = {
   ...CHARACTERS,
@@ -144,53 +134,52 @@ export const STRINGS: FunctionTable = {
   CHAR_LENGTH: [CHARACTER_LENGTH],
   CHARACTER_LENGTH: [CHARACTER_LENGTH],
   CONCAT,
-  EDIT_DISTANCE: [onUnits('STRING|BYTES, SAME, max_distance:INT64? -> INT64', editDistance)],
-  ENDS_WITH: [
-    native('STRING, STRING -> BOOL', 'suffix($1, $2)'),
-    native('BYTES, BYTES -> BOOL', 'suffix(hex($1), hex($2))'),
-  ],
-  INSTR: [onUnits('STRING|BYTES, SAME, INT64=1, INT64=1 -> INT64', instr)],
+  EDIT_DISTANCE: onUnits(editDistance),
+  ENDS_WITH: [on('STRING, STRING', native('suffix($1, $2)')), on('BYTES, BYTES', native('suffix(hex($1), hex($2))'))],
+  INSTR: onUnits(instr),
   LEFT: end('left'),
   LENGTH: [CHARACTER_LENGTH, BYTE_LENGTH[1]!],
   LPAD: padding(true),
   LTRIM: trimming('ltrim'),
   OCTET_LENGTH: BYTE_LENGTH,
-  REPEAT: [
-    onUnits('STRING|BYTES, INT64 -> SAME', (text: Units, count: bigint) => {
-      checkSize(count < 0n ? -1 : text.length * Number(count));
-      return text.length === 0 ? '' : text.join('').repeat(Number(count));
-    }),
-  ],
+  REPEAT: onUnits((text: Units, count: bigint) => {
+    checkSize(count < 0n ? -1 : text.length * Number(count));
+    return text.length === 0 ? '' : text.join('').repeat(Number(count));
+  }),
   REPLACE: [
-    native('STRING, STRING, STRING -> STRING', 'replace($1, $2, $3)'),
-    onUnits('BYTES, BYTES, BYTES -> BYTES', (text: Units, from: Units, to: Units) =>
-      text
-        .join('')
-        .split(from.join(''))
-        .join(from.length > 0 ? to.join('') : ''),
+    on('STRING, STRING, STRING', native('replace($1, $2, $3)')),
+    on(
+      'BYTES, BYTES, BYTES',
+      onUnits((text: Units, from: Units, to: Units) =>
+        text
+          .join('')
+          .split(from.join(''))
+          .join(from.length > 0 ? to.join('') : ''),
+      ),
     ),
   ],
-  REVERSE: [onUnits('STRING|BYTES -> SAME', (text: Units) => text.toReversed().join(''))],
+  REVERSE: onUnits((text: Units) => text.toReversed().join('')),
   RIGHT: end('right'),
   RPAD: padding(false),
   RTRIM: trimming('rtrim'),
-  SOUNDEX: [computed('STRING -> STRING', soundex)],
+  SOUNDEX: computed(soundex),
   SPLIT: [
-    native("STRING, STRING=',' -> ARRAY<STRING>", 'CASE WHEN $2 IS NOT NULL THEN string_split($1, $2) END'),
-    onUnits('BYTES, BYTES -> ARRAY<BYTES>', (text: Units, separator: Units) =>
-      text.length === 0 ? [''] : text.join('').split(separator.join('')),
+    on('STRING', native('CASE WHEN $2 IS NOT NULL THEN string_split($1, $2) END')),
+    on(
+      'BYTES, BYTES',
+      onUnits((text: Units, separator: Units) => (text.length === 0 ? [''] : text.join('').split(separator.join('')))),
     ),
   ],
-  STARTS_WITH: [
-    native('STRING, STRING -> BOOL', 'prefix($1, $2)'),
-    native('BYTES, BYTES -> BOOL', 'prefix(hex($1), hex($2))'),
-  ],
+  STARTS_WITH: [on('STRING, STRING', native('prefix($1, $2)')), on('BYTES, BYTES', native('prefix(hex($1), hex($2))'))],
   STRPOS: [
-    native('STRING, STRING -> INT64', 'strpos($1, $2)'),
-    onUnits('BYTES, BYTES -> INT64', (text: Units, part: Units) => instr(text, part, 1n, 1n)),
+    on('STRING, STRING', native('strpos($1, $2)')),
+    on(
+      'BYTES, BYTES',
+      onUnits((text: Units, part: Units) => instr(text, part, 1n, 1n)),
+    ),
   ],
   SUBSTR: SUBSTRING,
   SUBSTRING,
-  TRANSLATE: [onUnits('STRING|BYTES, SAME, SAME -> SAME', translate)],
+  TRANSLATE: onUnits(translate),
   TRIM: trimming('trim'),
 };

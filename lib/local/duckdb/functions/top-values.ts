@@ -1,8 +1,10 @@
-import { computationOf, compute } from '../emit/computed.ts';
-import { shareOnce, type Typed } from '../emit/fragment.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { arrayOf, contains, INT64, structOf } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
+import { computationOf, compute } from '../emit/computed.ts';
+import { COSTLY, derive, share, type Fragment } from '../emit/fragment.ts';
+import { structSql } from '../storage.ts';
+import type { Aggregation } from './aggregation.ts';
 
 type Weight = number | bigint | null;
 
@@ -36,22 +38,14 @@ const POSITIONS = computationOf((pairs: [Datum, Weight][], count: bigint) =>
 );
 const TOTALS = computationOf((pairs: [Datum, Weight][], count: bigint) => rank(pairs, count).map(({ total }) => total));
 
-/** APPROX_TOP_COUNT and APPROX_TOP_SUM, exactly. `of` completes a call of a DuckDB aggregate. */
-export function topValues(
-  [value, weight, count]: [Typed, Typed, Typed],
-  field: string,
-  of: (sql: string) => string,
-): Typed {
+/** APPROX_TOP_COUNT and APPROX_TOP_SUM, exactly. */
+export function topValues({ args, of }: Aggregation): string {
+  const [value, weight, count] = args as [Fragment, Fragment, Fragment];
   if (typeof count.value !== 'bigint' || count.value < 1n)
     fail('The number of top elements must be a positive literal');
   if (contains(value.type, 'INTERVAL')) refuse('Ranking INTERVAL values');
-  const type = arrayOf(
-    structOf([
-      { name: 'value', type: value.type },
-      { name: field, type: weight.type },
-    ]),
-  );
-  const pick = (pairs: Typed): string => {
+  const pairsType = arrayOf(structOf([value, weight].map(({ type }) => ({ name: undefined, type }))));
+  const pick = (pairs: Fragment): string => {
     const lists = [
       compute(POSITIONS, [pairs, count], arrayOf(INT64)),
       compute(TOTALS, [pairs, count], arrayOf(weight.type)),
@@ -59,5 +53,5 @@ export function topValues(
     const winners = `list_zip(${lists.map(({ sql }) => sql).join(', ')})`;
     return `CASE WHEN ${pairs.sql} IS NOT NULL THEN list_transform(${winners}, lambda w: {f0: ${pairs.sql}[w[1]].f0, f1: w[2]}) END`;
   };
-  return { sql: shareOnce({ sql: of(`list({f0: ${value.sql}, f1: ${weight.sql}})`), type }, pick), type };
+  return share([derive(of('list', structSql([value.sql, weight.sql])), pairsType, [], COSTLY)], pick);
 }

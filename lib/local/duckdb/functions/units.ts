@@ -1,5 +1,5 @@
 import { latin1Of, type Datum } from '../../../sql/values/datum.ts';
-import { computed, type Overload } from './definition.ts';
+import { computed, type Implementation } from './definition.ts';
 
 /** The characters of a STRING, or the bytes of BYTES as one character each. */
 export type Units = string[];
@@ -8,8 +8,8 @@ export const unitsOf = (value: string | Uint8Array): Units =>
   Array.from(typeof value === 'string' ? value : latin1Of(value));
 
 /** One implementation for STRING and BYTES. It gets text as units, and gives text as a string. */
-export function onUnits(signature: string, run: (...args: never[]) => string | string[] | bigint | boolean): Overload {
-  return computed(signature, {
+export function onUnits(run: (...args: never[]) => string | string[] | bigint | boolean): Implementation {
+  return computed({
     run(values, types): Datum {
       const isText = (value: Datum): value is string | Uint8Array =>
         typeof value === 'string' || value instanceof Uint8Array;

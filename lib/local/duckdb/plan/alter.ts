@@ -1,26 +1,36 @@
-import { coercionCost } from '../bind/coerce.ts';
-import { datasetOf, displayName, physicalName, type Entry, type TableEntry } from '../catalog.ts';
 import { fail, refuse } from '../../../sql/error.ts';
-import type { Alteration, ColumnDeclaration, ObjectKind, StatementOf } from '../tree.ts';
-import { sameName, storageOf, typeName } from '../../../sql/types.ts';
-import { identifierSql } from '../../../sql/values/datum.ts';
-import { checkColumns } from './create.ts';
-import { openTarget, storedSql } from './dml.ts';
+import type * as ast from '../../../sql/syntax/ast.ts';
+import { sameName, withoutLimits } from '../../../sql/types.ts';
+import { datasetOf, displayName, physicalName, type ColumnEntry, type Entry, type TableEntry } from '../catalog.ts';
+import { cast } from '../emit/cast.ts';
+import { named } from '../emit/fragment.ts';
+import { Source, supportedType } from '../parse.ts';
+import { identifierSql, storageOf } from '../storage.ts';
+import { checkTable } from './create.ts';
+import { columnEntry, keptOptions } from './declarations.ts';
+import { storedSql } from './dml.ts';
 import type { Draft } from './plan.ts';
 
-function find(what: ObjectKind, path: string[], lenient: boolean, { lookup }: Draft): [string, Entry | undefined] {
-  const isRoutine = what !== 'TABLE' && what !== 'VIEW';
-  const key = what === 'SCHEMA' ? lookup.datasetKey(path) : lookup.key(path, isRoutine);
+/** With `lenient`, one that is missing has no entry. */
+export function findObject(
+  given: ast.ObjectKind,
+  path: ast.Path,
+  lenient: boolean,
+  { lookup }: Draft,
+): { key: string; entry: Entry | undefined } {
+  const what = given === 'MATERIALIZED VIEW' ? 'VIEW' : given;
+  const isRoutine = what === 'FUNCTION' || what === 'TABLE FUNCTION' || what === 'PROCEDURE';
+  const key = what === 'SCHEMA' ? lookup.datasetKey(path.parts) : lookup.key(path.parts, isRoutine);
   const implied = what === 'SCHEMA' && lookup.keysFrom(`${key}.`).length > 0 ? { kind: what } : undefined;
   const entry = lookup.get(key) ?? implied;
   if (!entry && !lenient)
     fail(`Not found: ${what === 'SCHEMA' ? 'Dataset' : isRoutine ? 'Routine' : 'Table'} ${displayName(key)}`);
   if (entry && entry.kind !== what) fail(`${displayName(key)} is a ${entry.kind}, not a ${what}`);
-  return [key, entry];
+  return { key, entry };
 }
 
-export function planDrop({ what, path, lenient, cascade }: StatementOf<'drop'>, draft: Draft): void {
-  const [key, entry] = find(what, path, lenient, draft);
+export function planDrop({ what, path, lenient, cascade }: ast.StatementOf<'drop'>, draft: Draft): void {
+  const { key, entry } = findObject(what, path, lenient, draft);
   const members = what === 'SCHEMA' ? draft.lookup.keysFrom(`${key}.`) : [];
   if (members.length > 0 && !cascade) fail(`Dataset ${key} is still in use`);
   for (const name of entry ? [key, ...members] : []) {
@@ -29,20 +39,15 @@ export function planDrop({ what, path, lenient, cascade }: StatementOf<'drop'>, 
   }
 }
 
-export function planDropPolicy({ path, name, lenient }: StatementOf<'drop policy'>, draft: Draft): void {
-  const { key, entry } = openTarget({ path }, draft);
-  if (name && !lenient && !entry.policies.includes(name)) fail(`Not found: Row access policy ${name} on ${key}`);
-  draft.writes.set(key, { ...entry, policies: entry.policies.filter((policy) => name && policy !== name) });
-}
-
-type ColumnAlteration = Extract<Alteration, { column: string }>;
+type ColumnAlteration = Extract<ast.Alteration, { column: ast.Name }>;
 
 /** The column afterwards, and what DuckDB must do to it. */
 function alterColumn(
-  column: ColumnDeclaration,
+  column: ColumnEntry,
   change: ColumnAlteration,
   layout: string,
-): [ColumnDeclaration | undefined, string?] {
+  source: Source,
+): [ColumnEntry | undefined, string?] {
   const name = identifierSql(column.name);
   const isInLayout = [...layout.matchAll(/[( ]([^(), ]+)(?=[,)])/g)].some(([, field]) => sameName(field, column.name));
   if (isInLayout && (change.kind === 'drop' || change.kind === 'rename'))
@@ -51,68 +56,70 @@ function alterColumn(
     case 'drop':
       return [undefined, `DROP COLUMN ${name}`];
     case 'rename':
-      return [{ ...column, name: change.to }, `RENAME COLUMN ${name} TO ${identifierSql(change.to)}`];
+      return [{ ...column, name: change.to.name }, `RENAME COLUMN ${name} TO ${identifierSql(change.to.name)}`];
     case 'nullable':
       return [{ ...column, required: undefined }];
     case 'default':
-      return [{ ...column, default: change.default }];
+      return [{ ...column, default: change.default && source.textOf(change.default) }];
     case 'column options':
-      return [{ ...column, ...change.options }];
+      return [{ ...column, ...keptOptions(change.options) }];
     case 'retype': {
-      const [value, { type }] = [{ sql: name, type: column.type }, change];
-      if (coercionCost(value, type) === Infinity)
-        fail(`Column ${column.name} of type ${typeName(column.type)} is not assignable to ${typeName(type)}`);
-      return [
-        { ...column, type },
-        `ALTER COLUMN ${name} TYPE ${storageOf(type)} USING ${storedSql(value, { name: column.name, type })}`,
-      ];
+      const type = supportedType(change.type);
+      const value = storedSql(cast(named(name, column.type), withoutLimits(type)), { name: column.name, type });
+      return [{ ...column, type }, `ALTER COLUMN ${name} TYPE ${storageOf(type)} USING ${value}`];
     }
   }
 }
 
+/** The analyser has checked that each column is there or not, unless the change allows for either. */
 function alterColumns(
   { columns, layout }: TableEntry,
-  change: ColumnAlteration | (Alteration & { kind: 'add' }),
-): [ColumnDeclaration[], string?] {
+  change: ColumnAlteration | (ast.Alteration & { kind: 'add' }),
+  source: Source,
+): [ColumnEntry[], string?] {
   if (change.kind === 'add') {
-    const { name, type, required } = change.column;
-    if (columns.some((column) => sameName(column.name, name)))
-      return change.lenient ? [columns] : fail(`Column already exists: ${name}`);
-    if (required ?? change.column.default) fail(`Cannot add ${name} to an existing table with NOT NULL or DEFAULT`);
+    const added = columnEntry(change.column, source);
+    const { name, type } = added;
+    if (columns.some((column) => sameName(column.name, name))) return [columns];
+    if (added.required ?? added.default) fail(`Cannot add ${name} to an existing table with NOT NULL or DEFAULT`);
     return [
-      [...columns, change.column],
+      [...columns, added],
       `ADD COLUMN ${identifierSql(name)} ${storageOf(type)}${type.kind === 'ARRAY' ? ' DEFAULT []' : ''}`,
     ];
   }
-  const index = columns.findIndex(({ name }) => sameName(name, change.column));
-  if (index < 0) return change.lenient ? [columns] : fail(`Column not found: ${change.column}`);
-  const [column, sql] = alterColumn(columns[index]!, change, layout);
-  return [columns.toSpliced(index, 1, ...(column ? [column] : [])), sql];
+
+  const index = columns.findIndex(({ name }) => sameName(name, change.column.name));
+  if (index < 0) return [columns];
+  const [column, sql] = alterColumn(columns[index]!, change, layout, source);
+  return [column ? columns.with(index, column) : columns.toSpliced(index, 1), sql];
 }
 
-export function planAlter({ what, path, lenient, alterations }: StatementOf<'alter'>, draft: Draft): void {
-  let [key, entry] = find(what, path, lenient, draft);
+export function planAlter({ what, path, lenient, alterations }: ast.StatementOf<'alter'>, draft: Draft): void {
+  let { key, entry } = findObject(what, path, lenient, draft);
   for (const change of alterations) {
+    if (change.kind === 'collate' || change.kind === 'replica')
+      refuse(change.kind === 'collate' ? 'SET DEFAULT COLLATE' : 'A replica');
     if (!entry || change.kind === 'constraint') continue;
-    if (change.kind === 'options') entry = { ...entry, ...change.options };
+    if (change.kind === 'options') entry = { ...entry, ...keptOptions(change.options) };
     else if (entry.kind === 'VIEW' && change.kind === 'column options') {
+      const options = keptOptions(change.options);
       const columns = entry.columns!.map((column) =>
-        sameName(column.name, change.column) ? { ...column, ...change.options } : column,
+        sameName(column.name, change.column.name) ? { ...column, ...options } : column,
       );
       entry = { ...entry, columns };
     } else if (entry.kind !== 'TABLE') refuse(`This ALTER ${what}`);
     else if (change.kind === 'rename table') {
-      const renamed = `${datasetOf(key)}.${change.to}`;
+      const renamed = `${datasetOf(key)}.${change.to.parts.at(-1)}`;
       if (draft.lookup.get(renamed)) fail(`Already Exists: Table ${displayName(renamed)}`);
       draft.steps.push({ sql: `ALTER TABLE ${physicalName(key)} RENAME TO ${physicalName(renamed)}` });
       draft.writes.set(key, undefined);
       key = renamed;
     } else {
-      const [columns, sql] = alterColumns(entry, change);
-      checkColumns(columns);
+      const [columns, sql] = alterColumns(entry, change, draft.emitter.bindings.source);
       if (sql) draft.steps.push({ sql: `ALTER TABLE ${physicalName(key)} ${sql}` });
       entry = { ...entry, columns };
     }
+    if (entry.kind === 'TABLE') checkTable(entry);
   }
   if (entry) draft.writes.set(key, entry);
 }

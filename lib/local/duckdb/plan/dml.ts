@@ -1,230 +1,172 @@
-import { conform } from '../emit/cast.ts';
-import { coerce } from '../bind/coerce.ts';
-import { bindFrom } from '../bind/from.ts';
-import { emptyScope } from '../bind/routines.ts';
+import { analyseExpression } from '../../../sql/analysis/index.ts';
+import type { Assignment, StatementOf } from '../../../sql/analysis/statement-tree.ts';
+import type { Column, Expr, ScanOf, TableScan } from '../../../sql/analysis/tree.ts';
+import { fail, refuse } from '../../../sql/error.ts';
+import { sameName, withoutLimits, type Type } from '../../../sql/types.ts';
 import {
-  bindCondition,
-  bindExpr,
-  isTable,
-  newColumn,
-  rowOrderSql,
-  selectSql,
-  type Binder,
-  type Column,
-  type Found,
-  type Relation,
-  type Scope,
-} from '../bind/scope.ts';
-import { asSelected } from '../bind/set-operations.ts';
-import { fieldsOf, scopeOver, sourceOf, type Source } from '../bind/source.ts';
-import { partitionColumns } from '../bind/tables.ts';
-import { NULL, structFrom, valuesOf, type Typed } from '../emit/fragment.ts';
-import { fill, refusalSql } from '../functions/definition.ts';
-import {
-  displayName,
   ingestionUnit,
   PARTITION_TIME,
   physicalName,
   storedColumns,
+  type ColumnEntry,
+  type Found,
   type TableEntry,
 } from '../catalog.ts';
-import { atLine, fail, refuse } from '../../../sql/error.ts';
-import type { Assignment, ColumnDeclaration, Expr, StatementOf, Target } from '../tree.ts';
-import { pathOf } from '../lower/expressions.ts';
-import { parseExprText } from '../lower/statements.ts';
-import { sameName, withoutLimits } from '../../../sql/types.ts';
-import { identifierSql, literalRowsSql, stringSql } from '../../../sql/values/datum.ts';
-import type { Draft } from './plan.ts';
+import { conform } from '../emit/cast.ts';
+import { elsewhere, emitRelation, newColumn, type Rows } from '../emit/emitter.ts';
+import { errorSql, refusalSql } from '../emit/errors.ts';
+import { constant, derive, fieldAt, structFrom, valuesOf, type Fragment } from '../emit/fragment.ts';
+import { itemSql, rowOrderSql, rowsOf, selectSql } from '../emit/rows.ts';
+import { storedValues } from '../emit/tables.ts';
+import { fill } from '../functions/definition.ts';
+import { parseExpressionText } from '../parse.ts';
+import { identifierSql, literalRowsSql } from '../storage.ts';
+import { treeOf, type Draft } from './plan.ts';
 
 /** Up to this many rows, DuckDB plans a VALUES list faster than it unnests an array. */
 const FEW_ROWS = 5;
 
-/** The table that a statement changes. In DuckDB's SQL its alias is `target`. */
-export interface Changed extends Found<TableEntry> {
-  alias: string;
-  stored: ColumnDeclaration[];
-  source: Source;
+export function storedSql(value: Fragment, { name, type, required }: ColumnEntry): string {
+  const { sql } = conform(value, type, true);
+  return required ? `coalesce(${sql}, ${errorSql(`Required field ${name} cannot be null`)})` : sql;
 }
 
-const targetValue = ({ name, type }: ColumnDeclaration): Typed => ({
-  sql: `target.${identifierSql(name)}`,
-  type: withoutLimits(type),
-});
-
-export function openTarget({ path, alias = path.at(-1)! }: Target, draft: Draft): Changed {
-  const found = draft.lookup.table(path);
-  if (!isTable(found)) fail(`${displayName(found.key)} is a view, which cannot be changed`);
-  draft.writes.set(found.key, found.entry);
-  const columns = found.entry.columns.map((column) => ({ name: column.name, value: targetValue(column) }));
-  const pseudocolumns = partitionColumns(found.entry, `target.${PARTITION_TIME}`);
-  const source = sourceOf({ sql: '', columns, pseudocolumns, order: [] }, alias);
-  return {
-    ...found,
-    alias,
-    stored: storedColumns(found.entry),
-    source: { ...source, sql: `${physicalName(found.key)} target` },
-  };
-}
-
-export const beside = (a: Source, b: Source): Omit<Source, 'sql'> => ({
-  columns: [...a.columns, ...b.columns],
-  pseudocolumns: [...a.pseudocolumns, ...b.pseudocolumns],
-  ranges: [...a.ranges, ...b.ranges],
-  order: [],
-});
-
-/** The columns of a query as a table or a result has them. */
-export function columnsOf({ columns, isValueTable }: Relation): Column[] {
-  return isValueTable && columns[0]!.value.type.kind === 'STRUCT' ? fieldsOf(columns[0]!.value) : columns;
-}
-
-const fitted = (value: Typed, { name, type }: ColumnDeclaration): Typed =>
-  coerce(value, withoutLimits(type), `The value for column ${name}`);
-
-export function storedSql(value: Typed, column: ColumnDeclaration): string {
-  const { name, type, required } = column;
-  const { sql } = conform(fitted(value, column), type, true);
-  return required ? `coalesce(${sql}, error(${stringSql(`Required field ${name} cannot be null`)}))` : sql;
-}
-
-export const defaultOf = (column: ColumnDeclaration, scope: Scope): Typed =>
-  column.default ? bindExpr(parseExprText(column.default), emptyScope(scope.binder)) : NULL;
-
-/** Undefined for DEFAULT. */
-export const bindValue = (expr: Expr, scope: Scope): Typed | undefined =>
-  expr.kind === 'default' ? undefined : bindExpr(expr, scope);
-
-/** As `storedSql`, for a row that DML writes. */
-function writtenSql(value: Typed, column: ColumnDeclaration, { entry }: Changed): string {
-  const sql = storedSql(value, column);
-  if (column.name !== PARTITION_TIME) return sql;
-  const refusal = refusalSql(`A ${PARTITION_TIME} that is not the start of a partition`);
-  return fill(`CASE WHEN $1 = date_trunc('${ingestionUnit(entry)}', $1) THEN $1 ELSE ${refusal} END`, [
-    { sql, type: column.type },
-  ]);
-}
-
-/** The list of columns for the rows of `rowSql`. */
-export const insertedNames = ({ stored }: Changed): string =>
-  `(${stored.map(({ name }) => identifierSql(name)).join(', ')})`;
-
-/** Turns the values for the columns `names` into one for every stored column. An undefined value is DEFAULT. */
-export function rowFitter(
-  table: Changed,
-  names: string[] | undefined,
-  scope: Scope,
-): (values: (Typed | undefined)[]) => Typed[] {
-  const listed = names ?? table.entry.columns.map(({ name }) => name);
-  const positions = new Map<ColumnDeclaration, number>();
-  const byName = new Map(table.stored.map((column) => [column.name.toLowerCase(), column]));
-  for (const [i, name] of listed.entries()) {
-    const column =
-      byName.get(name.toLowerCase()) ?? fail(`Column ${name} is not present in table ${displayName(table.key)}`);
-    if (positions.has(column)) fail(`INSERT has columns with duplicate name: ${name}`);
-    positions.set(column, i);
-  }
-  return (values) => {
-    if (listed.length !== values.length)
-      fail(`Inserted row has wrong column count; Has ${values.length}, expected ${listed.length}`);
-    return table.stored.map((column) =>
-      fitted(values[positions.get(column) ?? -1] ?? defaultOf(column, scope), column),
-    );
-  };
-}
-
-export const rowSql = (row: Typed[], table: Changed): string =>
-  row.map((value, i) => writtenSql(value, table.stored[i]!, table)).join(', ');
-
-function valuesSql(rows: Typed[][], table: Changed, binder: Binder): string {
-  const literals = rows.length > FEW_ROWS ? rows.map(valuesOf) : [undefined];
-  if (!literals.every((row) => row !== undefined))
-    return `VALUES ${rows.map((row) => `(${rowSql(row, table)})`).join(', ')}`;
-  const columns = rows[0]!.map(({ type }) => newColumn(binder, type));
-  return selectSql([rowSql(columns, table)], { sql: literalRowsSql(literals, columns) });
-}
-
-export function planInsert({ target, columns, input }: StatementOf<'insert'>, draft: Draft): void {
-  const { scope } = draft;
-  const table = openTarget(target, draft);
-  const fit = rowFitter(table, columns, scope);
-  let rows: string;
-  if (Array.isArray(input)) {
-    const bindRow = (row: Expr[]): Typed[] =>
-      atLine(row[0]?.line ?? 1, () => fit(row.map((expr) => bindValue(expr, scope))));
-    rows = valuesSql(input.map(bindRow), table, scope.binder);
-  } else {
-    const relation = scope.binder.query(input, scope);
-    const isSpread = (columns ?? table.entry.columns).length > 1;
-    const values = (isSpread ? columnsOf(relation) : relation.columns).map(asSelected);
-    rows = selectSql([rowSql(fit(values), table)], relation) + rowOrderSql(relation);
-  }
-  draft.steps.push({ sql: `INSERT INTO ${physicalName(table.key)} ${insertedNames(table)} ${rows}`, counts: true });
-}
-
-function replaceField(old: Typed, path: string[], value: Typed): Typed {
-  if (path.length === 0) return coerce(value, old.type, 'The value assigned');
-  const fields = fieldsOf(old);
-  const changed = fields.find(({ name }) => sameName(name, path[0])) ?? fail(`Field name ${path[0]} does not exist`);
-  const { sql } = structFrom(
-    fields.map((field) =>
-      field === changed ? { ...field, value: replaceField(field.value, path.slice(1), value) } : field,
-    ),
+export function defaultOf({ name, type, default: text }: ColumnEntry, { lookup, emitter }: Draft): Fragment {
+  if (!text) return constant(null, withoutLimits(type));
+  return elsewhere(`the DEFAULT of column ${name}`, emitter, () =>
+    emitter.expr(treeOf(analyseExpression(parseExpressionText(text), { catalog: lookup }, type))),
   );
-  return {
-    sql: `(CASE WHEN ${old.sql} IS NULL THEN error('Cannot set field of NULL STRUCT') ELSE ${sql} END)`,
-    type: old.type,
-  };
 }
 
-export function assignmentsSql(table: Changed, assignments: Assignment[], scope: Scope): string {
-  const updated = new Map<ColumnDeclaration, Typed>();
-  const paths: string[] = [];
-  for (const { target, value } of assignments) {
-    atLine(target.line, () => {
-      const written = pathOf(target) ?? refuse('Assigning to an element of an array');
-      const [name, ...fields] = written.length > 1 && sameName(written[0], table.alias) ? written.slice(1) : written;
-      const column = table.stored.find((stored) => sameName(stored.name, name)) ?? fail(`Unrecognized name: ${name}`);
-      const path = `${[name, ...fields].join('.').toLowerCase()}.`;
-      if (paths.some((other) => other.startsWith(path) || path.startsWith(other)))
-        fail(`Update item ${written.join('.')} assigned more than once`);
-      paths.push(path);
-      const old = updated.get(column) ?? targetValue(column);
-      updated.set(column, replaceField(old, fields, bindValue(value, scope) ?? defaultOf(column, scope)));
-    });
+/** The table that a statement changes. In DuckDB's SQL its alias is `target`. */
+export class Target {
+  readonly key: string;
+  readonly entry: TableEntry;
+  /** With its alias. */
+  readonly sql: string;
+  private readonly stored: ColumnEntry[];
+  private readonly byColumn = new Map<Column, ColumnEntry | undefined>();
+  private readonly draft: Draft;
+
+  constructor({ table, columns }: TableScan, draft: Draft) {
+    const contents = draft.lookup.contentsOf(table);
+    if (contents.kind !== 'stored') fail(`${table.name} is a wildcard, which cannot be changed`);
+    ({ key: this.key, entry: this.entry } = contents.found as Found<TableEntry>);
+    this.sql = `${physicalName(this.key)} target`;
+    this.stored = storedColumns(this.entry);
+    this.draft = draft;
+    draft.writes.set(this.key, this.entry);
+
+    const values = storedValues(this.entry, 'target');
+    for (const [i, column] of columns.entries()) {
+      draft.emitter.columns.set(column, values.get(column.name!.toLowerCase())!);
+      this.byColumn.set(column, this.stored[i]);
+    }
   }
-  return [...updated]
-    .map(([column, value]) => `${identifierSql(column.name)} = ${writtenSql(value, column, table)}`)
-    .join(', ');
+
+  private entryOf(column: Column): ColumnEntry {
+    return this.byColumn.get(column) ?? fail(`The pseudocolumn ${column.name} cannot be written`);
+  }
+
+  /** DuckDB's number for a row. */
+  get rowId(): string {
+    const isHidden = this.entry.columns.some(({ name }) => sameName(name, 'rowid'));
+    return isHidden ? refuse('DML with a join on a table that has a column named rowid') : 'target.rowid';
+  }
+
+  /** The list of columns for the values of `rowSql`. */
+  get columnsSql(): string {
+    return `(${this.stored.map(({ name }) => identifierSql(name)).join(', ')})`;
+  }
+
+  valueFor(column: Column, value: Expr): Fragment {
+    return value.kind === 'default' ? defaultOf(this.entryOf(column), this.draft) : this.draft.emitter.expr(value);
+  }
+
+  private writtenSql(value: Fragment, column: ColumnEntry): string {
+    const sql = storedSql(value, column);
+    if (column.name !== PARTITION_TIME) return sql;
+    const refusal = refusalSql(`A ${PARTITION_TIME} that is not the start of a partition`);
+    const template = `CASE WHEN $1 = date_trunc('${ingestionUnit(this.entry)}', $1) THEN $1 ELSE ${refusal} END`;
+    return fill(template, [derive(sql, column.type, [value])]);
+  }
+
+  /** A whole row, given the values of some of its columns. */
+  rowSql(columns: Column[], values: Fragment[]): string {
+    const given = new Map(columns.map((column, i) => [this.entryOf(column), values[i]!]));
+    return this.stored
+      .map((column) => this.writtenSql(given.get(column) ?? defaultOf(column, this.draft), column))
+      .join(', ');
+  }
+
+  assignmentsSql(assignments: Assignment[]): string {
+    const updated = new Map<Column, Fragment>();
+    for (const { column, path, value } of assignments) {
+      const old = updated.get(column) ?? this.draft.emitter.columns.get(column)!;
+      const given = path.length === 0 ? this.valueFor(column, value) : this.draft.emitter.expr(value);
+      updated.set(column, replaceField(old, path, given));
+    }
+    return [...updated]
+      .map(([column, value]) => `${identifierSql(column.name!)} = ${this.writtenSql(value, this.entryOf(column))}`)
+      .join(', ');
+  }
+
+  /** A query that fails if a row has several matches, of which DuckDB would pick one. */
+  oneMatchSql(source: Rows, condition: string): string {
+    const problem = errorSql('UPDATE/MERGE must match at most one source row for each target row');
+    return `SELECT ${problem} FROM ${this.sql}, ${itemSql(source)} WHERE ${condition} GROUP BY ${this.rowId} HAVING count(*) > 1`;
+  }
 }
 
-/** DuckDB's number for a row of the table. */
-export const rowIdSql = ({ entry }: Changed): string =>
-  entry.columns.some(({ name }) => sameName(name, 'rowid'))
-    ? refuse('DML with a join on a table that has a column named rowid')
-    : 'target.rowid';
-
-/** DuckDB would pick one of several matches. */
-export function oneMatchSql(table: Changed, source: Source, condition: string): string {
-  const problem = "error('UPDATE/MERGE must match at most one source row for each target row')";
-  return `SELECT ${problem} FROM ${table.source.sql}, (SELECT * FROM ${source.sql}) WHERE ${condition} GROUP BY ${rowIdSql(table)} HAVING count(*) > 1`;
+function replaceField(old: Fragment, [step, ...rest]: Assignment['path'], value: Fragment): Fragment {
+  if (step === undefined) return value;
+  if (typeof step !== 'number') refuse('Assigning to an element of an array');
+  const fields = (old.type as Type & { kind: 'STRUCT' }).fields.map((_, i) => fieldAt(old, i));
+  const replaced = structFrom(fields.with(step, replaceField(fields[step]!, rest, value)), old.type);
+  const sql = `(CASE WHEN ${old.sql} IS NULL THEN ${errorSql('Cannot set field of NULL STRUCT')} ELSE ${replaced.sql} END)`;
+  // Its parts let the next assignment to the same column leave this SQL out of every field.
+  return { ...derive(sql, old.type, [replaced]), parts: replaced.parts };
 }
 
-export function planUpdate({ target, set, from, where }: StatementOf<'update'>, draft: Draft): void {
-  const table = openTarget(target, draft);
-  const source = from && bindFrom(from, draft.scope);
-  const scope = scopeOver(source ? beside(table.source, source) : table.source, draft.scope);
-  const condition = bindCondition(where, scope, 'WHERE');
-  if (source) draft.steps.push({ sql: oneMatchSql(table, source, condition) });
-  const joined = source ? ` FROM (SELECT * FROM ${source.sql})` : '';
-  draft.steps.push({
-    sql: `UPDATE ${table.source.sql} SET ${assignmentsSql(table, set, scope)}${joined} WHERE ${condition}`,
+function valuesSql({ rows: given }: ScanOf<'values'>, columns: Column[], target: Target, { emitter }: Draft): string {
+  const rows = given.map((row) => row.map((value, i) => target.valueFor(columns[i]!, value)));
+  const literals = rows.length > FEW_ROWS ? rows.map(valuesOf) : [undefined];
+  if (!literals.every((row) => row !== undefined)) {
+    return `VALUES ${rows.map((row) => `(${target.rowSql(columns, row)})`).join(', ')}`;
+  }
+  const names = columns.map(({ type }) => newColumn(emitter, type));
+  return selectSql([target.rowSql(columns, names)], rowsOf(literalRowsSql(literals, names)));
+}
+
+export function planInsert({ target: scan, columns, input }: StatementOf<'insert'>, draft: Draft): void {
+  const target = new Target(scan, draft);
+  let rows: string;
+  if (input.kind === 'values') rows = valuesSql(input, columns, target, draft);
+  else {
+    const relation = emitRelation(input, draft.emitter);
+    rows = selectSql([target.rowSql(columns, relation.values)], relation) + rowOrderSql(relation);
+  }
+  draft.steps.push({ sql: `INSERT INTO ${physicalName(target.key)} ${target.columnsSql} ${rows}`, counts: true });
+}
+
+export function planUpdate({ target: scan, from, where, assignments }: StatementOf<'update'>, draft: Draft): void {
+  const { emitter, steps } = draft;
+  const target = new Target(scan, draft);
+  const source = from && emitter.scan(from);
+  const condition = emitter.expr(where).sql;
+  if (source) steps.push({ sql: target.oneMatchSql(source, condition) });
+  const joined = source ? ` FROM ${itemSql(source)}` : '';
+  steps.push({
+    sql: `UPDATE ${target.sql} SET ${target.assignmentsSql(assignments)}${joined} WHERE ${condition}`,
     counts: true,
   });
 }
 
-export function planDelete(statement: StatementOf<'delete' | 'truncate'>, draft: Draft): void {
-  const { source } = openTarget(statement.target, draft);
-  const condition =
-    statement.kind === 'delete' ? bindCondition(statement.where, scopeOver(source, draft.scope), 'WHERE') : 'true';
-  draft.steps.push({ sql: `DELETE FROM ${source.sql} WHERE ${condition}`, counts: true });
+export function planDelete({ kind, target: scan, where }: StatementOf<'delete' | 'truncate'>, draft: Draft): void {
+  if (kind === 'truncate' && where) refuse('TRUNCATE with WHERE');
+  const target = new Target(scan, draft);
+  draft.steps.push({
+    sql: `DELETE FROM ${target.sql} WHERE ${where ? draft.emitter.expr(where).sql : 'true'}`,
+    counts: true,
+  });
 }

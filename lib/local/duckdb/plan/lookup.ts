@@ -1,52 +1,149 @@
-import type { Environment } from '../bind/scope.ts';
-import { datasetKey, displayName, objectKey, type Catalog, type Defaults, type Entry } from '../catalog.ts';
-import { fail } from '../../../sql/error.ts';
-import type { Lookup } from './plan.ts';
+import type * as analysis from '../../../sql/analysis/catalog.ts';
+import { fail, refuse } from '../../../sql/error.ts';
+import type * as ast from '../../../sql/syntax/ast.ts';
+import { DATE, sameName, TIMESTAMP } from '../../../sql/types.ts';
+import {
+  datasetKey,
+  displayName,
+  ingestionUnit,
+  isTable,
+  objectKey,
+  PARTITION_DATE,
+  PARTITION_TIME,
+  type Catalog,
+  type Defaults,
+  type Entry,
+  type Found,
+  type StoredEntry,
+  type TableEntry,
+} from '../catalog.ts';
+import type { Contents } from '../emit/emitter.ts';
+import { parseScriptText, type Script } from '../parse.ts';
+import { informationSchema } from './information-schema.ts';
 
-interface Surroundings extends Pick<Environment, 'now' | 'variable' | 'parameter' | 'system'> {
-  catalog: Catalog;
-  temporary: Catalog;
-  defaults: Defaults;
+const parsed = new WeakMap<Entry, Script>();
+
+/** The statement that created a view or a routine. */
+export function definitionOf(entry: Entry): Script {
+  if (!parsed.has(entry)) parsed.set(entry, parseScriptText((entry as StoredEntry).source));
+  return parsed.get(entry)!;
 }
 
-export function createLookup({ catalog, temporary, defaults, ...script }: Surroundings): Lookup {
-  const seen: Lookup['seen'] = new Map();
+function pseudocolumnsOf(entry: TableEntry): analysis.TableColumn[] {
+  const unit = ingestionUnit(entry);
+  if (!unit) return [];
+  const time = { name: PARTITION_TIME, type: TIMESTAMP };
+  return unit === 'day' ? [time, { name: PARTITION_DATE, type: DATE }] : [time];
+}
 
-  function get(key: string): Entry | undefined {
-    const entry = temporary.get(key) ?? catalog.get(key);
-    seen.set(key, entry);
+function tableOf(found: Found): analysis.Table {
+  const name = displayName(found.key);
+  if (isTable(found)) return { name, columns: found.entry.columns, pseudocolumns: pseudocolumnsOf(found.entry) };
+  const definition = definitionOf(found.entry).statements[0] as ast.StatementOf<'create view'>;
+  return { name, columns: [], isView: true, definition };
+}
+
+/** The warehouse as one statement sees it, and as the analyser's catalog. It notes each definition that is looked up. */
+export class Lookup implements analysis.Catalog {
+  readonly seen = new Map<string, Entry | undefined>();
+  private readonly contents = new Map<analysis.Table, Contents>();
+  private readonly lasting: Catalog;
+  private readonly temporary: Catalog;
+  private readonly defaults: Defaults;
+
+  constructor(lasting: Catalog, temporary: Catalog, defaults: Defaults) {
+    this.lasting = lasting;
+    this.temporary = temporary;
+    this.defaults = defaults;
+  }
+
+  get(key: string): Entry | undefined {
+    const entry = this.temporary.get(key) ?? this.lasting.get(key);
+    this.seen.set(key, entry);
     return entry;
   }
 
-  function key(path: string[], isRoutine: boolean, isTemporary?: boolean): string {
+  /** A name with no dataset is temporary if `isTemporary` says so, or else if such an object exists. */
+  key(path: string[], isRoutine: boolean, isTemporary?: boolean): string {
     const inSession = path.length === 2 && path[0]!.toUpperCase() === '_SESSION';
     if (isTemporary && path.length > 1 && !inSession) fail(`A temporary name cannot be qualified: ${path.join('.')}`);
     const own = isRoutine ? `.${path.at(-1)!.toLowerCase()}()` : `.${path.at(-1)}`;
-    if (inSession || (isTemporary ?? (path.length === 1 && temporary.has(own)))) return own;
-    return isRoutine ? `${objectKey(path, defaults, 'Routine')}()` : objectKey(path, defaults);
+    if (inSession || (isTemporary ?? (path.length === 1 && this.temporary.has(own)))) return own;
+    return isRoutine ? `${objectKey(path, this.defaults, 'Routine')}()` : objectKey(path, this.defaults);
   }
 
-  const keysFrom = (prefix: string): string[] => [...catalog.keys()].filter((name) => name.startsWith(prefix)).sort();
+  datasetKey(path: string[]): string {
+    return datasetKey(path, this.defaults);
+  }
 
-  return {
-    ...script,
-    seen,
-    get,
-    key,
-    keysFrom,
-    datasetKey: (path) => datasetKey(path, defaults),
-    table(path) {
-      const name = key(path, false);
-      return { key: name, entry: get(name) ?? fail(`Not found: Table ${displayName(name)}`) };
-    },
-    tablesFrom(path) {
-      const names = keysFrom(objectKey([...path.slice(0, -1), `${path.at(-1)}*`], defaults).slice(0, -1));
-      return names.filter((name) => !name.endsWith('()')).map((name) => ({ key: name, entry: get(name)! }));
-    },
-    routine(path) {
-      const name = key(path, true, path.length === 1 && !defaults.dataset ? true : undefined);
-      const entry = get(name);
-      return entry && { key: name, entry };
-    },
-  };
+  keysFrom(prefix: string): string[] {
+    return [...this.lasting.keys()].filter((key) => key.startsWith(prefix)).sort();
+  }
+
+  /** The lasting tables and views whose keys start so. */
+  tablesFrom(prefix: string): Found[] {
+    return this.keysFrom(prefix).flatMap((key) => (key.endsWith('()') ? [] : { key, entry: this.get(key)! }));
+  }
+
+  findTable(path: string[]): Found {
+    const key = this.key(path, false);
+    return { key, entry: this.get(key) ?? fail(`Not found: Table ${displayName(key)}`) };
+  }
+
+  findRoutine(path: string[]): Found | undefined {
+    const key = this.key(path, true, path.length === 1 && !this.defaults.dataset ? true : undefined);
+    const entry = this.get(key);
+    return entry && { key, entry };
+  }
+
+  contentsOf(table: analysis.Table): Contents {
+    return this.contents.get(table)!;
+  }
+
+  nameOf(path: string[]): string {
+    return path.length === 1 && !this.defaults.dataset ? path[0]! : displayName(this.key(path, false));
+  }
+
+  table(path: string[]): analysis.Table {
+    const [table, contents] = this.open(path);
+    this.contents.set(table, contents);
+    return table;
+  }
+
+  routine(path: string[]): analysis.Routine | undefined {
+    const found = this.findRoutine(path);
+    if (!found) return undefined;
+    const definition = definitionOf(found.entry).statements[0] as analysis.Routine['definition'];
+    return { name: displayName(found.key), definition };
+  }
+
+  private open(path: string[]): [analysis.Table, Contents] {
+    const last = path.at(-1)!;
+    if (sameName(path.at(-2), 'INFORMATION_SCHEMA')) {
+      const { columns, rows } = informationSchema(path, (scope) => this.tablesFrom(scope), this.defaults);
+      return [
+        { name: path.join('.'), columns, isOpen: true, isView: true },
+        { kind: 'rows', rows },
+      ];
+    }
+    if (/^__\w+__$|\$/.test(last)) refuse(`The table ${last}`);
+    if (last.endsWith('*')) return this.openWildcard(path);
+    const found = this.findTable(path);
+    return [tableOf(found), { kind: 'stored', found }];
+  }
+
+  /** The schema is that of the table created last, as in BigQuery. */
+  private openWildcard(path: string[]): [analysis.Table, Contents] {
+    const name = objectKey(path, this.defaults);
+    const prefix = name.slice(0, -1);
+    const matches = this.tablesFrom(prefix);
+    if (matches.length === 0) fail(`Not found: Table ${path.join('.')}, which does not match any table`);
+    if (!matches.every(isTable)) fail(`Views cannot be queried through prefix: ${path.join('.')}`);
+    const newest = matches.reduce((a, b) => (b.entry.createdAt >= a.entry.createdAt ? b : a));
+    const shards = matches.map((found) => ({ ...found, suffix: found.key.slice(prefix.length) }));
+    return [
+      { ...tableOf(newest), name },
+      { kind: 'wildcard', shards },
+    ];
+  }
 }

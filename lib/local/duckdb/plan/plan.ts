@@ -1,6 +1,11 @@
-import type { Entry } from '../catalog.ts';
-import type { Environment, Scope } from '../bind/scope.ts';
+import type { Environment } from '../../../sql/analysis/catalog.ts';
+import type { Analysis } from '../../../sql/analysis/index.ts';
+import { fail } from '../../../sql/error.ts';
 import type { Type } from '../../../sql/types.ts';
+import type { Entry } from '../catalog.ts';
+import type { Emitter } from '../emit/emitter.ts';
+import { Source } from '../parse.ts';
+import { Lookup } from './lookup.ts';
 
 /** What one GoogleSQL statement does, all or nothing. */
 export interface Plan {
@@ -12,20 +17,19 @@ export interface Plan {
   seen: Map<string, Entry | undefined>;
   /** The definitions that it leaves, for every object whose rows or definition it changes; undefined if dropped. */
   writes: Map<string, Entry | undefined>;
-}
-
-/** Names as a statement sees them, with a note of each that it looks up. */
-export interface Lookup extends Environment {
-  seen: Plan['seen'];
-  get(key: string): Entry | undefined;
-  keysFrom(prefix: string): string[];
-  datasetKey(path: string[]): string;
-  /** A name with no dataset is temporary if `temporary` says so, or else if such an object exists. */
-  key(path: string[], isRoutine: boolean, temporary?: boolean): string;
+  /** Running it again may give other values. */
+  isVolatile: boolean;
+  usesJavaScript: boolean;
 }
 
 /** A plan in the making. */
-export interface Draft extends Omit<Plan, 'seen'> {
+export interface Draft extends Pick<Plan, 'steps' | 'columns' | 'writes'> {
   lookup: Lookup;
-  scope: Scope;
+  environment: Environment;
+  emitter: Emitter;
+}
+
+/** The tree of an analysis that found no problem. Without `source`, the error has no line. */
+export function treeOf<Tree>({ tree, problems: [problem] }: Analysis<Tree>, source?: Source): Tree {
+  return problem ? fail(problem.message, source?.lineAt(problem.span.start)) : tree;
 }

@@ -1,84 +1,121 @@
-import { cast } from '../emit/cast.ts';
-import { statementScope } from '../bind/query.ts';
-import { rowOrderSql, selectSql } from '../bind/scope.ts';
-import { apply } from '../bind/calls.ts';
 import type { Column } from '../../../ports/warehouse.ts';
-import type { Command, Query, Statement } from '../tree.ts';
-import { parseTypeText } from '../lower/statements.ts';
-import { storageOf, STRING } from '../../../sql/types.ts';
+import { analyseStatement } from '../../../sql/analysis/index.ts';
+import type { Command } from '../../../sql/analysis/statement-tree.ts';
+import type { Scan } from '../../../sql/analysis/tree.ts';
+import { refuse } from '../../../sql/error.ts';
+import type * as ast from '../../../sql/syntax/ast.ts';
+import { STRING } from '../../../sql/types.ts';
 import { resultNames } from '../../../sql/values/convert.ts';
-import { planAlter, planDrop, planDropPolicy } from './alter.ts';
-import {
-  createTable,
-  planCreatePolicy,
-  planCreateRoutine,
-  planCreateSchema,
-  planCreateTable,
-  planCreateView,
-} from './create.ts';
-import { columnsOf, planDelete, planInsert, planUpdate } from './dml.ts';
+import { apply } from '../emit/calls.ts';
+import { cast } from '../emit/cast.ts';
+import { emitRelation } from '../emit/emitter.ts';
+import { constant, named } from '../emit/fragment.ts';
+import { rowOrderSql, selectSql } from '../emit/rows.ts';
+import { parseTypeText } from '../parse.ts';
+import { storageOf } from '../storage.ts';
+import { planCreatePolicy, planDropPolicy, planGrant } from './access.ts';
+import { planAlter, planDrop } from './alter.ts';
+import { createTable, planCreateRoutine, planCreateSchema, planCreateTable, planCreateView } from './create.ts';
+import { planDelete, planInsert, planUpdate } from './dml.ts';
 import { planMerge } from './merge.ts';
-import type { Draft, Lookup, Plan } from './plan.ts';
+import { checkCommandFilters } from './partition-filter.ts';
+import { treeOf, type Draft } from './plan.ts';
 
-export function planWith(lookup: Lookup, fill: (draft: Draft) => void): Plan {
-  const draft: Draft = { steps: [], writes: new Map(), lookup, scope: statementScope(lookup) };
-  fill(draft);
-  return { steps: draft.steps, columns: draft.columns, writes: draft.writes, seen: lookup.seen };
-}
-
-export function planQuery(query: Query, draft: Draft): void {
-  const relation = draft.scope.binder.query(query, draft.scope);
-  const columns = columnsOf(relation);
+function planQuery(query: Scan, draft: Draft): void {
+  const relation = emitRelation(query, draft.emitter);
   const names = resultNames(
-    columns.map(({ name }) => name),
+    query.columns.map(({ name }) => name),
     (count) => `f${count}_`,
   );
-  draft.columns = columns.map(({ value }, i) => ({ name: names[i]!, type: value.type }));
+  draft.columns = query.columns.map(({ type }, i) => ({ name: names[i]!, type }));
   draft.steps.push({
     sql:
       selectSql(
-        columns.map(({ value }) => value.sql),
+        relation.values.map(({ sql }) => sql),
         relation,
       ) + rowOrderSql(relation),
   });
 }
 
-export function planCommand(statement: Statement & Command, draft: Draft): void {
-  switch (statement.kind) {
+const isForeign = (what: string): boolean => what === 'EXTERNAL TABLE' || what === 'SNAPSHOT TABLE' || what === 'MODEL';
+
+/** The name of a statement that cannot run here, or of the clause in it that cannot. */
+function unsupportedIn(syntax: ast.Statement): string | undefined {
+  if ('verb' in syntax) return syntax.verb;
+  if ('collate' in syntax && syntax.collate) return 'DEFAULT COLLATE';
+  switch (syntax.kind) {
+    case 'create table':
+      if (syntax.connection) return 'WITH CONNECTION';
+      return isForeign(syntax.what) ? `CREATE ${syntax.what}` : undefined;
+    case 'drop':
+    case 'alter':
+      return isForeign(syntax.what) ? `${syntax.kind.toUpperCase()} ${syntax.what}` : undefined;
+    case 'create schema':
+      return syntax.external ? 'CREATE EXTERNAL SCHEMA' : undefined;
+    case 'export':
+      return `EXPORT ${syntax.what}`;
+    case 'create model':
+    case 'export data':
+    case 'load data':
+      return syntax.kind.toUpperCase();
+    default:
+      return undefined;
+  }
+}
+
+function planResolved(command: Command, draft: Draft): void {
+  switch (command.kind) {
     case 'query':
-      return planQuery(statement.query, draft);
+      return planQuery(command.query, draft);
     case 'insert':
-      return planInsert(statement, draft);
+      return planInsert(command, draft);
     case 'update':
-      return planUpdate(statement, draft);
+      return planUpdate(command, draft);
     case 'delete':
     case 'truncate':
-      return planDelete(statement, draft);
+      return planDelete(command, draft);
     case 'merge':
-      return planMerge(statement, draft);
+      return planMerge(command, draft);
     case 'create table':
-      return planCreateTable(statement, draft);
+      return planCreateTable(command, draft);
     case 'create view':
-      return planCreateView(statement, draft);
+      return planCreateView(command, draft);
+    case 'create policy':
+      return planCreatePolicy(command.syntax, draft);
+    case 'alter':
+      return planAlter(command.syntax, draft);
+    default:
+      return refuse(command.syntax.kind.toUpperCase());
+  }
+}
+
+/** Plans a statement that is not of the procedural language. */
+export function planCommand(syntax: ast.Statement, draft: Draft): void {
+  const unsupported = unsupportedIn(syntax);
+  if (unsupported) refuse(unsupported);
+  switch (syntax.kind) {
     case 'create function':
     case 'create table function':
     case 'create procedure':
-      return planCreateRoutine(statement, draft);
+      return planCreateRoutine(syntax, draft);
     case 'create schema':
-      return planCreateSchema(statement, draft);
-    case 'create policy':
-      return planCreatePolicy(statement, draft);
-    case 'drop policy':
-      return planDropPolicy(statement, draft);
+      return planCreateSchema(syntax, draft);
     case 'drop':
-      return planDrop(statement, draft);
-    case 'alter':
-      return planAlter(statement, draft);
+      return planDrop(syntax, draft);
+    case 'drop policy':
+      return planDropPolicy(syntax, draft);
+    case 'grant':
+      return planGrant(syntax, draft);
+    default: {
+      const command = treeOf(analyseStatement(syntax, draft.environment), draft.emitter.bindings.source) as Command;
+      planResolved(command, draft);
+      checkCommandFilters(command, draft);
+    }
   }
 }
 
 /** Types whose text DuckDB would not read into their storage; a load reads them as text. */
-const READ_AS_TEXT = new Set(['BYTES', 'JSON', 'BIGNUMERIC', 'INTERVAL']);
+const READ_AS_TEXT = new Set(['BYTES', 'JSON', 'BIGNUMERIC', 'INTERVAL', 'RANGE']);
 
 export function loadedType(column: Column): string {
   const type = parseTypeText(column.type);
@@ -89,9 +126,15 @@ export function loadedType(column: Column): string {
 export function planLoad(table: string, given: Column[], select: string, draft: Draft): void {
   const columns = given.map(({ name, type }) => ({ name, type: parseTypeText(type) }));
   const list = columns.map(({ type }, i) => {
-    const text = { sql: `c${i}`, type: STRING };
+    const text = named(`c${i}`, STRING);
     const reader = type.kind === 'BYTES' ? 'FROM_BASE64' : type.kind === 'JSON' && 'PARSE_JSON';
-    if (reader) return apply(reader, [text], draft.scope).sql;
+    if (reader)
+      return apply(reader, {
+        args: type.kind === 'JSON' ? [text, constant('exact', STRING)] : [text],
+        returns: type,
+        safe: false,
+        now: 0n,
+      }).sql;
     return READ_AS_TEXT.has(type.kind) ? cast(text, type).sql : `c${i}::${storageOf(type)}`;
   });
   const rows = `SELECT ${list.join(', ')} FROM (${select}) loaded(${columns.map((_, i) => `c${i}`).join(', ')})`;

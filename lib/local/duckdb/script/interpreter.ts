@@ -1,16 +1,22 @@
-import { definitionOf } from '../bind/routines.ts';
-import { constant, fieldAt, type Typed } from '../emit/fragment.ts';
-import { displayName, isTemporary } from '../catalog.ts';
+import { coercionCost, someValue } from '../../../sql/analysis/coercion.ts';
 import { fail, Refusal, refuse, SqlError } from '../../../sql/error.ts';
+import type { Expr, Name, Statement, StatementOf } from '../../../sql/syntax/ast.ts';
+import { BOOL, STRING, structOf, typeName, withoutLimits, type Type } from '../../../sql/types.ts';
+import type { Datum } from '../../../sql/values/datum.ts';
+import { displayName, isTemporary } from '../catalog.ts';
+import { cast, conform } from '../emit/cast.ts';
+import { UnplacedError } from '../emit/errors.ts';
+import { constant, fieldAt, type Fragment } from '../emit/fragment.ts';
+import { parseScriptText, supportedType, type Script } from '../parse.ts';
+import { definitionOf } from '../plan/lookup.ts';
 import type { Draft } from '../plan/plan.ts';
-import { planCommand, planQuery } from '../plan/translate.ts';
-import type { Command, Expr, Statement, StatementOf } from '../tree.ts';
-import { parseScript } from '../lower/statements.ts';
-import { BOOL, STRING, structOf } from '../../../sql/types.ts';
-import { Session, type Engine, type Executed, type Frame } from './session.ts';
+import { planCommand } from '../plan/translate.ts';
+import { newFrame, Session, type Engine, type Executed, type Frame, type ScriptVariable } from './session.ts';
 
 const MAX_CALL_DEPTH = 50;
 const DML = new Set(['insert', 'update', 'delete', 'merge', 'truncate']);
+
+const SETTABLE = new Set(['dataset_id', 'dataset_project_id', 'query_label']);
 
 /** How a statement ends, if not by going on to the next. */
 type Jump = { kind: 'return' } | { kind: 'break' | 'continue'; label?: string } | undefined;
@@ -25,10 +31,23 @@ export interface ScriptResult {
 /** The statement in which each error arose. */
 const culprits = new WeakMap<SqlError, string>();
 
-const newFrame = (depth: number): Frame => ({ variables: new Map(), parameters: new Map(), depth });
-
-function variableNamed(name: string, frame: Frame): Typed {
+function variableNamed({ name }: Name, frame: Frame): ScriptVariable {
   return frame.variables.get(name.toLowerCase()) ?? fail(`Undeclared variable: ${name}`);
+}
+
+function declareVariable({ name }: Name, declared: Type, value: Datum, frame: Frame): ScriptVariable {
+  if (frame.variables.has(name.toLowerCase())) fail(`Variable '${name}' redeclaration`);
+  const variable = { name, type: withoutLimits(declared), declared, value };
+  frame.variables.set(name.toLowerCase(), variable);
+  return variable;
+}
+
+/** Places an error at the start of the statement that it came from, unless it has a place already. */
+function blame(error: SqlError, statement: Statement, { source }: Frame): void {
+  if (!culprits.has(error)) culprits.set(error, source.textOf(statement));
+  if (error.line !== undefined) return;
+  error.line = source.lineAt(statement.start);
+  if (error instanceof UnplacedError) error.endLine = source.lineAt(statement.end);
 }
 
 class Interpreter {
@@ -45,10 +64,7 @@ class Interpreter {
         const jump = await this.statement(statement, frame);
         if (jump) return jump;
       } catch (error) {
-        if (error instanceof SqlError) {
-          error.line ??= statement.line;
-          if (!culprits.has(error)) culprits.set(error, statement.text);
-        }
+        if (error instanceof SqlError) blame(error, statement, frame);
         throw error;
       }
     }
@@ -61,12 +77,12 @@ class Interpreter {
         return this.declare(statement, frame);
       case 'set':
         return this.set(statement, frame);
+      case 'set system':
+        return this.setSystem(statement, frame);
       case 'block':
         return this.block(statement, frame);
       case 'if':
-        for (const { when, body } of statement.arms)
-          if (await this.holds(when, frame)) return this.statements(body, frame);
-        return this.statements(statement.otherwise, frame);
+        return this.branch(statement, frame);
       case 'loop':
       case 'for':
         return this.loop(statement, frame);
@@ -94,7 +110,7 @@ class Interpreter {
     }
   }
 
-  private async command(statement: Statement & Command, frame: Frame): Promise<void> {
+  private async command(statement: Statement, frame: Frame): Promise<void> {
     const isDml = DML.has(statement.kind);
     const isLasting = ({ writes }: Pick<Draft, 'writes'>): boolean =>
       [...writes.keys()].some((key) => !isTemporary(key));
@@ -119,32 +135,58 @@ class Interpreter {
     return (await this.session.evaluate(condition, frame, BOOL, 'The condition')).value === true;
   }
 
-  private async declare({ names, type, value }: StatementOf<'declare'>, frame: Frame): Promise<void> {
+  /** IF, or CASE. */
+  private async branch({ subject, arms, otherwise }: StatementOf<'if'>, frame: Frame): Promise<Jump> {
+    let chosen = 0;
+    if (subject) {
+      // As one expression, so that the subject is evaluated once.
+      const { start, end } = subject;
+      const position = (i: number): Expr => ({ kind: 'literal', type: 'INT64', value: BigInt(i), start, end });
+      const tests = arms.map(({ when }, i) => ({ when, result: position(i) }));
+      const choice: Expr = { kind: 'case', subject, arms: tests, otherwise: position(arms.length), start, end };
+      chosen = Number((await this.session.evaluate(choice, frame)).value);
+    } else {
+      while (chosen < arms.length && !(await this.holds(arms[chosen]!.when, frame))) chosen++;
+    }
+    return this.statements(arms[chosen]?.body ?? otherwise, frame);
+  }
+
+  private async declare({ names, type: syntax, value }: StatementOf<'declare'>, frame: Frame): Promise<void> {
+    const type = syntax && supportedType(syntax);
     const initial = value ? await this.session.evaluate(value, frame, type, 'The DEFAULT') : constant(null, type!);
-    for (const name of names) {
-      if (frame.variables.has(name.toLowerCase())) fail(`Variable '${name}' redeclaration`);
-      frame.variables.set(name.toLowerCase(), initial);
-    }
+    for (const name of names) declareVariable(name, type ?? initial.type, initial.value!, frame);
   }
 
-  private async set({ names, value }: { names: string[]; value: Expr }, frame: Frame): Promise<void> {
-    const system = names[0]!.toLowerCase();
-    if (system.startsWith('@@')) {
-      const text = ((await this.session.evaluate(value, frame, STRING)).value ?? undefined) as string | undefined;
-      if (system === '@@dataset_id') this.session.defaults.dataset = text;
-      if (system === '@@dataset_project_id') this.session.defaults.project = text ?? this.session.engine.project;
-      return;
-    }
-    const fields = names.map((name) => ({ name, type: variableNamed(name, frame).type }));
+  private async set({ names, value }: StatementOf<'set'>, frame: Frame): Promise<void> {
+    const variables = names.map((name) => variableNamed(name, frame));
+    const fields = variables.map(({ name, declared }) => ({ name, type: declared }));
     const type = fields.length > 1 ? structOf(fields) : fields[0]!.type;
-    const result = await this.session.evaluate(value, frame, type, `The value for ${names.join(', ')}`);
-    names.forEach((name, i) =>
-      frame.variables.set(name.toLowerCase(), fields.length > 1 ? fieldAt(result, i) : result),
+    const result = await this.session.evaluate(
+      value,
+      frame,
+      type,
+      `The value for ${fields.map(({ name }) => name).join(', ')}`,
     );
+    for (const [i, variable] of variables.entries())
+      variable.value = (fields.length > 1 ? fieldAt(result, i) : result).value!;
   }
 
-  private assign(name: string, { value, type }: Typed, frame: Frame, line: number): Promise<void> {
-    return this.set({ names: [name], value: { kind: 'literal', value: value!, type, line } }, frame);
+  private async setSystem({ name, value }: StatementOf<'set system'>, frame: Frame): Promise<void> {
+    const { defaults, engine } = this.session;
+    if (!SETTABLE.has(name)) refuse(`SET @@${name}`);
+    const text = ((await this.session.evaluate(value, frame, STRING)).value ?? undefined) as string | undefined;
+    if (name === 'dataset_id') defaults.dataset = text;
+    if (name === 'dataset_project_id') defaults.project = text ?? engine.project;
+  }
+
+  /** Gives a variable what a procedure or a query has returned. */
+  private async assign(name: Name, given: Fragment, frame: Frame): Promise<void> {
+    const variable = variableNamed(name, frame);
+    const { type, declared } = variable;
+    if (coercionCost(someValue(given.type, name), type) === Infinity) {
+      fail(`The value for ${name.name} has type ${typeName(given.type)}, but ${typeName(type)} is required`);
+    }
+    variable.value = (await this.session.compute(frame, () => conform(cast(given, type), declared, false))).value!;
   }
 
   private async block({ label, body, handler }: StatementOf<'block'>, frame: Frame): Promise<Jump> {
@@ -190,13 +232,16 @@ class Interpreter {
   }
 
   private async *rowTurns({ name, query }: StatementOf<'for'>, frame: Frame): AsyncGenerator<void> {
-    const key = name.toLowerCase();
-    if (frame.variables.has(key)) fail(`Variable '${name}' redeclaration`);
-    const { plan, rows } = await this.session.execute(frame, (draft) => planQuery(query, draft));
+    const statement: Statement = { kind: 'query', query, start: query.start, end: query.end };
+    const { plan, rows } = await this.session.execute(frame, (draft) => planCommand(statement, draft));
+    const variable = declareVariable(name, structOf(plan.columns!), null, frame);
     try {
-      for (const row of rows) yield void frame.variables.set(key, constant(row, structOf(plan.columns!)));
+      for (const row of rows) {
+        variable.value = row;
+        yield;
+      }
     } finally {
-      frame.variables.delete(key);
+      frame.variables.delete(name.name.toLowerCase());
     }
   }
 
@@ -208,74 +253,85 @@ class Interpreter {
   }
 
   /** Runs SQL that is not part of the script's text, so an error in it takes the line of the statement that ran it. */
-  private async elsewhere(statements: () => Statement[], frame: Frame): Promise<Jump> {
-    if (frame.depth > MAX_CALL_DEPTH) fail(`Out of stack space: calls are nested more than ${MAX_CALL_DEPTH} deep`);
+  private async elsewhere(prepare: () => [Statement[], Frame]): Promise<void> {
     try {
-      return await this.statements(statements(), frame);
+      const [statements, frame] = prepare();
+      if (frame.depth > MAX_CALL_DEPTH) fail(`Out of stack space: calls are nested more than ${MAX_CALL_DEPTH} deep`);
+      await this.statements(statements, frame);
     } catch (error) {
       if (error instanceof SqlError) error.line = undefined;
       throw error;
     }
   }
 
-  private async call({ path, args, line }: StatementOf<'call'>, frame: Frame): Promise<void> {
-    const called = path.join('.');
+  private async call({ path, args, named }: StatementOf<'call'>, frame: Frame): Promise<void> {
+    const called = path.parts.join('.');
     // Here a materialized view is never stale.
     if (/^BQ\.REFRESH_MATERIALIZED_VIEW$/i.test(called)) return;
-    const found =
-      this.session.lookup(frame).routine(path) ??
-      (/^BQ\./i.test(called) ? refuse(`The procedure ${called}`) : fail(`Not found: Procedure ${called}`));
-    const { parameters, body } = definitionOf(found, 'create procedure');
+    if (named) refuse('A named argument of a procedure');
+    const found = this.session.lookup().findRoutine(path.parts);
+    if (!found)
+      return /^BQ\./i.test(called) ? refuse(`The procedure ${called}`) : fail(`Not found: Procedure ${called}`);
+    const { source, statements } = definitionOf(found.entry);
+    const [definition, name] = [statements[0]!, displayName(found.key)];
+    if (definition.kind !== 'create procedure') fail(`${name} is a ${found.entry.kind}, which cannot be used here`);
+    const { parameters, body = refuse('A procedure with LANGUAGE') } = definition;
     if (args.length !== parameters.length)
-      fail(`Procedure ${displayName(found.key)} expects ${parameters.length} arguments, but ${args.length} were given`);
-    const inner = newFrame(frame.depth + 1);
-    const outputs: [string, string][] = [];
-    for (const [i, { name, type, mode }] of parameters.entries()) {
-      const arg = args[i]!;
-      if (mode !== 'IN')
-        outputs.push([
-          arg.kind === 'name' ? arg.name : fail(`The argument for ${mode} parameter ${name} must be a variable`),
-          name,
-        ]);
-      const value =
+      fail(`Procedure ${name} expects ${parameters.length} arguments, but ${args.length} were given`);
+
+    const inner = newFrame(source, frame.depth + 1);
+    const outputs: [Name, ScriptVariable][] = [];
+    for (const [i, parameter] of parameters.entries()) {
+      const { mode, name } = parameter;
+      const [arg, type] = [args[i]!, parameter.type && supportedType(parameter.type)];
+      if (mode !== 'IN' && arg.kind !== 'name')
+        fail(`The argument for ${mode} parameter ${name.name} must be a variable`);
+      const given =
         mode === 'OUT' && type
           ? constant(null, type)
-          : await this.session.evaluate(arg, frame, type, `Argument ${name}`);
-      inner.variables.set(name.toLowerCase(), value);
+          : await this.session.evaluate(arg, frame, type, `Argument ${name.name}`);
+      const variable = declareVariable(name, type ?? given.type, given.value!, inner);
+      if (mode !== 'IN') outputs.push([arg as Name, variable]);
     }
-    await this.elsewhere(() => [body], inner);
-    for (const [variable, name] of outputs) await this.assign(variable, variableNamed(name, inner), frame, line);
+    await this.elsewhere(() => [[body], inner]);
+    for (const [outer, { value, type }] of outputs) await this.assign(outer, constant(value, type), frame);
   }
 
-  private async executeImmediate({ sql, into, using, line }: StatementOf<'execute'>, frame: Frame): Promise<void> {
+  private async executeImmediate({ sql, into, using }: StatementOf<'execute'>, frame: Frame): Promise<void> {
     const text = (await this.session.evaluate(sql, frame, STRING, 'The SQL of EXECUTE IMMEDIATE')).value;
     if (typeof text !== 'string') fail('EXECUTE IMMEDIATE sql string cannot be NULL');
-    const inner = newFrame(frame.depth + 1);
+    const parameters: Frame['parameters'] = new Map();
     for (const [i, { value, alias }] of using.entries()) {
-      inner.parameters.set(alias?.toLowerCase() ?? String(i), {
-        ...(await this.session.evaluate(value, frame)),
-        literal: true,
-      });
+      parameters.set(alias?.name.toLowerCase() ?? String(i), await this.session.evaluate(value, frame));
     }
     const before = this.result.last;
     const respelled = (await this.session.engine.respellDynamic?.(text)) ?? text;
-    await this.elsewhere(() => parseScript(respelled), inner);
+    await this.elsewhere(() => {
+      const { source, statements } = parseScriptText(respelled);
+      return [statements, { ...newFrame(source, frame.depth + 1), parameters }];
+    });
     if (into.length === 0) return;
     const { plan, rows } =
       this.result.last !== before ? this.result.last! : fail('EXECUTE IMMEDIATE with INTO needs a query');
     if (plan.columns?.length !== into.length) fail(`EXECUTE IMMEDIATE must return ${into.length} columns for INTO`);
     if (rows.length > 1) fail('EXECUTE IMMEDIATE with INTO returned more than one row');
     for (const [i, name] of into.entries())
-      await this.assign(name, constant(rows[0]?.[i] ?? null, plan.columns[i]!.type), frame, line);
+      await this.assign(name, constant(rows[0]?.[i] ?? null, plan.columns[i]!.type), frame);
   }
 }
 
 /** As in BigQuery, what ran before an error stays, and a transaction left open is rolled back. */
-export async function runScript(statements: Statement[], engine: Engine): Promise<ScriptResult> {
+export async function runScript({ source, statements }: Script, engine: Engine): Promise<ScriptResult> {
   const interpreter = new Interpreter(engine);
   try {
-    await interpreter.statements(statements, newFrame(0));
+    await interpreter.statements(statements, newFrame(source));
     return interpreter.result;
+  } catch (error) {
+    // Added last, so that an EXCEPTION handler sees BigQuery's message.
+    if (error instanceof UnplacedError && error.endLine !== error.line) {
+      error.message += ` (somewhere in the ${error.endLine! - error.line! + 1} lines of the statement that starts here)`;
+    }
+    throw error;
   } finally {
     if (interpreter.session.inTransaction) await interpreter.session.transaction('rollback');
   }

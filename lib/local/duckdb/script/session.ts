@@ -1,15 +1,20 @@
-import { conform } from '../emit/cast.ts';
-import { coerce } from '../bind/coerce.ts';
-import { bindExpr } from '../bind/scope.ts';
-import { constant, type Typed } from '../emit/fragment.ts';
-import { isTemporary, type Catalog, type Defaults, type Entry } from '../catalog.ts';
+import type { Environment } from '../../../sql/analysis/catalog.ts';
+import { analyseExpression } from '../../../sql/analysis/index.ts';
+import type { Variable } from '../../../sql/analysis/tree.ts';
+import { typeFrom } from '../../../sql/builtins/signature.ts';
+import { SYSTEM_VARIABLES } from '../../../sql/builtins/system-variables.ts';
 import { fail, refuse } from '../../../sql/error.ts';
-import { createLookup } from '../plan/lookup.ts';
-import type { Draft, Lookup, Plan } from '../plan/plan.ts';
-import { planWith } from '../plan/translate.ts';
-import type { Expr } from '../tree.ts';
-import { arrayOf, INT64, STRING, structOf, TIMESTAMP, type Type } from '../../../sql/types.ts';
+import type * as ast from '../../../sql/syntax/ast.ts';
+import { withoutLimits, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
+import { isTemporary, type Catalog, type Defaults, type Entry } from '../catalog.ts';
+import { conform } from '../emit/cast.ts';
+import { constant, type Fragment } from '../emit/fragment.ts';
+import { createEmitter } from '../emit/scans.ts';
+import { Source } from '../parse.ts';
+import { Lookup } from '../plan/lookup.ts';
+import { checkPartitionFilters } from '../plan/partition-filter.ts';
+import { treeOf, type Draft, type Plan } from '../plan/plan.ts';
 
 export interface Executed {
   plan: Plan;
@@ -39,19 +44,28 @@ interface Caught {
   statement: string;
 }
 
-/** The names that a statement can use. A procedure or an EXECUTE IMMEDIATE starts with none of its caller's. */
+export interface ScriptVariable extends Variable {
+  /** With any limits, which each new value must meet. */
+  declared: Type;
+  value: Datum;
+}
+
+/** The text that is running, and the names that it can use. A procedure or an EXECUTE IMMEDIATE has none of its caller's. */
 export interface Frame {
-  variables: Map<string, Typed>;
-  parameters: Map<string, Typed>;
+  source: Source;
+  /** By name in lower case. */
+  variables: Map<string, ScriptVariable>;
+  parameters: Map<string, Fragment>;
   caught?: Caught;
   depth: number;
 }
 
-const STACK_TRACE = arrayOf(
-  structOf(
-    [INT64, INT64, STRING, STRING].map((type, i) => ({ name: ['line', 'column', 'filename', 'location'][i], type })),
-  ),
-);
+export const newFrame = (source: Source, depth = 0): Frame => ({
+  source,
+  variables: new Map(),
+  parameters: new Map(),
+  depth,
+});
 
 /** What a job keeps from one statement to the next. */
 export class Session {
@@ -72,20 +86,42 @@ export class Session {
     return this.open !== undefined;
   }
 
-  lookup(frame: Frame): Lookup {
-    return createLookup({
-      catalog: this.engine.catalog,
-      temporary: this.temporary,
-      defaults: this.defaults,
+  lookup(): Lookup {
+    return new Lookup(this.engine.catalog, this.temporary, this.defaults);
+  }
+
+  private plan(frame: Frame, fill: (draft: Draft) => void): Plan {
+    const { source, variables, parameters } = frame;
+    const lookup = this.lookup();
+    const environment: Environment = {
+      catalog: lookup,
+      variable: (name) => variables.get(name),
+      variableNames: () => [...variables.values()].map(({ name }) => name),
+      parameter: (name) => parameters.get(name)?.type,
+    };
+    const emitter = createEmitter({
       now: this.open?.now ?? this.engine.now(),
-      variable: (name) => frame.variables.get(name.toLowerCase()),
-      parameter: (name) => frame.parameters.get(name),
-      system: (name) => this.system(name, frame),
+      source,
+      contentsOf: (table) => lookup.contentsOf(table),
+      variable: (variable) => constant((variable as ScriptVariable).value, variable.type),
+      parameter: (name) => parameters.get(name)!,
+      system: (name) => constant(this.system(name, frame) ?? null, typeFrom(SYSTEM_VARIABLES.get(name)!)),
     });
+    const draft: Draft = { steps: [], writes: new Map(), lookup, environment, emitter };
+    fill(draft);
+    const { steps, columns, writes } = draft;
+    return {
+      steps,
+      columns,
+      writes,
+      seen: lookup.seen,
+      isVolatile: emitter.volatileCount > 0,
+      usesJavaScript: emitter.usesJavaScript,
+    };
   }
 
   async execute(frame: Frame, fill: (draft: Draft) => void): Promise<Executed> {
-    const executed = await this.engine.execute(() => planWith(this.lookup(frame), fill));
+    const executed = await this.engine.execute(() => this.plan(frame, fill));
     for (const [key, entry] of executed.plan.writes) {
       if (!isTemporary(key)) continue;
       if (entry) this.temporary.set(key, entry);
@@ -94,16 +130,26 @@ export class Session {
     return executed;
   }
 
-  async evaluate(expr: Expr, frame: Frame, type?: Type, what?: string): Promise<Typed> {
-    let result!: Typed;
+  /** The value as a constant. One that is known without a query is given at once. */
+  async compute(frame: Frame, emit: (draft: Draft) => Fragment): Promise<Fragment> {
+    let result!: Fragment;
     const { rows } = await this.execute(frame, (draft) => {
-      const value = bindExpr(expr, draft.scope);
-      result = type ? conform(coerce(value, type, what), type, false) : value;
+      result = emit(draft);
       if (result.value !== undefined) return;
       draft.steps.push({ sql: `SELECT ${result.sql}` });
       draft.columns = [{ name: 'value', type: result.type }];
     });
-    return constant(result.value === undefined ? rows[0]![0]! : result.value, type ?? result.type);
+    return constant(result.value === undefined ? rows[0]![0]! : result.value, withoutLimits(result.type));
+  }
+
+  /** `what` names the value in the message if it is not of `type`. */
+  evaluate(syntax: ast.Expr, frame: Frame, type?: Type, what?: string): Promise<Fragment> {
+    return this.compute(frame, (draft) => {
+      const tree = treeOf(analyseExpression(syntax, draft.environment, type, what), frame.source);
+      const value = draft.emitter.expr(tree);
+      checkPartitionFilters([tree], draft);
+      return type ? { ...conform(value, type, false), type } : value;
+    });
   }
 
   async transaction(step: 'begin' | 'commit' | 'rollback'): Promise<void> {
@@ -115,33 +161,32 @@ export class Session {
     this.open = step === 'begin' ? { temporary: new Map(this.temporary), now: this.engine.now() } : undefined;
   }
 
-  private system(name: string, { caught }: Frame): Typed {
-    const text = (value: string | undefined): Typed => constant(value ?? null, STRING);
+  private system(name: string, { caught }: Frame): Datum | undefined {
     if (name.startsWith('error.') && !caught) fail(`@@${name} can only be used in an exception handler`);
     switch (name) {
       case 'row_count':
-        return constant(this.rowCount === undefined ? null : BigInt(this.rowCount), INT64);
+        return this.rowCount === undefined ? null : BigInt(this.rowCount);
       case 'error.message':
-        return text(caught!.message);
+        return caught!.message;
       case 'error.statement_text':
-        return text(caught!.statement);
+        return caught!.statement;
       case 'error.formatted_stack_trace':
-        return text(`At [${caught!.line}:1]\n`);
+        return `At [${caught!.line}:1]\n`;
       case 'error.stack_trace':
-        return constant([[BigInt(caught!.line), 1n, null, null]], STACK_TRACE);
+        return [[BigInt(caught!.line), 1n, null, null]];
       case 'project_id':
-        return text(this.engine.project);
+        return this.engine.project;
       case 'dataset_project_id':
-        return text(this.defaults.project);
+        return this.defaults.project;
       case 'dataset_id':
-        return text(this.defaults.dataset);
+        return this.defaults.dataset;
       case 'time_zone':
-        return text('UTC');
+        return 'UTC';
       case 'script.job_id':
       case 'current_job_id':
-        return text(this.engine.jobId);
+        return this.engine.jobId;
       case 'script.creation_time':
-        return constant(this.startedAt, TIMESTAMP);
+        return this.startedAt;
       default:
         return refuse(`@@${name}`);
     }

@@ -1,6 +1,6 @@
 import { fail, refuse } from '../../../sql/error.ts';
-import { typeName, type Type } from '../../../sql/types.ts';
-import { convert } from '../../../sql/values/convert.ts';
+import { STRING, typeName, type Type } from '../../../sql/types.ts';
+import { convert, convertValue } from '../../../sql/values/convert.ts';
 import { latin1Of, type Datum } from '../../../sql/values/datum.ts';
 import { absolute } from '../../../sql/values/decimal.ts';
 import { exactOf, printExponential, printFixed, printGeneral } from '../../../sql/values/printf.ts';
@@ -31,6 +31,10 @@ function show(value: Datum, type: Type, asLiteral: boolean): string {
   if (type.kind === 'STRUCT') {
     const fields = type.fields.map((field, i) => show((value as Datum[])[i]!, field.type, asLiteral));
     return `${asLiteral && fields.length < 2 ? 'STRUCT' : ''}(${fields.join(', ')})`;
+  }
+  if (type.kind === 'RANGE') {
+    const text = convertValue(value, type, STRING) as string;
+    return asLiteral ? `${typeName(type)} "${text}"` : text;
   }
   if (type.kind === 'BYTES') {
     const escaped = escape(latin1Of(value as Uint8Array), /[^ -[\]-~]/g, { '\\': '\\\\' });

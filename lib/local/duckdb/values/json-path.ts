@@ -1,6 +1,6 @@
-import { boundedCache } from '../../../time/bounded-cache.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { JsonObject, type Json } from '../../../sql/values/json.ts';
+import { boundedCache } from '../../../time/bounded-cache.ts';
 
 export type Step = string | number;
 

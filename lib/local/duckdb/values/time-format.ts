@@ -1,7 +1,16 @@
-import { boundedCache } from '../../../time/bounded-cache.ts';
 import { refuse } from '../../../sql/error.ts';
-import { civilOf, clockOf, dayOf, daysFromCivil, formatOffset, MICROS, pad, printedOffsetAt } from '../../../sql/values/calendar.ts';
+import {
+  civilOf,
+  clockOf,
+  dayOf,
+  daysFromCivil,
+  formatOffset,
+  MICROS,
+  pad,
+  printedOffsetAt,
+} from '../../../sql/values/calendar.ts';
 import { floorDivide } from '../../../sql/values/decimal.ts';
+import { boundedCache } from '../../../time/bounded-cache.ts';
 
 export type MomentKind = 'DATE' | 'TIME' | 'DATETIME' | 'TIMESTAMP';
 

@@ -1,6 +1,14 @@
-import { boundedCache } from '../../../time/bounded-cache.ts';
 import { fail, refuse } from '../../../sql/error.ts';
-import { checkMoment, civilOf, dateFrom, daysFromCivil, instantOf, MICROS, startOf } from '../../../sql/values/calendar.ts';
+import {
+  checkMoment,
+  civilOf,
+  dateFrom,
+  daysFromCivil,
+  instantOf,
+  MICROS,
+  startOf,
+} from '../../../sql/values/calendar.ts';
+import { boundedCache } from '../../../time/bounded-cache.ts';
 import {
   COMPOSITES,
   DAY_NAMES,

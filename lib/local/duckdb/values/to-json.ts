@@ -17,6 +17,10 @@ export function toJson(value: Datum, type: Type, quotesWide: 'always' | 'if inex
       return new JsonObject(
         type.fields.map((field, i) => [field.name ?? '', toJson((value as Datum[])[i]!, field.type, quotesWide)]),
       );
+    case 'RANGE':
+      return new JsonObject(
+        ['start', 'end'].map((key, i) => [key, toJson((value as Datum[])[i]!, type.element, quotesWide)]),
+      );
     case 'JSON':
       return readJson(value as string) ?? (value === 'null' ? null : fail('JSON is nested too deeply'));
     case 'INTERVAL':

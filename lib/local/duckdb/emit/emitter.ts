@@ -1,0 +1,138 @@
+import type { Table } from '../../../sql/analysis/catalog.ts';
+import type { AggregateCall, Column, Expr, NamedQuery, Scan, Variable } from '../../../sql/analysis/tree.ts';
+import { fail, refuse, SqlError } from '../../../sql/error.ts';
+import type { Type } from '../../../sql/types.ts';
+import type { Datum } from '../../../sql/values/datum.ts';
+import type { Found } from '../catalog.ts';
+import { Source } from '../parse.ts';
+import { structSql } from '../storage.ts';
+import { atLine } from './errors.ts';
+import { COSTLY, derive, hasSubquery, isRepeatable, isVolatile, letSql, named, type Fragment } from './fragment.ts';
+
+/** What a table of the resolved tree stands for. */
+export type Contents =
+  | { kind: 'stored'; found: Found }
+  | { kind: 'wildcard'; shards: (Found & { suffix: string })[] }
+  /** A view of INFORMATION_SCHEMA. */
+  | { kind: 'rows'; rows: Datum[][] };
+
+/** The values of what a statement names. */
+export interface Bindings {
+  /** Microseconds since 1970, fixed for the statement. */
+  now: bigint;
+  source: Source;
+  contentsOf(table: Table): Contents;
+  variable(variable: Variable): Fragment;
+  parameter(name: string): Fragment;
+  system(name: string): Fragment;
+}
+
+export interface SortKey {
+  value: Fragment;
+  descending?: boolean;
+  nulls?: 'FIRST' | 'LAST';
+  /** It orders one side of a join only: enough to keep an array's elements in order, but not worth a sort of all rows. */
+  isPartial?: boolean;
+}
+
+/** The clauses after a select list. Each column has a name of its own in the whole statement, so none needs a qualifier. */
+export interface Rows {
+  from: string;
+  where?: string;
+  /**
+   * The columns that put the rows in order: those of ORDER BY, or the positions in an array or in a list of literal
+   * rows. BigQuery promises less, but keeps such orders on small data, and people rely on it.
+   */
+  order: SortKey[];
+  /** The query that `from` holds in parentheses, if it is just that. */
+  query?: string;
+}
+
+/** Rows with the values of their columns, in order. */
+export interface Relation extends Rows {
+  values: Fragment[];
+}
+
+/** Serves one statement. Expressions and queries hold each other, so their files call each other through it. */
+export interface Emitter {
+  bindings: Bindings;
+  /** The SQL that reads each column at this point. Emitting a scan sets those of its columns. */
+  columns: Map<Column, Fragment>;
+  queries: Map<NamedQuery, Relation>;
+  /** Subqueries that turned out to need a join, so that nested ones are not tried again at each level. */
+  needsJoin: Set<Scan>;
+  nameCount: number;
+  /** How many calls of RAND and the like it has emitted. */
+  volatileCount: number;
+  usesJavaScript: boolean;
+  /** It is in a view, a routine or a DEFAULT, whose spans point into another text. */
+  isElsewhere: boolean;
+  /** Set in the body of an aggregate function. */
+  aggregate: ((call: AggregateCall) => Fragment) | undefined;
+  expr(expr: Expr): Fragment;
+  scan(scan: Scan): Rows;
+}
+
+/** No table has a column whose name holds an at sign. */
+export const newName = (emitter: Emitter): string => `"@${emitter.nameCount++}"`;
+
+export const newColumn = (emitter: Emitter, type: Type): Fragment => named(newName(emitter), type);
+
+export function setColumns(emitter: Emitter, columns: readonly Column[], values: readonly Fragment[]): void {
+  values.forEach((value, i) => emitter.columns.set(columns[i]!, value));
+}
+
+/** Only INFORMATION_SCHEMA has columns that are not known. */
+export const valueOf = (emitter: Emitter, column: Column): Fragment =>
+  column.isRest ? refuse('SELECT * from INFORMATION_SCHEMA') : emitter.columns.get(column)!;
+
+export function emitRelation(scan: Scan, emitter: Emitter): Relation {
+  const rows = emitter.scan(scan);
+  return { ...rows, values: scan.columns.map((column) => valueOf(emitter, column)) };
+}
+
+/** Of LIMIT, OFFSET or a frame of ROWS. */
+export function emitCount(expr: Expr, emitter: Emitter, what: string): bigint {
+  const { value } = emitter.expr(expr);
+  return typeof value === 'bigint' && value >= 0n
+    ? value
+    : fail(`${what} expects a non-negative integer literal or parameter`);
+}
+
+/** Errors in `work` are placed on the line where `node` starts. */
+export function placed<T>(node: { span: { start: number } }, emitter: Emitter, work: () => T): T {
+  return emitter.isElsewhere ? work() : atLine(emitter.bindings.source.lineAt(node.span.start), work);
+}
+
+/** Emits what is defined in another text. An error in it is placed where it is used. */
+export function elsewhere<T>(name: string, emitter: Emitter, work: () => T): T {
+  const { isElsewhere } = emitter;
+  emitter.isElsewhere = true;
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof SqlError) error.message += ` (in ${name})`;
+    throw error;
+  } finally {
+    emitter.isElsewhere = isElsewhere;
+  }
+}
+
+/** Lets `body` mention `values` many times, though each is evaluated once. Unlike in `share`, it may hold a subquery. */
+export function evaluateOnce(values: Fragment[], emitter: Emitter, body: (values: Fragment[]) => Fragment): Fragment {
+  const bound = values.filter((value) => !isRepeatable(value));
+  if (bound.length === 0) return body(values);
+
+  const variable = newName(emitter);
+  let count = 0;
+  const result = body(
+    values.map((value) => (isRepeatable(value) ? value : named(`(${variable}).f${count++}`, value.type))),
+  );
+  const packed = structSql(bound.map(({ sql }) => sql));
+  if (!hasSubquery(result))
+    return derive(letSql(variable, packed, result.sql), result.type, [result, ...bound], COSTLY);
+
+  // DuckDB would evaluate it once for all the rows that agree in the columns that it reads.
+  if (bound.some(isVolatile)) refuse('A random argument to a function whose body has a subquery');
+  return derive(`(SELECT ${result.sql} FROM (SELECT ${packed} AS ${variable}))`, result.type, [result, ...bound]);
+}

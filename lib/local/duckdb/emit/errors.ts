@@ -1,0 +1,44 @@
+import { Refusal, SqlError } from '../../../sql/error.ts';
+import { stringSql } from '../storage.ts';
+
+// Errors that say where they arose. Of one that is raised while a query runs, only its message gets back through
+// DuckDB, so the message starts with the line.
+
+/** Raised while a query ran, by an expression that is not known. Its lines are those of the whole statement. */
+export class UnplacedError extends SqlError {
+  endLine: number | undefined;
+}
+
+/** The line of the expression being emitted, or 0 outside any. Emitting is synchronous, so there is only ever one. */
+let line = 0;
+
+export const currentLine = (): number => line;
+
+/** Places at `at` every error that `work` throws or emits, unless something inside it has a place of its own. */
+export function atLine<T>(at: number, work: () => T): T {
+  const outer = line;
+  line = at;
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof SqlError) error.line ??= at;
+    throw error;
+  } finally {
+    line = outer;
+  }
+}
+
+export const withLine = (at: number, message: string): string => `[line ${at}] ${message}`;
+
+/** Undoes `withLine`. A message of DuckDB's own has no line. */
+export function splitLine(text: string): { line: number | undefined; message: string } {
+  const [prefix = '', at] = /^\[line (\d+)\] /.exec(text) ?? [];
+  return { line: Number(at) || undefined, message: text.slice(prefix.length) };
+}
+
+export const errorSql = (message: string): string => `error(${stringSql(withLine(line, message))})`;
+
+/** For a message that is computed. */
+export const raiseSql = (messageSql: string): string => `error(${stringSql(withLine(line, ''))} || ${messageSql})`;
+
+export const refusalSql = (what: string): string => errorSql(new Refusal(what).message);

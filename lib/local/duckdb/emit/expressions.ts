@@ -1,0 +1,135 @@
+import type { Case, Cast, Computed, Expr, ExprOf, Subquery } from '../../../sql/analysis/tree.ts';
+import { refuse } from '../../../sql/error.ts';
+import { BOOL, STRING, type Type } from '../../../sql/types.ts';
+import { castWithFormat } from '../functions/conversion.ts';
+import { INTERVAL_OF } from '../functions/date-arithmetic.ts';
+import { storageOf } from '../storage.ts';
+import { emitWithoutJoin } from './array-subquery.ts';
+import { emitCall } from './calls.ts';
+import { cast } from './cast.ts';
+import { equalSql } from './compare.ts';
+import { compute } from './computed.ts';
+import { emitRelation, evaluateOnce, placed, valueOf, type Emitter } from './emitter.ts';
+import { arrayFrom, constant, derive, fieldAt, structFrom, SUBQUERY, VOLATILE, type Fragment } from './fragment.ts';
+import { emitMembership } from './membership.ts';
+import { emitRoutineCall } from './routines.ts';
+import { orderSql, selectSql } from './rows.ts';
+
+function emitCast({ value, type, safe, format, zone }: Cast, emitter: Emitter): Fragment {
+  const operand = emitter.expr(value);
+  if (format) return castWithFormat(operand, type, emitter.expr(format), zone && emitter.expr(zone), safe);
+  // A floating point literal becomes a decimal by its digits, not by the nearest FLOAT64.
+  const isExact = value.kind === 'literal' && value.type.kind === 'FLOAT64' && type.kind.endsWith('NUMERIC');
+  return cast(isExact && value.digits ? constant(value.digits, STRING) : operand, type, safe);
+}
+
+function emitCase({ subject, arms, otherwise, type }: Case, emitter: Emitter): Fragment {
+  const choose = (test: (when: Fragment) => Fragment): Fragment => {
+    const tests = arms.map(({ when }) => test(emitter.expr(when)));
+    const results = arms.map(({ result }) => emitter.expr(result));
+    const last = otherwise ? emitter.expr(otherwise) : constant(null, type);
+    const branches = tests.map(({ sql }, i) => `WHEN ${sql} THEN ${results[i]!.sql}`);
+    return derive(`(CASE ${branches.join(' ')} ELSE ${last.sql} END)`, type, [...tests, ...results, last]);
+  };
+  if (!subject) return choose((when) => when);
+  return evaluateOnce([emitter.expr(subject)], emitter, ([value]) =>
+    choose((when) => derive(equalSql(value!, when), BOOL, [value!, when])),
+  );
+}
+
+function emitLet([first, ...rest]: Computed[], result: Expr, emitter: Emitter): Fragment {
+  if (!first) return emitter.expr(result);
+  return evaluateOnce([emitter.expr(first.value)], emitter, ([value]) => {
+    emitter.columns.set(first.column, value!);
+    return emitLet(rest, result, emitter);
+  });
+}
+
+function emitInterval({ amount: given, part, type }: ExprOf<'interval'>, emitter: Emitter): Fragment {
+  const amount = emitter.expr(given);
+  return { ...compute(INTERVAL_OF, [amount, constant(part, STRING)], type), interval: { amount, part } };
+}
+
+function subquerySql({ as, query }: Subquery, emitter: Emitter): string {
+  if (as === 'exists') return `(EXISTS (${selectSql(['1'], emitter.scan(query))}))`;
+  const relation = emitRelation(query, emitter);
+  const { sql } = relation.values[0]!;
+  if (as === 'scalar') return `(${selectSql([sql], relation)})`;
+  return `coalesce((${selectSql([`list(${sql}${orderSql(relation.order)})`], relation)}), [])`;
+}
+
+function emitField({ of, index, name }: ExprOf<'field'>, emitter: Emitter): Fragment {
+  if (of.kind === 'column' && of.column.isRest) refuse(`The column ${name} of INFORMATION_SCHEMA`);
+  return fieldAt(emitter.expr(of), index);
+}
+
+/** What the analyser takes but does not model, such as an aggregate of aggregates. */
+function refuseUnknown({ span, parts }: ExprOf<'unknown'>, emitter: Emitter): never {
+  for (const part of parts) if (part.kind === 'field') emitter.expr(part);
+  return refuse(emitter.isElsewhere ? 'An expression' : `The expression ${emitter.bindings.source.textOf(span)}`);
+}
+
+/** Refuses a type that DuckDB cannot hold, though the value may never be made. */
+function supported(type: Type): Type {
+  storageOf(type);
+  return type;
+}
+
+function emitByKind(expr: Expr, emitter: Emitter): Fragment {
+  const { bindings } = emitter;
+  const each = (items: Expr[]): Fragment[] => items.map((item) => emitter.expr(item));
+  switch (expr.kind) {
+    case 'literal':
+      return constant(expr.value, expr.type);
+    case 'column':
+      return valueOf(emitter, expr.column);
+    case 'field':
+      return emitField(expr, emitter);
+    case 'word':
+      return constant(expr.word, STRING);
+    case 'default':
+      return constant(null, expr.type);
+    case 'parameter':
+      return bindings.parameter(expr.name);
+    case 'system variable':
+      return bindings.system(expr.name);
+    case 'variable':
+      return bindings.variable(expr.variable);
+    case 'cast':
+      return emitCast({ ...expr, type: supported(expr.type) }, emitter);
+    case 'call':
+      return emitCall(expr, emitter);
+    case 'aggregate call':
+      return emitter.aggregate!(expr);
+    case 'routine call':
+      return emitRoutineCall(expr, emitter);
+    case 'case':
+      return emitCase(expr, emitter);
+    case 'membership':
+      return emitMembership(expr, emitter);
+    case 'subquery':
+      return emitWithoutJoin(expr, emitter) ?? derive(subquerySql(expr, emitter), expr.type, [], SUBQUERY);
+    case 'array':
+      return arrayFrom(each(expr.items), expr.type);
+    case 'struct':
+      return structFrom(each(expr.items), expr.type);
+    case 'interval':
+      return emitInterval(expr, emitter);
+    case 'let':
+      return emitLet(expr.variables, expr.result, emitter);
+    case 'unknown':
+      return refuseUnknown(expr, emitter);
+    case 'lambda':
+    case 'window call':
+      return refuse(`A ${expr.kind} in this place`);
+  }
+}
+
+export function emitExpression(expr: Expr, emitter: Emitter): Fragment {
+  const { volatileCount } = emitter;
+  const fragment = placed(expr, emitter, () => emitByKind(expr, emitter));
+  // A random call may be deep inside a subquery.
+  const hasRandom = emitter.volatileCount > volatileCount && fragment.value === undefined;
+  // The names of a STRUCT's fields are those of the tree, as where an argument has become a parameter.
+  return { ...fragment, type: expr.type, effects: hasRandom ? fragment.effects | VOLATILE : fragment.effects };
+}
