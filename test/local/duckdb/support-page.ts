@@ -4,7 +4,7 @@ import { SCALAR_KINDS } from '../../../lib/sql/types.ts';
 /** What the page lists as refused, a statement that uses it, and the name in the message. errors.test.ts runs each. */
 export const REFUSED = [
   ['GEOGRAPHY and its functions', 'SELECT ST_GEOGPOINT(0, 0)', 'ST_GEOGPOINT'],
-  ['KLL_QUANTILES', 'SELECT KLL_QUANTILES.INIT_INT64(1)', 'KLL_QUANTILES.INIT_INT64'],
+  ['KLL_QUANTILES', 'SELECT KLL_QUANTILES.INIT_INT64(a) FROM d.t', 'KLL_QUANTILES.INIT_INT64'],
   ['An HLL_COUNT sketch that BigQuery made', "SELECT HLL_COUNT.EXTRACT(FROM_HEX('0870'))", 'sketch that BigQuery made'],
   ['BigQuery ML and other built-in table functions', 'SELECT * FROM ML.PREDICT(MODEL d.m, TABLE d.t)', 'ML.PREDICT'],
   ['Any other function that is not listed above', 'SELECT SESSION_USER()', 'SESSION_USER'],
@@ -42,7 +42,7 @@ export const REFUSED = [
   ['The rarer elements of CAST with FORMAT', "SELECT CAST(1 AS STRING FORMAT 'RN')", "format 'RN'"],
   [
     'PERCENTILE_CONT with a NUMERIC percentile',
-    "SELECT PERCENTILE_CONT(1, NUMERIC '0.5') OVER ()",
+    "SELECT PERCENTILE_CONT(1, NUMERIC '0.5') OVER () FROM d.t",
     'NUMERIC percentile',
   ],
   [
@@ -116,15 +116,15 @@ The condition may stand outside a view, a subquery, a UNION or a GROUP BY that p
 
 ### JavaScript functions
 
-| SQL | JavaScript |
-| --- | --- |
-| BOOL, FLOAT64, STRING, ARRAY, STRUCT, JSON | boolean, number, string, array, object, the parsed value |
-| INT64 | a string; a result may also be a whole number |
-| NUMERIC, BIGNUMERIC | a number if it is whole and within 2^53, and otherwise a string |
-| BYTES | a string in base64 |
-| DATE, TIMESTAMP | a \`Date\` in UTC, with a \`microsecond\` field |
+Values are passed as BigQuery passes them:
 
-A promise is waited for. Other types are refused, and so is a result of another kind than the table gives.
+- BOOL, FLOAT64, STRING, ARRAY, STRUCT and JSON are their like in JavaScript.
+- INT64 is a string. A result may also be a whole number.
+- NUMERIC and BIGNUMERIC are numbers if they are whole and within 2^53, and otherwise strings.
+- BYTES are a string in base64.
+- DATE and TIMESTAMP are a \`Date\` in UTC, with a \`microsecond\` field.
+
+A promise is waited for. Other types are refused, and so is a result of another kind than these.
 
 The code runs in QuickJS, compiled to WebAssembly, and can reach no file, network or module. It is refused if it takes over 10 s on a row, 60 s on a batch of up to 2,048 rows, or 512 MB of memory. Other work in the process waits for it. \`Intl\`, \`WebAssembly\` and the methods that need a locale are refused. The wording of JavaScript's own errors differs from BigQuery's.
 
