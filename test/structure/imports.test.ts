@@ -82,8 +82,7 @@ describe('in the source', () => {
   });
 
   test('no folders import each other, at any depth or through others', () => {
-    // The folders within the DuckDB emitter are not in order yet.
-    expect(cyclesBetweenFolders(SOURCES).filter((cycle) => !cycle.startsWith('lib/local/duckdb/'))).toEqual([]);
+    expect(cyclesBetweenFolders(SOURCES)).toEqual([]);
   });
 
   test('no files import each other', () => {

@@ -1,7 +1,7 @@
 import type { WarehouseError } from '../../ports/warehouse.ts';
 import { Refusal, SqlError } from '../../sql/error.ts';
 import { UserError } from '../../user-error.ts';
-import { splitLine, UnplacedError, withLine } from '../duckdb/emit/errors.ts';
+import { splitLine, UnplacedError, withLine } from '../duckdb/fragments/errors.ts';
 
 /** Ends a job for a reason outside its SQL, such as a timeout or a full disk. No EXCEPTION handler catches it. */
 export class JobAborted extends Error {

@@ -2,7 +2,7 @@ import type * as api from '@duckdb/node-api';
 import type { ScalarKind, Type } from '../../sql/types.ts';
 import type { Datum } from '../../sql/values/datum.ts';
 import type { Interval } from '../../sql/values/interval.ts';
-import { computationNumbered, dispatchers, VOLATILE_DISPATCHER } from '../duckdb/emit/computed.ts';
+import { computationNumbered, dispatchers, VOLATILE_DISPATCHER } from '../duckdb/fragments/computed.ts';
 import { startBatch } from '../duckdb/javascript/sandbox.ts';
 import { duckdb } from './duckdb.ts';
 import { messageForDuckDB } from './errors.ts';

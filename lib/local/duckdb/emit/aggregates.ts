@@ -4,9 +4,8 @@ import { fail, refuse } from '../../../sql/error.ts';
 import type { Aggregation } from '../functions/aggregation.ts';
 import { implementationFor } from '../functions/definition.ts';
 import { AGGREGATES, WINDOW_FUNCTIONS } from '../functions/index.ts';
-import { emitCount, placed, type Emitter, type SortKey } from './emitter.ts';
-import { fragmentOf, type Fragment } from './fragment.ts';
-import { orderSql } from './rows.ts';
+import { emitCount, placed, type Emitter } from './emitter.ts';
+import { fragmentOf, orderSql, type Fragment, type SortKey } from '../fragments/fragment.ts';
 
 // Calls of aggregate and window functions.
 

@@ -4,7 +4,7 @@ import type { Type } from '../../../sql/types.ts';
 import { implementationFor, type Invocation } from '../functions/definition.ts';
 import { SCALARS } from '../functions/index.ts';
 import type { Emitter } from './emitter.ts';
-import { cannotFail, COSTLY, derive, effectsOf, fragmentOf, share, type Fragment } from './fragment.ts';
+import { cannotFail, COSTLY, derive, effectsOf, fragmentOf, share, type Fragment } from '../fragments/fragment.ts';
 
 /** Arguments are evaluated outside the TRY, since SAFE. does not hide their errors. Of an INTERVAL, that is its amount. */
 function orNull(args: Fragment[], type: Type, render: (args: Fragment[]) => Fragment): Fragment {

@@ -6,8 +6,18 @@ import type { Datum } from '../../../sql/values/datum.ts';
 import type { Found } from '../catalog.ts';
 import { Source } from '../parse.ts';
 import { structSql } from '../storage.ts';
-import { atLine } from './errors.ts';
-import { COSTLY, derive, hasSubquery, isRepeatable, isVolatile, letSql, named, type Fragment } from './fragment.ts';
+import { atLine } from '../fragments/errors.ts';
+import {
+  COSTLY,
+  derive,
+  hasSubquery,
+  isRepeatable,
+  isVolatile,
+  letSql,
+  named,
+  type Fragment,
+  type SortKey,
+} from '../fragments/fragment.ts';
 
 /** What a table of the resolved tree stands for. */
 export type Contents =
@@ -25,14 +35,6 @@ export interface Bindings {
   variable(variable: Variable): Fragment;
   parameter(name: string): Fragment;
   system(name: string): Fragment;
-}
-
-export interface SortKey {
-  value: Fragment;
-  descending?: boolean;
-  nulls?: 'FIRST' | 'LAST';
-  /** It orders one side of a join only: enough to keep an array's elements in order, but not worth a sort of all rows. */
-  isPartial?: boolean;
 }
 
 /** The clauses after a select list. Each column has a name of its own in the whole statement, so none needs a qualifier. */

@@ -6,14 +6,24 @@ import { INTERVAL_OF } from '../functions/date-arithmetic.ts';
 import { storageOf } from '../storage.ts';
 import { emitWithoutJoin } from './array-subquery.ts';
 import { emitCall } from './calls.ts';
-import { cast } from './cast.ts';
-import { equalSql } from './compare.ts';
-import { compute } from './computed.ts';
+import { cast } from '../fragments/cast.ts';
+import { equalSql } from '../fragments/compare.ts';
+import { compute } from '../fragments/computed.ts';
 import { emitRelation, evaluateOnce, placed, valueOf, type Emitter } from './emitter.ts';
-import { arrayFrom, constant, derive, fieldAt, structFrom, SUBQUERY, VOLATILE, type Fragment } from './fragment.ts';
+import {
+  arrayFrom,
+  constant,
+  derive,
+  fieldAt,
+  orderSql,
+  structFrom,
+  SUBQUERY,
+  VOLATILE,
+  type Fragment,
+} from '../fragments/fragment.ts';
 import { emitMembership } from './membership.ts';
 import { emitRoutineCall } from './routines.ts';
-import { orderSql, selectSql } from './rows.ts';
+import { selectSql } from './rows.ts';
 
 function emitCast({ value, type, safe, format, zone }: Cast, emitter: Emitter): Fragment {
   const operand = emitter.expr(value);

@@ -2,8 +2,8 @@ import type { AggregateCall, AggregateScan, Expr, PivotScan, ScanOf, WindowScan 
 import { refuse } from '../../../sql/error.ts';
 import { INT64 } from '../../../sql/types.ts';
 import { aggregateSql, emitAggregateCall, emitWindowCall, restricted, type Input } from './aggregates.ts';
-import { emitRelation, placed, setColumns, type Emitter, type Rows, type SortKey } from './emitter.ts';
-import { derive, isVolatile, type Fragment } from './fragment.ts';
+import { emitRelation, placed, setColumns, type Emitter, type Rows } from './emitter.ts';
+import { derive, isVolatile, type Fragment, type SortKey } from '../fragments/fragment.ts';
 import { emitBody } from './routines.ts';
 import { rowsOf, select, SelectList, selectSql } from './rows.ts';
 

@@ -3,8 +3,8 @@ import { refuse } from '../../../sql/error.ts';
 import { arrayOf, BOOL, sameType, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { apply } from './calls.ts';
-import { cast } from './cast.ts';
-import { equalSql, hasPlainEquality } from './compare.ts';
+import { cast } from '../fragments/cast.ts';
+import { equalSql, hasPlainEquality } from '../fragments/compare.ts';
 import { emitRelation, newColumn, type Emitter, type Rows } from './emitter.ts';
 import {
   arrayFrom,
@@ -17,7 +17,7 @@ import {
   SUBQUERY,
   valuesOf,
   type Fragment,
-} from './fragment.ts';
+} from '../fragments/fragment.ts';
 import { filtered, rowsOf, selectSql } from './rows.ts';
 
 // IN, and LIKE with ANY or ALL.

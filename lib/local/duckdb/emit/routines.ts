@@ -3,9 +3,9 @@ import { parameterType } from '../../../sql/analysis/functions.ts';
 import { isScan } from '../../../sql/analysis/walk.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { isRandom, javaScriptFunction } from '../javascript/function.ts';
-import { compute } from './computed.ts';
+import { compute } from '../fragments/computed.ts';
 import { elsewhere, emitRelation, evaluateOnce, setColumns, type Emitter, type Rows } from './emitter.ts';
-import { isVolatile, type Fragment } from './fragment.ts';
+import { isVolatile, type Fragment } from '../fragments/fragment.ts';
 
 // Calls of user-defined functions. The body of one that is written in SQL is copied into its caller.
 

@@ -1,5 +1,5 @@
-import { newColumn, type Emitter, type Relation, type Rows, type SortKey } from './emitter.ts';
-import { isVolatile, type Fragment } from './fragment.ts';
+import { newColumn, type Emitter, type Relation, type Rows } from './emitter.ts';
+import { isVolatile, orderSql, type Fragment, type SortKey } from '../fragments/fragment.ts';
 
 // The pieces that DuckDB's queries are put together from.
 
@@ -13,16 +13,6 @@ export const itemSql = (rows: Rows): string => (rows.query && !rows.where ? rows
 
 export function filtered(rows: Rows, where: string): Rows {
   return { from: rows.where ? itemSql(rows) : rows.from, where, order: rows.order };
-}
-
-/** NULL sorts first, and NaN next. */
-export function orderSql(keys: SortKey[], placesNaN = true): string {
-  const terms = keys.flatMap(({ value, descending, nulls }) => {
-    const direction = ` ${descending ? 'DESC' : 'ASC'} NULLS ${nulls ?? (descending ? 'LAST' : 'FIRST')}`;
-    const term = value.sql + direction;
-    return placesNaN && value.type.kind === 'FLOAT64' ? [`NOT isnan(${value.sql})${direction}`, term] : [term];
-  });
-  return terms.length > 0 ? ` ORDER BY ${terms.join(', ')}` : '';
 }
 
 export const rowOrderSql = ({ order }: Rows): string => (order[0]?.isPartial ? '' : orderSql(order));

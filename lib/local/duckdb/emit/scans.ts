@@ -11,10 +11,9 @@ import {
   type Bindings,
   type Emitter,
   type Rows,
-  type SortKey,
 } from './emitter.ts';
+import { arrayFrom, derive, fieldAt, structFrom, type Fragment, type SortKey } from '../fragments/fragment.ts';
 import { emitExpression } from './expressions.ts';
-import { arrayFrom, derive, fieldAt, structFrom, type Fragment } from './fragment.ts';
 import { emitAggregate, emitDistinct, emitPivot, emitWindow } from './grouping.ts';
 import { emitTableFunction } from './routines.ts';
 import { filtered, itemSql, rowOrderSql, rowsOf, select, SelectList } from './rows.ts';

@@ -14,8 +14,8 @@ import {
   type Relation,
   type Rows,
 } from './emitter.ts';
-import { errorSql } from './errors.ts';
-import { constant, type Fragment } from './fragment.ts';
+import { errorSql } from '../fragments/errors.ts';
+import { constant, type Fragment } from '../fragments/fragment.ts';
 import { rowsOf, select, selectSql } from './rows.ts';
 
 // UNION, INTERSECT and EXCEPT, and WITH, whose recursive queries are unions.

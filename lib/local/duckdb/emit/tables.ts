@@ -12,8 +12,8 @@ import {
 } from '../catalog.ts';
 import { identifierSql, literalRowsSql, storageOf } from '../storage.ts';
 import { elsewhere, emitRelation, newColumn, setColumns, type Emitter, type Rows } from './emitter.ts';
-import { refusalSql } from './errors.ts';
-import { constant, derive, fieldAt, mapArray, mapStruct, named, type Fragment } from './fragment.ts';
+import { refusalSql } from '../fragments/errors.ts';
+import { constant, derive, fieldAt, mapArray, mapStruct, named, type Fragment } from '../fragments/fragment.ts';
 import { rowsOf, select } from './rows.ts';
 
 // Reads of stored tables, views, wildcards and INFORMATION_SCHEMA.

@@ -1,8 +1,7 @@
 import { fail, refuse } from '../../../sql/error.ts';
 import { arrayOf, INT64, STRING } from '../../../sql/types.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { constant, COSTLY, derive, type Fragment } from '../emit/fragment.ts';
-import { orderSql } from '../emit/rows.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { constant, COSTLY, derive, orderSql, type Fragment } from '../fragments/fragment.ts';
 import { storageOf } from '../storage.ts';
 import { aggregate, expand, type Aggregate, type Aggregation } from './aggregation.ts';
 import { joinBytes } from './array.ts';

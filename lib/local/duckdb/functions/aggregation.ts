@@ -1,6 +1,5 @@
 import type { Type } from '../../../sql/types.ts';
-import type { SortKey } from '../emit/emitter.ts';
-import type { Fragment } from '../emit/fragment.ts';
+import type { Fragment, SortKey } from '../fragments/fragment.ts';
 import { custom, type Implementation } from './definition.ts';
 
 /** A call of an aggregate or window function. */

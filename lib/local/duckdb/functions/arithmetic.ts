@@ -1,9 +1,9 @@
 import { fail } from '../../../sql/error.ts';
 import { FLOAT64 } from '../../../sql/types.ts';
 import { checkDecimal, checkInt64, divideRounded, ONE, type DecimalKind } from '../../../sql/values/decimal.ts';
-import { computationOf, compute, type Computation } from '../emit/computed.ts';
-import { errorSql } from '../emit/errors.ts';
-import { cannotFail, derive, share, valuesOf, type Fragment, type Operand } from '../emit/fragment.ts';
+import { computationOf, compute, type Computation } from '../fragments/computed.ts';
+import { errorSql } from '../fragments/errors.ts';
+import { cannotFail, derive, share, valuesOf, type Fragment, type Operand } from '../fragments/fragment.ts';
 import { dateOperators, DIVIDE_INTERVAL, INTERVAL_PRODUCTS } from './date-arithmetic.ts';
 import { computed, custom, fill, native, on, type FunctionTable, type Implementation } from './definition.ts';
 

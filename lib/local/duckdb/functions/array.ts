@@ -4,8 +4,8 @@ import { addMonths, MICROS } from '../../../sql/values/calendar.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { ONE, type DecimalKind } from '../../../sql/values/decimal.ts';
 import { DAYS, MONTHS } from '../../../sql/values/interval.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { constant, derive, type Fragment } from '../emit/fragment.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { constant, derive, type Fragment } from '../fragments/fragment.ts';
 import { computed, custom, fill, folding, native, on, type FunctionTable, type Invocation } from './definition.ts';
 
 export const MAX_GENERATED = 10_000_000;

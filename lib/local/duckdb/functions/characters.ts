@@ -2,8 +2,8 @@ import { fail, refuse } from '../../../sql/error.ts';
 import { STRING, type Type } from '../../../sql/types.ts';
 import { convertValue } from '../../../sql/values/convert.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { share, type Fragment } from '../emit/fragment.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { share, type Fragment } from '../fragments/fragment.ts';
 import { computed, custom, folding, on, type FunctionTable, type Implementations } from './definition.ts';
 import { onUnits, unitsOf, type Units } from './units.ts';
 

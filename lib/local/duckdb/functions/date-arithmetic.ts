@@ -2,9 +2,9 @@ import { fail } from '../../../sql/error.ts';
 import { DATETIME, INT64, INTERVAL, STRING, type Type } from '../../../sql/types.ts';
 import { addMonths, checkMoment, dayOf, MICROS, startOf, timeOf } from '../../../sql/values/calendar.ts';
 import { addIntervals, DAYS, intervalOf, makeInterval, MONTHS, type Interval } from '../../../sql/values/interval.ts';
-import { cast } from '../emit/cast.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { constant, derive, valuesOf, type Fragment } from '../emit/fragment.ts';
+import { cast } from '../fragments/cast.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { constant, derive, valuesOf, type Fragment } from '../fragments/fragment.ts';
 import { computed, custom, fill, on, type Implementation } from './definition.ts';
 
 const IN_RANGE =

@@ -1,9 +1,9 @@
 import { DATE, DATETIME, INT64, TIME, TIMESTAMP } from '../../../sql/types.ts';
 import { fixedOffset, instantOf, MICROS, offsetAt, wallOf } from '../../../sql/values/calendar.ts';
 import { MONTHS, type Interval } from '../../../sql/values/interval.ts';
-import { cast } from '../emit/cast.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { derive, fragmentOf, type Fragment } from '../emit/fragment.ts';
+import { cast } from '../fragments/cast.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { derive, fragmentOf, type Fragment } from '../fragments/fragment.ts';
 import { inRange } from './date-arithmetic.ts';
 import { fill, type Invocation } from './definition.ts';
 

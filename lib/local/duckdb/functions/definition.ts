@@ -1,9 +1,9 @@
 import { attempt, refuse } from '../../../sql/error.ts';
 import { typeName, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { computationOf, compute, type Computation } from '../emit/computed.ts';
-import { errorSql } from '../emit/errors.ts';
-import { constant, isRepeatable, share, valuesOf, type Fragment } from '../emit/fragment.ts';
+import { computationOf, compute, type Computation } from '../fragments/computed.ts';
+import { errorSql } from '../fragments/errors.ts';
+import { constant, isRepeatable, share, valuesOf, type Fragment } from '../fragments/fragment.ts';
 
 // How the built-in functions are carried out. The analyser has already checked each call against its signatures,
 // coerced the arguments and filled in their defaults.

@@ -13,7 +13,7 @@ import {
   writeJson,
   type Json,
 } from '../../../sql/values/json.ts';
-import { cast } from '../emit/cast.ts';
+import { cast } from '../fragments/cast.ts';
 import { child, legacyPath, standardPath, type Step } from '../values/json-path.ts';
 import { toJson } from '../values/to-json.ts';
 import { computed, custom, on, type FunctionTable, type Implementation, type Implementations } from './definition.ts';

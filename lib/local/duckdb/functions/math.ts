@@ -9,8 +9,8 @@ import {
   SCALE,
   type DecimalKind,
 } from '../../../sql/values/decimal.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { share, type Fragment } from '../emit/fragment.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { share, type Fragment } from '../fragments/fragment.ts';
 import * as powers from '../values/powers.ts';
 import { roundFloatTo } from '../values/rounding.ts';
 import { nonZero, onDecimals, SAFE_ARITHMETIC } from './arithmetic.ts';

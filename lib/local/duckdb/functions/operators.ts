@@ -1,9 +1,9 @@
 import { fail } from '../../../sql/error.ts';
 import { latin1Of, type Datum } from '../../../sql/values/datum.ts';
-import { equalSql, greaterSql } from '../emit/compare.ts';
-import { computationOf } from '../emit/computed.ts';
-import { raiseSql } from '../emit/errors.ts';
-import { share, type Fragment } from '../emit/fragment.ts';
+import { equalSql, greaterSql } from '../fragments/compare.ts';
+import { computationOf } from '../fragments/computed.ts';
+import { raiseSql } from '../fragments/errors.ts';
+import { share, type Fragment } from '../fragments/fragment.ts';
 import { ARITHMETIC } from './arithmetic.ts';
 import { CONCAT_ARRAYS } from './array.ts';
 import {

@@ -1,8 +1,8 @@
 import { fail, refuse } from '../../../sql/error.ts';
 import { arrayOf, INT64, STRING } from '../../../sql/types.ts';
 import { latin1Of } from '../../../sql/values/datum.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { derive, type Fragment } from '../emit/fragment.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { derive, type Fragment } from '../fragments/fragment.ts';
 import { computed, custom, fill, type FunctionTable, type Implementations, type Invocation } from './definition.ts';
 
 // Both BigQuery and DuckDB use RE2, so patterns pass through unchanged.

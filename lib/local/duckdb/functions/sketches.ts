@@ -1,8 +1,8 @@
 import { fail, refuse } from '../../../sql/error.ts';
 import { arrayOf, BYTES, INT64, STRING } from '../../../sql/types.ts';
 import { bufferOf } from '../../../sql/values/datum.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { constant, derive, type Fragment } from '../emit/fragment.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { constant, derive, type Fragment } from '../fragments/fragment.ts';
 import type { Aggregation } from './aggregation.ts';
 import { computed, custom, type FunctionTable } from './definition.ts';
 

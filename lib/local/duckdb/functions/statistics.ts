@@ -1,10 +1,10 @@
 import { refuse } from '../../../sql/error.ts';
 import { FLOAT64, INT64, isDecimal } from '../../../sql/types.ts';
 import { makeInterval, type Interval } from '../../../sql/values/interval.ts';
-import { cast } from '../emit/cast.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { refusalSql } from '../emit/errors.ts';
-import { derive, type Fragment } from '../emit/fragment.ts';
+import { cast } from '../fragments/cast.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { refusalSql } from '../fragments/errors.ts';
+import { derive, type Fragment } from '../fragments/fragment.ts';
 import { aggregate, expand, type Aggregate, type Aggregation } from './aggregation.ts';
 import { checkedFormula, DIVIDE, onDecimals } from './arithmetic.ts';
 import { DIVIDE_INTERVAL } from './date-arithmetic.ts';

@@ -1,8 +1,8 @@
 import { fail, refuse } from '../../../sql/error.ts';
 import { arrayOf, contains, INT64, structOf } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { computationOf, compute } from '../emit/computed.ts';
-import { COSTLY, derive, share, type Fragment } from '../emit/fragment.ts';
+import { computationOf, compute } from '../fragments/computed.ts';
+import { COSTLY, derive, share, type Fragment } from '../fragments/fragment.ts';
 import { structSql } from '../storage.ts';
 import type { Aggregation } from './aggregation.ts';
 

@@ -2,9 +2,9 @@ import { fail, refuse } from '../../../sql/error.ts';
 import { FLOAT64, isDecimal } from '../../../sql/types.ts';
 import { ONE, parseDecimal } from '../../../sql/values/decimal.ts';
 import { exactOf } from '../../../sql/values/printf.ts';
-import { cast } from '../emit/cast.ts';
-import { refusalSql } from '../emit/errors.ts';
-import type { Fragment } from '../emit/fragment.ts';
+import { cast } from '../fragments/cast.ts';
+import { refusalSql } from '../fragments/errors.ts';
+import type { Fragment } from '../fragments/fragment.ts';
 import type { Aggregate, Aggregation } from './aggregation.ts';
 import { custom, type FunctionTable } from './definition.ts';
 

@@ -6,7 +6,7 @@ import { convert, toValue } from '../../../sql/values/convert.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { floorDivide } from '../../../sql/values/decimal.ts';
 import { parseJson } from '../../../sql/values/json.ts';
-import type { Computation } from '../emit/computed.ts';
+import type { Computation } from '../fragments/computed.ts';
 import type { Outcome, Packed } from './prelude.ts';
 import { callInSandbox } from './sandbox.ts';
 

@@ -12,10 +12,10 @@ import {
   type Found,
   type TableEntry,
 } from '../catalog.ts';
-import { conform } from '../emit/cast.ts';
+import { conform } from '../fragments/cast.ts';
 import { elsewhere, emitRelation, newColumn, type Rows } from '../emit/emitter.ts';
-import { errorSql, refusalSql } from '../emit/errors.ts';
-import { constant, derive, fieldAt, structFrom, valuesOf, type Fragment } from '../emit/fragment.ts';
+import { errorSql, refusalSql } from '../fragments/errors.ts';
+import { constant, derive, fieldAt, structFrom, valuesOf, type Fragment } from '../fragments/fragment.ts';
 import { itemSql, rowOrderSql, rowsOf, selectSql } from '../emit/rows.ts';
 import { storedValues } from '../emit/tables.ts';
 import { fill } from '../functions/definition.ts';

@@ -4,9 +4,9 @@ import type { Expr, Name, Statement, StatementOf } from '../../../sql/syntax/ast
 import { BOOL, STRING, structOf, typeName, withoutLimits, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { displayName, isTemporary } from '../catalog.ts';
-import { cast, conform } from '../emit/cast.ts';
-import { UnplacedError } from '../emit/errors.ts';
-import { constant, fieldAt, type Fragment } from '../emit/fragment.ts';
+import { cast, conform } from '../fragments/cast.ts';
+import { UnplacedError } from '../fragments/errors.ts';
+import { constant, fieldAt, type Fragment } from '../fragments/fragment.ts';
 import { parseScriptText, supportedType, type Script } from '../parse.ts';
 import { definitionOf } from '../plan/lookup.ts';
 import type { Draft } from '../plan/plan.ts';

@@ -138,3 +138,21 @@ export function mapStruct(struct: Fragment, type: Type, build: (struct: Fragment
   });
   return derive(`(${sql})`, type, [struct, ...fields]);
 }
+
+export interface SortKey {
+  value: Fragment;
+  descending?: boolean;
+  nulls?: 'FIRST' | 'LAST';
+  /** It orders one side of a join only: enough to keep an array's elements in order, but not worth a sort of all rows. */
+  isPartial?: boolean;
+}
+
+/** NULL sorts first, and NaN next. */
+export function orderSql(keys: SortKey[], placesNaN = true): string {
+  const terms = keys.flatMap(({ value, descending, nulls }) => {
+    const direction = ` ${descending ? 'DESC' : 'ASC'} NULLS ${nulls ?? (descending ? 'LAST' : 'FIRST')}`;
+    const term = value.sql + direction;
+    return placesNaN && value.type.kind === 'FLOAT64' ? [`NOT isnan(${value.sql})${direction}`, term] : [term];
+  });
+  return terms.length > 0 ? ` ORDER BY ${terms.join(', ')}` : '';
+}
