@@ -78,7 +78,10 @@ export async function withSession<T>(
 
 /** Compiles the pipelines under `path`, and makes them the laptop's current revisions. */
 export async function publishFiles(ports: Engine, path: string, { dataset, state }: SharedOptions): Promise<Graph[]> {
-  const { pipelines } = (await import('../project/read-pipelines.ts')).readPipelines(path, { dataset });
+  const [{ readPipelines }, { keepSources }] = await Promise.all([import('../project/read-pipelines.ts'), import('../backend/laptop-sources.ts')]);
+  const compiled = readPipelines(path, { dataset });
+  const { pipelines } = compiled;
+  keepSources(state, compiled);
   for (const { manifest } of pipelines) await publishRevision(ports, manifest);
   rememberFolders(
     state,

@@ -25,6 +25,8 @@ export interface Source {
 /** One statement of a source file. */
 interface Declaration {
   statement: Statement;
+  file: string;
+  /** What the statement's spans point into. */
   text: string;
   placeOf: (span: Span) => Place;
 }
@@ -36,7 +38,11 @@ interface Declared {
   state: 'waiting' | 'resolving' | 'resolved';
   table?: Table | undefined;
   routine?: Routine | undefined;
+  source?: Source;
 }
+
+/** Where the statements of each name stand in the files. With it, only those that are asked for need parsing. */
+export type SourceIndex = [name: string, statements: [file: string, start: number, end: number][]][];
 
 const DECLARES = /^create (?:table|view|function|table function|procedure)$/;
 /** What a dump of a dataset's DDL may hold besides, and which says nothing of columns. */
@@ -49,6 +55,20 @@ function shortName(name: string): string {
   return `${dataset}.${rest}`;
 }
 
+/** It is parsed when it is first needed. */
+function declarationAt(file: string, whole: string, start: number, end: number): Declaration {
+  const text = whole.slice(start, end);
+  let statement: Statement | undefined;
+  return {
+    get statement() {
+      return (statement ??= parseScript(text).statements[0]!);
+    },
+    file,
+    text,
+    placeOf: (span) => placesIn(file, whole)({ start: start + span.start, end: start + span.end }),
+  };
+}
+
 /** What one pipeline's `sources:` declare. The order of the files and of their statements does not matter. */
 export class Sources {
   private readonly findings = new Findings();
@@ -58,24 +78,34 @@ export class Sources {
   private readonly wildcards: (name: string) => string[];
   private depth = 0;
 
-  /** `texts` is by the files' paths as they are shown. */
-  constructor(texts: ReadonlyMap<string, string>, home: string | undefined) {
+  /** `texts` is by the files' paths as they are shown. `index` is what an earlier reading of the same texts gave. */
+  constructor(texts: ReadonlyMap<string, string>, home: string | undefined, index?: SourceIndex) {
     this.home = home;
+    if (!index) this.parse(texts);
+    for (const [name, statements] of index ?? []) {
+      this.add(
+        name,
+        statements.map(([file, start, end]) => declarationAt(file, texts.get(file)!, start, end)),
+      );
+    }
+    this.wildcards = matchWildcards(this.declared.keys());
+  }
+
+  private parse(texts: ReadonlyMap<string, string>): void {
     const alterations: Declaration[] = [];
     for (const [file, text] of texts) {
       const { statements, errors } = parseScript(text);
       const placeOf = placesIn(file, text);
       for (const error of errors) this.findings.refuse(error.message, placeOf(error));
       for (const statement of statements) {
-        if (statement.kind === 'alter') alterations.push({ statement, text, placeOf });
-        else this.declare({ statement, text, placeOf });
+        if (statement.kind === 'alter') alterations.push({ statement, file, text, placeOf });
+        else this.declare({ statement, file, text, placeOf });
       }
     }
     for (const alteration of alterations) {
       const { statement } = alteration;
       if ('path' in statement) this.find(statement.path.parts.join('.'))?.declarations.push(alteration);
     }
-    this.wildcards = matchWildcards(this.declared.keys());
   }
 
   private declare(declaration: Declaration): void {
@@ -96,7 +126,12 @@ export class Sources {
       const problem = `${name} is declared twice: here and at ${describePlace(first.placeOf(first.statement))}.`;
       return this.findings.refuse(`${problem} Keep one.`, placeOf(statement.path));
     }
-    this.declared.set(shortName(name), [...namesakes, { name, declarations: [declaration], state: 'waiting' }]);
+    this.add(name, [declaration]);
+  }
+
+  private add(name: string, declarations: Declaration[]): void {
+    const short = shortName(name);
+    this.declared.set(short, [...(this.declared.get(short) ?? []), { name, declarations, state: 'waiting' }]);
   }
 
   /** Where one side leaves the project out and the pipeline's own is not known, any single namesake is taken. */
@@ -131,12 +166,28 @@ export class Sources {
     return declared;
   }
 
+  private matching(name: string): (Declared | undefined)[] {
+    const exact = this.find(name);
+    return exact ? [exact] : this.wildcards(shortName(name)).map((short) => this.find(name, short));
+  }
+
+  private sourceOf(declared: Declared): Source {
+    const { name, table, routine, declarations } = this.resolved(declared)!;
+    const [{ statement, text, placeOf }] = declarations as [Declaration];
+    const sql = text.slice(statement.start, statement.end);
+    return (declared.source ??= { name, sql, place: placeOf(statement), table, routine });
+  }
+
+  /** What has that name, or else the last of the `tables` that match it. */
+  source(name: string): Source | undefined {
+    const found = this.find(name) ?? this.matching(name).findLast((declared) => this.resolved(declared)?.table);
+    return found && this.sourceOf(found);
+  }
+
   /** The table of that name, or else those that match it where it or they end in `*`, by rising name. */
   tables(name: string): Table[] {
     if (this.declared.size === 0) return [];
-    const exact = this.find(name);
-    const matches = exact ? [exact] : this.wildcards(shortName(name)).map((short) => this.find(name, short));
-    return matches.flatMap((declared) => this.resolved(declared)?.table ?? []);
+    return this.matching(name).flatMap((declared) => this.resolved(declared)?.table ?? []);
   }
 
   routine(name: string): Routine | undefined {
@@ -149,11 +200,19 @@ export class Sources {
 
   /** In the order of the files. */
   all(): Source[] {
-    return [...this.declared.values()].flat().map((declared) => {
-      const { name, table, routine, declarations } = this.resolved(declared)!;
-      const [{ statement, text, placeOf }] = declarations as [Declaration];
-      return { name, sql: text.slice(statement.start, statement.end), place: placeOf(statement), table, routine };
-    });
+    return [...this.declared.values()].flat().map((declared) => this.sourceOf(declared));
+  }
+
+  /** Only for sources that were read without one. */
+  index(): SourceIndex {
+    return [...this.declared.values()]
+      .flat()
+      .map(({ name, declarations }) => [name, declarations.map(({ file, statement }) => [file, statement.start, statement.end])]);
+  }
+
+  /** The mistakes in the files' syntax, and in the declarations that have been asked for. */
+  get problemsSoFar(): UserError[] {
+    return this.findings.problems;
   }
 
   get problems(): UserError[] {

@@ -1,3 +1,4 @@
+import type { Source } from '../../compiler/checking/sources.ts';
 import { fail } from '../../sql/error.ts';
 import { sameName, TIMESTAMP, type Type } from '../../sql/types.ts';
 import { identifierSql } from './storage.ts';
@@ -48,6 +49,8 @@ export type Entry = TableEntry | StoredEntry | { kind: 'SCHEMA'; grants?: Grant[
 export interface Found<Kind = Entry> {
   key: string;
   entry: Kind;
+  /** It does not exist, but this declares it. Such a table has no rows, and DuckDB knows nothing of it. */
+  source?: Source;
 }
 
 export const isTable = (found: Found): found is Found<TableEntry> => found.entry.kind === 'TABLE';

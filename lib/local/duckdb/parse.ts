@@ -51,7 +51,6 @@ export const parseExpressionText = (text: string): ast.Expr => valueOf(parseExpr
 /** The type that a declaration names, unless it says something that a `Type` cannot hold. */
 export function supportedType(syntax: ast.TypeName): Type {
   if (syntax.collate) refuse('COLLATE');
-  if (syntax.kind === 'scalar' && syntax.name === 'GEOGRAPHY') refuse('The type GEOGRAPHY');
   if (syntax.kind === 'array') supportedType(syntax.element);
   for (const field of syntax.kind === 'struct' ? syntax.fields : []) {
     if (field.required) refuse('NOT NULL inside a STRUCT or ARRAY');

@@ -42,7 +42,9 @@ export function storageOf(type: Type): string {
       return `STRUCT(f0 ${storageOf(type.element)}, f1 ${storageOf(type.element)})`;
     case 'STRUCT':
       return `STRUCT(${type.fields.map((f, i) => `f${i} ${storageOf(f.type)}`).join(', ') || 'empty BOOLEAN'})`;
+    // A table may have such a column, but all that would give it a value is refused.
     case 'GEOGRAPHY':
+      return 'VARCHAR';
     case 'UNKNOWN':
       return refuse(`The type ${type.kind}`);
     default:

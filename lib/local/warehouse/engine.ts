@@ -1,9 +1,10 @@
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { refuse } from '../../sql/error.ts';
-import { isTemporary } from '../duckdb/catalog.ts';
+import { isTemporary, type Entry } from '../duckdb/catalog.ts';
 import { prepareSandbox } from '../duckdb/javascript/sandbox.ts';
 import type { Plan } from '../duckdb/plan/plan.ts';
+import type { JobSources } from '../duckdb/plan/sources.ts';
 import type { Engine, Executed } from '../duckdb/script/session.ts';
 import { Database } from './database.ts';
 import { translateError } from './errors.ts';
@@ -18,11 +19,14 @@ interface Transaction {
   /** Repeating them would write other values. */
   isVolatile: boolean;
   isOpen: boolean;
+  /** The declared tables that its DML has created. Nobody else sees them until it commits. */
+  created: [string, Entry][];
 }
 
 /** Runs the statements of one job on a connection of its own. */
 export class DuckEngine implements Engine {
-  readonly catalog: Database['catalog'];
+  catalog: Database['catalog'];
+  readonly sources: JobSources;
   readonly project: string;
   readonly jobId: string;
   /** Gives SQL to commit together with a statement that changes lasting objects. */
@@ -34,7 +38,8 @@ export class DuckEngine implements Engine {
   private hasSessionState = false;
   private open: Transaction | undefined;
 
-  constructor(database: Database, project: string, jobId: string, signal: AbortSignal) {
+  constructor(database: Database, sources: JobSources, project: string, jobId: string, signal: AbortSignal) {
+    this.sources = sources;
     this.database = database;
     this.catalog = database.catalog;
     this.project = project;
@@ -77,16 +82,20 @@ export class DuckEngine implements Engine {
         writes: [],
         isVolatile: false,
         isOpen: false,
+        created: [],
       };
       return;
     }
     const open = this.open!;
     if (step === 'commit') await this.enter(open);
+    const created = step === 'commit' ? open.created : [];
     try {
-      if (open.isOpen) await this.connection!.run(step);
+      if (open.isOpen) await this.connection!.run([...this.database.catalogSql(created), step].join('; '));
     } finally {
       open.isOpen = false;
     }
+    this.catalog = this.database.catalog;
+    for (const [key, entry] of created) this.catalog.set(key, entry);
     this.open = undefined;
     open.release();
   }
@@ -120,6 +129,11 @@ export class DuckEngine implements Engine {
       if (plan.writes.size > 0) {
         open.writes.push(...plan.steps.map(({ sql }) => sql));
         open.isVolatile ||= plan.isVolatile;
+      }
+      for (const [key, entry] of plan.writes) {
+        if (!entry || isTemporary(key) || this.catalog.has(key)) continue;
+        open.created.push([key, entry]);
+        this.catalog = new Map(this.catalog).set(key, entry);
       }
       return executed;
     } catch (error) {

@@ -5,6 +5,7 @@ import { toValue } from '../../sql/values/convert.ts';
 import { DAY } from '../../time/duration.ts';
 import { datasetKey, datasetOf, objectKey, partitionColumn, physicalName } from '../duckdb/catalog.ts';
 import { parseScriptText, Source } from '../duckdb/parse.ts';
+import { JobSources } from '../duckdb/plan/sources.ts';
 import { loadedType, planLoad } from '../duckdb/plan/translate.ts';
 import { isSingleStatement, runScript, type ScriptResult } from '../duckdb/script/interpreter.ts';
 import { newFrame, Session } from '../duckdb/script/session.ts';
@@ -63,12 +64,14 @@ export class DuckWarehouse implements LocalWarehouse {
   private readonly project: string;
   private readonly load: LocalWarehouseOptions['load'];
   private readonly respellDynamic: LocalWarehouseOptions['respellDynamic'];
+  private readonly sources: LocalWarehouseOptions['sources'];
   private readonly jobs = new Map<string, Job>();
   private readonly finished = new Set<string>();
   private readonly busy = new Map<Promise<unknown>, AbortController | undefined>();
   private closing: Promise<void> | undefined;
 
-  private constructor(database: Database, { project = 'local', load, respellDynamic }: LocalWarehouseOptions) {
+  private constructor(database: Database, { project = 'local', load, respellDynamic, sources }: LocalWarehouseOptions) {
+    this.sources = sources;
     this.database = database;
     this.project = project;
     this.load = load;
@@ -82,7 +85,7 @@ export class DuckWarehouse implements LocalWarehouse {
   async query(sql: string): Promise<QueryResult> {
     const controller = new AbortController();
     const run = (engine: DuckEngine): Promise<ScriptResult> => runScript(parseScriptText(sql), engine);
-    return resultOf(await this.track(() => this.withEngine('query', controller.signal, run), controller));
+    return resultOf(await this.track(() => this.withEngine('query', undefined, controller.signal, run), controller));
   }
 
   async start(id: string, request: WarehouseRequest): Promise<WarehouseJob> {
@@ -218,8 +221,9 @@ export class DuckWarehouse implements LocalWarehouse {
     return outcome;
   }
 
-  private async withEngine<T>(id: string, signal: AbortSignal, work: (engine: DuckEngine) => Promise<T>): Promise<T> {
-    const engine = new DuckEngine(this.database, this.project, id, signal);
+  private async withEngine<T>(id: string, pipeline: string | undefined, signal: AbortSignal, work: (engine: DuckEngine) => Promise<T>): Promise<T> {
+    const sources = new JobSources(this.sources, this.project, pipeline);
+    const engine = new DuckEngine(this.database, sources, this.project, id, signal);
     engine.respellDynamic = this.respellDynamic;
     try {
       return await work(engine);
@@ -253,7 +257,7 @@ export class DuckWarehouse implements LocalWarehouse {
       } else isMarked = !!(await this.record(id, CUT_OFF));
       return request.kind === 'query' ? runScript(script, engine) : this.runLoad(request, engine);
     };
-    const outcome = await this.withEngine(id, controller.signal, work)
+    const outcome = await this.withEngine(id, request.labels.noroshi_pipeline, controller.signal, work)
       .then(succeeded)
       .catch((thrown: unknown): Outcome => {
         const error = jobErrorOf(thrown);

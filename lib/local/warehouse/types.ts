@@ -1,4 +1,5 @@
 import type { Column, QueryResult, Warehouse, WarehouseRequest } from '../../ports/warehouse.ts';
+import type { SourceOptions } from '../duckdb/plan/sources.ts';
 
 export interface LocalWarehouseOptions {
   /** The database file. Without one, everything is in memory. */
@@ -9,6 +10,8 @@ export interface LocalWarehouseOptions {
   onWait?: (holder: { pid: number | undefined; path: string }) => void;
   /** Rewrites the text of each EXECUTE IMMEDIATE, whose table names the compiler could not reach. */
   respellDynamic?: (sql: string) => string | Promise<string>;
+  /** What stands in for tables and routines that do not exist. A job's label `noroshi_pipeline` says whose they are. */
+  sources?: SourceOptions;
   /** Serves `load` requests: gives a DuckDB query for the objects' rows, with these columns in this order. */
   load?: (
     request: WarehouseRequest & { kind: 'load' },

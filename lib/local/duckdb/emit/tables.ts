@@ -1,6 +1,7 @@
 import type { TableScan } from '../../../sql/analysis/tree.ts';
 import { refuse } from '../../../sql/error.ts';
 import { DATE, sameName, STRING, typeName, withoutLimits, type Type } from '../../../sql/types.ts';
+import type { Datum } from '../../../sql/values/datum.ts';
 import {
   displayName,
   PARTITION_DATE,
@@ -16,7 +17,7 @@ import { refusalSql } from '../fragments/errors.ts';
 import { constant, derive, fieldAt, mapArray, mapStruct, named, type Fragment } from '../fragments/fragment.ts';
 import { rowsOf, select } from './rows.ts';
 
-// Reads of stored tables, views, wildcards and INFORMATION_SCHEMA.
+// Reads of stored tables, views, wildcards, absent sources and INFORMATION_SCHEMA.
 
 /** The columns and pseudocolumns of a table that has this alias in DuckDB's SQL, by their names in lower case. */
 export function storedValues(entry: TableEntry, alias: string): Map<string, Fragment> {
@@ -66,6 +67,12 @@ function emitWildcard({ columns }: TableScan, shards: (Found & { suffix: string 
   return rowsOf(selects.join(' UNION ALL '));
 }
 
+function emitLiteralRows(columns: TableScan['columns'], rows: Datum[][], emitter: Emitter): Rows {
+  const names = columns.map(({ type }) => newColumn(emitter, type));
+  setColumns(emitter, columns, names);
+  return rowsOf(literalRowsSql(rows, names));
+}
+
 export function emitTable(scan: TableScan, emitter: Emitter): Rows {
   const { table, view, columns } = scan;
   if (scan.systemTime) refuse('Time travel (FOR SYSTEM_TIME AS OF)');
@@ -76,12 +83,10 @@ export function emitTable(scan: TableScan, emitter: Emitter): Rows {
   }
 
   const contents = emitter.bindings.contentsOf(table);
+  if (contents.kind === 'rows') return emitLiteralRows(columns.slice(0, table.columns.length), contents.rows, emitter);
+  const { source } = contents.kind === 'wildcard' ? contents.shards[0]! : contents.found;
+  if (source) return emitLiteralRows(columns, [], emitter);
   if (contents.kind === 'wildcard') return emitWildcard(scan, contents.shards, emitter);
-  if (contents.kind === 'rows') {
-    const names = table.columns.map(({ type }) => newColumn(emitter, type));
-    setColumns(emitter, columns, names);
-    return rowsOf(literalRowsSql(contents.rows, names));
-  }
 
   const { key, entry } = contents.found;
   const stored = storedValues(entry as TableEntry, 't');

@@ -20,9 +20,11 @@ export function findObject(
 ): { key: string; entry: Entry | undefined } {
   const what = given === 'MATERIALIZED VIEW' ? 'VIEW' : given;
   const isRoutine = what === 'FUNCTION' || what === 'TABLE FUNCTION' || what === 'PROCEDURE';
-  const key = what === 'SCHEMA' ? lookup.datasetKey(path.parts) : lookup.key(path.parts, isRoutine);
+  const written = what === 'SCHEMA' ? lookup.datasetKey(path.parts) : lookup.key(path.parts, isRoutine);
+  const found = what === 'SCHEMA' ? undefined : lookup.find(written);
+  const key = found?.key ?? written;
   const implied = what === 'SCHEMA' && lookup.keysFrom(`${key}.`).length > 0 ? { kind: what } : undefined;
-  const entry = lookup.get(key) ?? implied;
+  const entry = found?.entry ?? lookup.get(key) ?? implied;
   if (!entry && !lenient)
     fail(`Not found: ${what === 'SCHEMA' ? 'Dataset' : isRoutine ? 'Routine' : 'Table'} ${displayName(key)}`);
   if (entry && entry.kind !== what) fail(`${displayName(key)} is a ${entry.kind}, not a ${what}`);

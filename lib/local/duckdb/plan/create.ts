@@ -6,6 +6,7 @@ import type * as ast from '../../../sql/syntax/ast.ts';
 import {
   displayName,
   ingestionUnit,
+  isTable,
   isTemporary,
   partitionColumn,
   physicalName,
@@ -17,9 +18,10 @@ import {
 import { emitRelation, valueOf } from '../emit/emitter.ts';
 import { rowOrderSql, selectSql } from '../emit/rows.ts';
 import { identifierSql, storageOf } from '../storage.ts';
-import { columnEntry, keptOptions, layoutOf } from './declarations.ts';
+import { columnEntry, keptOptions, layoutOf, ROUTINE_KINDS } from './declarations.ts';
 import { defaultOf, storedSql } from './dml.ts';
 import { treeOf, type Draft } from './plan.ts';
+import { refuseCollation } from './sources.ts';
 
 /** False when the object is there and stays as it is. */
 function mayCreate(key: string, kind: Entry['kind'], { ifExists }: ast.Creation, draft: Draft): boolean {
@@ -45,6 +47,36 @@ export function checkTable({
     fail('The option require_partition_filter needs a partitioned table');
 }
 
+function creationSql(key: string, table: Pick<TableEntry, 'columns' | 'layout'>, select?: string): string {
+  const head = `CREATE OR REPLACE ${isTemporary(key) ? 'TEMP ' : ''}TABLE ${physicalName(key)}`;
+  const columns = storedColumns(table).map(({ name, type }) => {
+    const storage = storageOf(type);
+    return select ? identifierSql(name) : `${identifierSql(name)} ${storage}`;
+  });
+  return `${head} (${columns.join(', ')})${select ? ` AS ${select}` : ''}`;
+}
+
+/** Has a statement first create the declared tables that it changes, and reports those that it only reads. */
+export function planSources({ lookup, emitter, steps, writes }: Draft): void {
+  for (const found of lookup.declared.values()) {
+    if (!isTable(found)) continue;
+    const { key, entry, source } = found;
+    const written = writes.get(key);
+    // A statement that makes the table anew has only read the declared one.
+    const isReplaced = written !== undefined && (written.kind !== 'TABLE' || written.createdAt !== entry.createdAt);
+    if (!writes.has(key) || isReplaced) {
+      lookup.sources.report(found, 'empty');
+      continue;
+    }
+    // Dropping it takes no step, and leaves nothing.
+    if (!written && steps.length === 0) continue;
+    refuseCollation(source!);
+    steps.unshift({ sql: creationSql(key, entry) });
+    if (written) writes.set(key, { ...written, createdAt: Number(emitter.bindings.now / 1000n) });
+    lookup.sources.report(found, 'created');
+  }
+}
+
 /** `select` gives DuckDB's query for the rows, if there are any. */
 export function createTable(
   key: string,
@@ -53,12 +85,7 @@ export function createTable(
   { lookup, emitter, steps, writes }: Draft,
 ): void {
   checkTable(table);
-  const head = `CREATE OR REPLACE ${isTemporary(key) ? 'TEMP ' : ''}TABLE ${physicalName(key)}`;
-  const columns = storedColumns(table).map(({ name, type }) => {
-    const storage = storageOf(type);
-    return select ? identifierSql(name) : `${identifierSql(name)} ${storage}`;
-  });
-  steps.push({ sql: `${head} (${columns.join(', ')})${select ? ` AS ${select}` : ''}`, counts: !!select });
+  steps.push({ sql: creationSql(key, table, select), counts: !!select });
   const createdAt = Number(emitter.bindings.now / 1000n);
   writes.set(key, { kind: 'TABLE', ...table, policies: [], createdAt, grants: lookup.get(key)?.grants });
 }
@@ -127,12 +154,6 @@ export function planCreateView({ syntax, query, table }: StatementOf<'create vie
     grants: lookup.get(key)?.grants,
   });
 }
-
-const ROUTINE_KINDS = {
-  'create function': 'FUNCTION',
-  'create table function': 'TABLE FUNCTION',
-  'create procedure': 'PROCEDURE',
-} as const;
 
 /** A body that cannot run here may still be defined: it is refused when it is called. */
 export function planCreateRoutine(syntax: ast.StatementOf<keyof typeof ROUTINE_KINDS>, draft: Draft): void {

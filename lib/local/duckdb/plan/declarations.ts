@@ -48,3 +48,9 @@ export function layoutOf({ partitionBy, clusterBy }: StatementOf<'create table'>
   const clustering = clusterBy.length > 0 && `clustering(${clusterBy.map(({ name }) => name).join(', ')})`;
   return [partitionBy && partitioningOf(partitionBy), clustering].filter(Boolean).join(' ').toLowerCase() || 'none';
 }
+
+export const ROUTINE_KINDS = {
+  'create function': 'FUNCTION',
+  'create table function': 'TABLE FUNCTION',
+  'create procedure': 'PROCEDURE',
+} as const;

@@ -7,6 +7,7 @@ import {
   displayName,
   ingestionUnit,
   isTable,
+  isTemporary as isTemporaryKey,
   objectKey,
   PARTITION_DATE,
   PARTITION_TIME,
@@ -20,6 +21,7 @@ import {
 import type { Contents } from '../emit/emitter.ts';
 import { parseScriptText, type Script } from '../parse.ts';
 import { informationSchema } from './information-schema.ts';
+import type { JobSources } from './sources.ts';
 
 const parsed = new WeakMap<Entry, Script>();
 
@@ -38,7 +40,10 @@ function pseudocolumnsOf(entry: TableEntry): analysis.TableColumn[] {
 
 function tableOf(found: Found): analysis.Table {
   const name = displayName(found.key);
-  if (isTable(found)) return { name, columns: found.entry.columns, pseudocolumns: pseudocolumnsOf(found.entry) };
+  if (isTable(found)) {
+    const pseudocolumns = found.source?.table?.pseudocolumns ?? pseudocolumnsOf(found.entry);
+    return { name, columns: found.entry.columns, pseudocolumns };
+  }
   const definition = definitionOf(found.entry).statements[0] as ast.StatementOf<'create view'>;
   return { name, columns: [], isView: true, definition };
 }
@@ -46,12 +51,16 @@ function tableOf(found: Found): analysis.Table {
 /** The warehouse as one statement sees it, and as the analyser's catalog. It notes each definition that is looked up. */
 export class Lookup implements analysis.Catalog {
   readonly seen = new Map<string, Entry | undefined>();
+  /** The sources that were taken in place of what does not exist, by key. */
+  readonly declared = new Map<string, Found>();
+  readonly sources: JobSources;
   private readonly contents = new Map<analysis.Table, Contents>();
   private readonly lasting: Catalog;
   private readonly temporary: Catalog;
   private readonly defaults: Defaults;
 
-  constructor(lasting: Catalog, temporary: Catalog, defaults: Defaults) {
+  constructor(lasting: Catalog, temporary: Catalog, sources: JobSources, defaults: Defaults) {
+    this.sources = sources;
     this.lasting = lasting;
     this.temporary = temporary;
     this.defaults = defaults;
@@ -61,6 +70,20 @@ export class Lookup implements analysis.Catalog {
     const entry = this.temporary.get(key) ?? this.lasting.get(key);
     this.seen.set(key, entry);
     return entry;
+  }
+
+  /** What a key stands for where it is used and not created: what exists under any spelling, or else a source. */
+  find(key: string): Found | undefined {
+    const entry = this.get(key);
+    if (entry || isTemporaryKey(key)) return entry && { key, entry };
+    const other = this.sources.spellings(key).find((spelling) => this.get(spelling));
+    return other === undefined ? this.findSource(key) : { key: other, entry: this.get(other)! };
+  }
+
+  private findSource(key: string): Found | undefined {
+    const found = this.sources.find(key);
+    if (found) this.declared.set(key, found);
+    return found;
   }
 
   /** A name with no dataset is temporary if `isTemporary` says so, or else if such an object exists. */
@@ -87,13 +110,11 @@ export class Lookup implements analysis.Catalog {
 
   findTable(path: string[]): Found {
     const key = this.key(path, false);
-    return { key, entry: this.get(key) ?? fail(`Not found: Table ${displayName(key)}`) };
+    return this.find(key) ?? fail(`Not found: Table ${displayName(key)}`);
   }
 
   findRoutine(path: string[]): Found | undefined {
-    const key = this.key(path, true, path.length === 1 && !this.defaults.dataset ? true : undefined);
-    const entry = this.get(key);
-    return entry && { key, entry };
+    return this.find(this.key(path, true, path.length === 1 && !this.defaults.dataset ? true : undefined));
   }
 
   contentsOf(table: analysis.Table): Contents {
@@ -132,18 +153,25 @@ export class Lookup implements analysis.Catalog {
     return [tableOf(found), { kind: 'stored', found }];
   }
 
+  private shardsOf(wildcard: string): (Found & { suffix: string })[] {
+    const prefix = wildcard.slice(0, -1);
+    return this.tablesFrom(prefix).map((found) => ({ ...found, suffix: found.key.slice(prefix.length) }));
+  }
+
   /** The schema is that of the table created last, as in BigQuery. */
   private openWildcard(path: string[]): [analysis.Table, Contents] {
     const name = objectKey(path, this.defaults);
-    const prefix = name.slice(0, -1);
-    const matches = this.tablesFrom(prefix);
+    const own = this.shardsOf(name);
+    const real = own.length > 0 ? own : this.sources.spellings(name).flatMap((other) => this.shardsOf(other));
+    const declared = real.length > 0 ? undefined : this.findSource(name);
+    const matches = declared ? [{ ...declared, suffix: '' }] : real;
     if (matches.length === 0) fail(`Not found: Table ${path.join('.')}, which does not match any table`);
-    if (!matches.every(isTable)) fail(`Views cannot be queried through prefix: ${path.join('.')}`);
-    const newest = matches.reduce((a, b) => (b.entry.createdAt >= a.entry.createdAt ? b : a));
-    const shards = matches.map((found) => ({ ...found, suffix: found.key.slice(prefix.length) }));
+    const tables: Found[] = matches;
+    if (!tables.every(isTable)) fail(`Views cannot be queried through prefix: ${path.join('.')}`);
+    const newest = tables.reduce((a, b) => (b.entry.createdAt >= a.entry.createdAt ? b : a));
     return [
       { ...tableOf(newest), name },
-      { kind: 'wildcard', shards },
+      { kind: 'wildcard', shards: matches },
     ];
   }
 }

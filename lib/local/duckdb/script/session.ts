@@ -12,9 +12,11 @@ import { conform } from '../fragments/cast.ts';
 import { constant, type Fragment } from '../fragments/fragment.ts';
 import { createEmitter } from '../emit/scans.ts';
 import { Source } from '../parse.ts';
+import { planSources } from '../plan/create.ts';
 import { Lookup } from '../plan/lookup.ts';
 import { checkPartitionFilters } from '../plan/partition-filter.ts';
 import { treeOf, type Draft, type Plan } from '../plan/plan.ts';
+import type { JobSources } from '../plan/sources.ts';
 
 export interface Executed {
   plan: Plan;
@@ -25,6 +27,7 @@ export interface Executed {
 /** The database, as one job sees it. */
 export interface Engine {
   catalog: Catalog;
+  sources: JobSources;
   project: string;
   jobId: string;
   /** Microseconds since 1970. */
@@ -87,7 +90,7 @@ export class Session {
   }
 
   lookup(): Lookup {
-    return new Lookup(this.engine.catalog, this.temporary, this.defaults);
+    return new Lookup(this.engine.catalog, this.temporary, this.engine.sources, this.defaults);
   }
 
   private plan(frame: Frame, fill: (draft: Draft) => void): Plan {
@@ -109,6 +112,7 @@ export class Session {
     });
     const draft: Draft = { steps: [], writes: new Map(), lookup, environment, emitter };
     fill(draft);
+    planSources(draft);
     const { steps, columns, writes } = draft;
     return {
       steps,

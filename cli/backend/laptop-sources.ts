@@ -1,0 +1,186 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { SourceScope } from '../../lib/compiler/checking/source-scope.ts';
+import { readSourceFiles, type SourceIndex, Sources } from '../../lib/compiler/checking/sources.ts';
+import type { Compiled } from '../../lib/compiler/driver/compile.ts';
+import { shownPath } from '../../lib/compiler/files.ts';
+import type { Context } from '../../lib/compiler/jobs/parsed-job.ts';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { Findings } from '../../lib/compiler/problems.ts';
+import { digest } from '../../lib/digest.ts';
+import type { SourceOptions } from '../../lib/local/duckdb/plan/sources.ts';
+import { UserError } from '../../lib/user-error.ts';
+import { warn } from '../terminal/output.ts';
+
+// A laptop keeps what `sources:` declare beside the manifests, so that no revision depends on it. Under `sources/` in
+// the state folder, `pipelines/` has a file for each pipeline, and `declarations/` one for each set of source files.
+
+const FORMAT = 1;
+
+interface StoredPipeline {
+  /** The name of its file in `declarations/`, a hash of the source files. Absent if it has none. */
+  declarations?: string;
+  /** The project that `dataset.table` stands for. */
+  home?: string;
+  writes: string[];
+  /** The pipelines that it waits for. Their views may read their own sources. */
+  upstream: string[];
+}
+
+interface StoredDeclarations {
+  texts: [file: string, text: string][];
+  index: SourceIndex;
+  /** The mistakes that kept statements out of the index. */
+  problems: string[];
+}
+
+/** A folder of JSON files, each replaced in one step. */
+class Folder<Value> {
+  private readonly path: string;
+
+  constructor(stateDir: string, name: string) {
+    this.path = join(stateDir, 'sources', name);
+  }
+
+  private fileOf(name: string): string {
+    return join(this.path, `${name}.json`);
+  }
+
+  names(): string[] {
+    const files = existsSync(this.path) ? readdirSync(this.path) : [];
+    return files.flatMap((file) => (file.endsWith('.json') ? basename(file, '.json') : [])).sort();
+  }
+
+  has(name: string): boolean {
+    return existsSync(this.fileOf(name));
+  }
+
+  read(name: string): Value | undefined {
+    const file = this.fileOf(name);
+    if (!this.has(name)) return undefined;
+    const { format, value } = JSON.parse(readFileSync(file, 'utf8')) as { format: number; value: Value };
+    if (format > FORMAT) throw new UserError(`It has format ${format}, from a newer noroshi. Upgrade this one.`, { file });
+    return value;
+  }
+
+  write(name: string, value: Value): void {
+    const file = this.fileOf(name);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(`${file}.${process.pid}`, JSON.stringify({ format: FORMAT, value }));
+    renameSync(`${file}.${process.pid}`, file);
+  }
+
+  remove(name: string): void {
+    rmSync(this.fileOf(name), { force: true });
+  }
+}
+
+function foldersIn(stateDir: string): { pipelines: Folder<StoredPipeline>; declarations: Folder<StoredDeclarations> } {
+  return { pipelines: new Folder(stateDir, 'pipelines'), declarations: new Folder(stateDir, 'declarations') };
+}
+
+/** A pipeline's source files, read but not parsed. */
+interface SourceFiles {
+  name: string;
+  texts: Map<string, string>;
+  home: string | undefined;
+  findings: Findings;
+}
+
+/** Gives a function that reads files only once for the pipelines that share them. */
+function sourceFileReader(): (context: Context) => SourceFiles {
+  const known = new Map<string, SourceFiles>();
+  return (context) => {
+    const home = context.config.settings.project;
+    const key = JSON.stringify([home, ...Array.from(context.sourceFiles, (path) => shownPath(context.files, path))]);
+    if (!known.has(key)) {
+      const findings = new Findings();
+      const texts = readSourceFiles(context, findings);
+      known.set(key, { name: digest(key, ...texts.values()), texts, home, findings });
+    }
+    return known.get(key)!;
+  };
+}
+
+function indexed({ texts, home, findings }: SourceFiles): StoredDeclarations {
+  const sources = new Sources(texts, home);
+  const problems = [...findings.problems, ...sources.problemsSoFar].map(({ message }) => message);
+  return { texts: [...texts], index: sources.index(), problems };
+}
+
+function linksOf({ pipeline, jobs, naming }: Manifest): StoredPipeline {
+  const awaited = jobs.flatMap(({ waits }) => waits.flatMap((wait) => (wait.kind === 'job' ? wait.pipeline : [])));
+  return {
+    home: naming?.home,
+    writes: jobs.flatMap(({ writes }) => writes),
+    upstream: [...new Set(awaited)].filter((name) => name !== pipeline),
+  };
+}
+
+/**
+ * Keeps the sources of the compiled pipelines, and brings those of their siblings up to date, since they often share
+ * files. Files are parsed only when they have changed.
+ */
+export function keepSources(stateDir: string, { project, manifests }: Compiled): void {
+  const { pipelines, declarations } = foldersIn(stateDir);
+  const chosen = new Map(manifests.map((manifest) => [manifest.pipeline, manifest]));
+  const hasSources = project.pipelines.some(({ context }) => context.sourceFiles.size > 0);
+  const readFiles = sourceFileReader();
+  for (const { pipeline, context } of project.pipelines) {
+    if (pipeline.broken) continue;
+    if (!hasSources) {
+      pipelines.remove(pipeline.name);
+      continue;
+    }
+    const manifest = chosen.get(pipeline.name);
+    const links = manifest ? linksOf(manifest) : pipelines.read(pipeline.name);
+    if (!links) continue;
+    const files = context.sourceFiles.size > 0 ? readFiles(context) : undefined;
+    // This comes first, so that another process never takes the declarations for unused.
+    pipelines.write(pipeline.name, { ...links, declarations: files?.name });
+    if (files && !declarations.has(files.name)) declarations.write(files.name, indexed(files));
+  }
+  const stored = declarations.names();
+  const used = new Set(pipelines.names().map((name) => pipelines.read(name)?.declarations));
+  for (const name of stored) if (!used.has(name)) declarations.remove(name);
+}
+
+/** What this process has said, since a command may open the warehouse many times. */
+const said = new Set<string>();
+
+function sayOnce(message: string): void {
+  if (!said.has(message)) warn(message);
+  said.add(message);
+}
+
+/** The kept sources, for the warehouse. Nothing is read until SQL names something that does not exist. */
+export function keptSources(stateDir: string): SourceOptions {
+  const { pipelines, declarations } = foldersIn(stateDir);
+  const opened = new Map<string, Sources>();
+
+  function open(name: string, home: string | undefined): Sources | undefined {
+    const stored = opened.has(name) ? undefined : declarations.read(name);
+    for (const problem of stored?.problems ?? []) sayOnce(`warning: ${problem}`);
+    if (stored) opened.set(name, new Sources(new Map(stored.texts), home, stored.index));
+    return opened.get(name);
+  }
+
+  return {
+    scopes(pipeline) {
+      const scopes: SourceScope[] = [];
+      const names = new Set(pipeline === undefined ? pipelines.names() : [pipeline]);
+      // A set's iterator also visits what is added on the way.
+      for (const name of names) {
+        const { declarations: file, home, writes = [], upstream = [] } = pipelines.read(name) ?? {};
+        const sources = file && open(file, home);
+        if (sources) scopes.push(new SourceScope(sources, home, writes));
+        for (const above of upstream) names.add(above);
+      }
+      return scopes;
+    },
+    onUse(name, use) {
+      const outcome = use === 'empty' ? 'it reads as empty' : 'it is created from its declaration';
+      sayOnce(`note: The source ${name} does not exist here, so ${outcome}.`);
+    },
+  };
+}

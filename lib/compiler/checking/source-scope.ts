@@ -1,0 +1,37 @@
+import { joinName, splitName } from '../../sql/paths.ts';
+import { inProject } from '../naming.ts';
+import type { Source, Sources } from './sources.ts';
+
+/** A pipeline's sources, for SQL that runs where `d.t` and `acme.d.t` are two tables: on a laptop, or in a test. */
+export class SourceScope {
+  private readonly sources: Sources;
+  private readonly home: string | undefined;
+  private readonly writes: ReadonlySet<string>;
+
+  /** `writes` has the tables that the pipeline's jobs write. */
+  constructor(sources: Sources, home: string | undefined, writes: Iterable<string>) {
+    this.sources = sources;
+    this.home = home;
+    this.writes = new Set(writes);
+  }
+
+  /** For a wildcard, the last of the tables that it matches. */
+  source(name: string): Source | undefined {
+    return this.sources.source(name);
+  }
+
+  /** The other ways to write a name, with a project or without. */
+  spellings(name: string): string[] {
+    const { home, writes } = this;
+    const declared = this.source(name)?.name;
+    const projects = new Set([undefined, home, declared && splitName(declared).project]);
+    const others = Array.from(projects, (project) => joinName({ ...splitName(name), project }));
+    return others.filter((other) => {
+      if (other === name) return false;
+      if (inProject(other, home) === inProject(name, home)) return true;
+      // A job may copy `elsewhere.d.t` to `d.t`, and those must stay apart.
+      if (writes.has(name) || writes.has(other)) return false;
+      return declared !== undefined && this.source(other)?.name === declared;
+    });
+  }
+}
