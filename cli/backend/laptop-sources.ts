@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { SourceScope } from '../../lib/compiler/checking/source-scope.ts';
 import { readSourceFiles, type SourceIndex, Sources } from '../../lib/compiler/checking/sources.ts';
@@ -53,6 +53,12 @@ class Folder<Value> {
 
   has(name: string): boolean {
     return existsSync(this.fileOf(name));
+  }
+
+  /** It changes whenever the file is written. */
+  version(name: string): string {
+    const stats = statSync(this.fileOf(name), { throwIfNoEntry: false });
+    return `${stats?.ino} ${stats?.mtimeMs}`;
   }
 
   read(name: string): Value | undefined {
@@ -136,9 +142,8 @@ export function keepSources(stateDir: string, { project, manifests }: Compiled):
     const links = manifest ? linksOf(manifest) : pipelines.read(pipeline.name);
     if (!links) continue;
     const files = context.sourceFiles.size > 0 ? readFiles(context) : undefined;
-    // This comes first, so that another process never takes the declarations for unused.
-    pipelines.write(pipeline.name, { ...links, declarations: files?.name });
     if (files && !declarations.has(files.name)) declarations.write(files.name, indexed(files));
+    pipelines.write(pipeline.name, { ...links, declarations: files?.name });
   }
   const stored = declarations.names();
   const used = new Set(pipelines.names().map((name) => pipelines.read(name)?.declarations));
@@ -157,6 +162,7 @@ function sayOnce(message: string): void {
 export function keptSources(stateDir: string): SourceOptions {
   const { pipelines, declarations } = foldersIn(stateDir);
   const opened = new Map<string, Sources>();
+  const byPipeline = new Map<string, { version: string; scopes: SourceScope[] }>();
 
   function open(name: string, home: string | undefined): Sources | undefined {
     const stored = opened.has(name) ? undefined : declarations.read(name);
@@ -165,18 +171,27 @@ export function keptSources(stateDir: string): SourceOptions {
     return opened.get(name);
   }
 
+  /** Of these pipelines, and then of those that they wait for. */
+  function scopesOf(first: string[]): SourceScope[] {
+    const scopes: SourceScope[] = [];
+    const [names, written] = [new Set(first), new Set<string>()];
+    // A set's iterator also visits what is added on the way.
+    for (const name of names) {
+      const { declarations: file, home, writes = [], upstream = [] } = pipelines.read(name) ?? {};
+      const sources = file && open(file, home);
+      if (sources) scopes.push(new SourceScope(sources, home, written));
+      for (const table of writes) written.add(table);
+      for (const above of upstream) names.add(above);
+    }
+    return scopes;
+  }
+
   return {
     scopes(pipeline) {
-      const scopes: SourceScope[] = [];
-      const names = new Set(pipeline === undefined ? pipelines.names() : [pipeline]);
-      // A set's iterator also visits what is added on the way.
-      for (const name of names) {
-        const { declarations: file, home, writes = [], upstream = [] } = pipelines.read(name) ?? {};
-        const sources = file && open(file, home);
-        if (sources) scopes.push(new SourceScope(sources, home, writes));
-        for (const above of upstream) names.add(above);
-      }
-      return scopes;
+      if (pipeline === undefined) return scopesOf(pipelines.names());
+      const version = pipelines.version(pipeline);
+      if (byPipeline.get(pipeline)?.version !== version) byPipeline.set(pipeline, { version, scopes: scopesOf([pipeline]) });
+      return byPipeline.get(pipeline)!.scopes;
     },
     onUse(name, use) {
       const outcome = use === 'empty' ? 'it reads as empty' : 'it is created from its declaration';

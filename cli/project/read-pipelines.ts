@@ -48,7 +48,7 @@ export function readProject(path: string, options: ReadOptions = {}): { project:
 }
 
 /** Compiles the pipelines under `path`, knowing those beside them. Throws a `CompileError` that lists every mistake. */
-export function readPipelines(path: string, options: CompileOptions = {}): Compiled {
+export function readPipelines(path: string, options: ReadOptions = {}): Compiled {
   const { project, notes } = readProject(path, options);
   const compiled = compileProject(project);
   for (const note of notes) compiled.notes.push(note);

@@ -14,6 +14,8 @@ export type Datum = null | string | Datum[];
 /** Sums of the same floats differ in their last digits with the order in which they are added. */
 const FLOAT_DIGITS = 12;
 
+const BASE64 = /^(?:[\w+/-]{4})*(?:[\w+/-]{2}(?:==)?|[\w+/-]{3}=?)?$/;
+
 const PLAIN: Style = { decimal: '.' };
 
 /** By time zone, then style, then type. A reader remembers the values that repeat. */
@@ -28,6 +30,7 @@ const readers = boundedCache(10, (timezone: string) =>
 /** Throws `BadRow`. */
 export function readScalar(text: string, kind: Type['kind'], timezone: string, style = PLAIN): string | null {
   if (kind === 'BIGNUMERIC') return text.replace(/(\.\d*?)0+$/, '$1').replace(/\.$/, '');
+  if (kind === 'BYTES' && !BASE64.test(text)) throw new BadRow('is not base64');
   const read = readers(timezone)(style).get(kind);
   return read ? read(text) : text;
 }

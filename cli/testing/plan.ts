@@ -1,3 +1,4 @@
+import type { SourceScope } from '../../lib/compiler/checking/source-scope.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import type { SqlTemplate } from '../../lib/sql/template.ts';
 import { parseScript } from '../../lib/sql/syntax/parse.ts';
@@ -5,6 +6,7 @@ import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { runAt, runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { covers, sqlOfScript } from './jobs.ts';
 import type { Named, TestCase, WrittenTable } from './test-file.ts';
 
 /** A test, matched to its pipeline. Tables are named as the compiled SQL names them. */
@@ -26,9 +28,9 @@ const indexOf = boundedCache(1, ({ jobs }: Manifest) => {
   return { tables: [...tables], isKnown, byId: new Map(jobs.map((job) => [job.id, job])) };
 });
 
-export function planTest(test: TestCase, manifest: Manifest): Plan {
+export function planTest(test: TestCase, manifest: Manifest, scope: SourceScope | undefined): Plan {
   const resolve = (tables: WrittenTable[]): Map<string, WrittenTable> =>
-    new Map(tables.map((table) => [resolveTable(table.name, manifest), table]));
+    new Map(tables.map((table) => [resolveTable(table.name, manifest, scope), table]));
   const [given, expect] = [resolve(test.given), resolve(test.expect)];
   const chosen =
     test.jobs.length > 0 ? namedJobs(test.jobs, manifest) : neededJobs(manifest, given, [...expect.keys()]);
@@ -43,12 +45,8 @@ export function planTest(test: TestCase, manifest: Manifest): Plan {
   return { jobs, runs: chooseRuns(test, manifest, jobs), given, expect };
 }
 
-function covers(pattern: string, table: string): boolean {
-  return pattern.endsWith('*') ? table.startsWith(pattern.slice(0, -1)) : pattern === table;
-}
-
 /** A test may leave the project out, or write it where the pipeline's own tables have none. */
-function resolveTable({ text, place }: Named, manifest: Manifest): string {
+function resolveTable({ text, place }: Named, manifest: Manifest, scope: SourceScope | undefined): string {
   const { tables, isKnown } = indexOf(manifest);
   const name = text.replaceAll('`', '');
   if (name.endsWith('*')) throw new UserError(`Name each table that ${name} stands for.`, place);
@@ -59,6 +57,8 @@ function resolveTable({ text, place }: Named, manifest: Manifest): string {
   if (matches.length === 1) return matches[0]!;
   if (matches.length > 1)
     throw new UserError(`${name} could be ${matches.join(' or ')}. Write the project too.`, place);
+  // A declared view or routine may read it.
+  if (scope?.source(name)?.table) return name;
   throw new UserError(`No job of this pipeline reads or writes ${name}. ${listing('tables', tables)}`, place);
 }
 
@@ -84,7 +84,7 @@ function namedJobs(names: Named[], manifest: Manifest): Set<string> {
 
 function onlyDefinesRoutines({ action }: Job): boolean {
   if (action.kind !== 'script') return false;
-  const { statements } = parseScript(action.sql.map((part) => (typeof part === 'string' ? part : 'NULL')).join(''));
+  const { statements } = parseScript(sqlOfScript(action));
   return statements.every((statement) => 'parameters' in statement && !statement.temporary);
 }
 

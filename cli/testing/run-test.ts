@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { anyPartition } from '../../lib/jobs/writing/commit.ts';
 import { datasetOf } from '../../lib/jobs/writing/warehouse-step.ts';
 import { parseTypeText } from '../../lib/local/duckdb/parse.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
@@ -9,7 +10,9 @@ import { UserError } from '../../lib/user-error.ts';
 import { datumFromResult, readDatum } from './data.ts';
 import { describeDifference } from './difference.ts';
 import { execute } from './execute.ts';
-import { creationOf, hintOnTypes } from './given.ts';
+import { type GivenTable, hintOnTypes } from './given-columns.ts';
+import { creationOf } from './given.ts';
+import type { KnownTables } from './known-tables.ts';
 import type { Plan } from './plan.ts';
 import { runJob, STAGING_DATASET } from './run-job.ts';
 import type { WrittenTable } from './test-file.ts';
@@ -17,17 +20,26 @@ import type { WrittenTable } from './test-file.ts';
 export interface Subject {
   manifest: Manifest;
   folder: string;
+  known: KnownTables;
 }
 
-/** Runs a test in an empty warehouse, and gives what was wrong with the outcome. */
+export interface Outcome {
+  /** What was wrong. */
+  problems: string[];
+  /** A job failed, and not as the test expects. */
+  hasFailedJob: boolean;
+}
+
+/** Runs a test in an empty warehouse. */
 export async function runTest(
   warehouse: Warehouse,
   subject: Subject,
   plan: Plan,
+  given: GivenTable[],
   expectedError: string | undefined,
-): Promise<string[]> {
+): Promise<Outcome> {
   const { manifest } = subject;
-  const creations = [...plan.given].map(([name, table]) => ({ table, statements: creationOf(name, table, manifest) }));
+  const creations = given.map((table) => ({ table: table.written, statements: creationOf(table, plan.runs[0]!, manifest.calendar.timezone) }));
   for (const dataset of new Set([STAGING_DATASET, ...[...plan.given.keys()].map(datasetOf)])) {
     await warehouse.ensureDataset(dataset);
   }
@@ -35,11 +47,12 @@ export async function runTest(
     for (const sql of statements) await execute(warehouse, sql, table.name.place);
   }
 
-  const failure = await runJobs(warehouse, subject, plan);
+  const failure = await runJobs(warehouse, subject, plan, given);
   if (expectedError === undefined) {
-    if (failure) return [failure.report];
+    if (failure) return { problems: [failure.report], hasFailedJob: true };
   } else if (!failure?.message.includes(expectedError)) {
-    return [`Expected an error that holds "${expectedError}", but ${failure?.report ?? 'every job succeeded.'}`];
+    const problem = `Expected an error that holds "${expectedError}", but ${failure?.report ?? 'every job succeeded.'}`;
+    return { problems: [problem], hasFailedJob: failure !== undefined };
   }
   const problems: string[] = [];
   for (const [name, table] of plan.expect) {
@@ -48,14 +61,15 @@ export async function runTest(
     const difference = await compare(warehouse, name, table, manifest.calendar.timezone);
     if (difference !== undefined) problems.push(`${table.name.text}: ${difference}`);
   }
-  return problems;
+  return { problems, hasFailedJob: false };
 }
 
 /** Stops at the first job that fails. */
 async function runJobs(
   warehouse: Warehouse,
   { manifest, folder }: Subject,
-  { runs, jobs, given }: Plan,
+  { runs, jobs }: Plan,
+  given: GivenTable[],
 ): Promise<{ message: string; report: string } | undefined> {
   for (const run of runs) {
     for (const job of jobs) {
@@ -65,8 +79,8 @@ async function runJobs(
       const message = failure.message.replace(/ The new rows are in \S+$/, '');
       const where = join(folder, job.file) + (failure.line === undefined ? '' : `:${failure.line}`);
       const hint = message.startsWith('Not found: ')
-        ? '\nA test starts with no tables: put inputs under `given:`.'
-        : hintOnTypes(message, given, manifest);
+        ? '\nA test starts with no tables: put inputs under `given:`, or declare them under `sources:`.'
+        : hintOnTypes(message, given);
       return {
         message,
         report: `${job.id} failed${runs.length > 1 ? ` in ${run.id}` : ''}\n${where}: ${message}${hint}`,
@@ -85,9 +99,11 @@ async function compare(
   if (expected.types.size > 0) {
     throw new UserError('An expected table takes its types from the job. Leave `columns:` out.', expected.name.place);
   }
-  if (!(await warehouse.describe(name))) return 'no job wrote this table.';
+  const info = await warehouse.describe(name);
+  if (!info) return 'no job wrote this table.';
+  const filter = info.requiredFilter === undefined ? '' : ` AS target WHERE ${anyPartition(info.requiredFilter)}`;
   const found = await warehouse.result(
-    await execute(warehouse, `SELECT * FROM ${quoteTable(name)}`, expected.name.place),
+    await execute(warehouse, `SELECT * FROM ${quoteTable(name)}${filter}`, expected.name.place),
   );
   const names = expected.columns.length > 0 ? expected.columns : found.columns.map((column) => column.name);
   const absent = names.find((column) => !columnNamed(found.columns, column));

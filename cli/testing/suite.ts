@@ -3,10 +3,11 @@ import { basename, join } from 'node:path';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { readText } from '../project/read-text.ts';
+import { givenTable, type GivenTable } from './given-columns.ts';
 import { planTest, type Plan, templatesOf } from './plan.ts';
 import { redirect } from './redirect.ts';
 import type { TestResult } from './result.ts';
-import { runTest, type Subject } from './run-test.ts';
+import { type Outcome, runTest, type Subject } from './run-test.ts';
 import type { TestWarehouses } from './warehouses.ts';
 import { nameOf, readTestCase } from './test-file.ts';
 import { readWritten, type Written } from './written.ts';
@@ -53,13 +54,34 @@ function assureRedirection({ jobs, runs }: Plan, { folder }: Subject): void {
 async function problemsOf({ subject, document }: FoundTest, warehouses: TestWarehouses): Promise<string[]> {
   if (document instanceof UserError) throw document;
   const test = readTestCase(document);
-  const plan = planTest(test, subject.manifest);
+  const plan = planTest(test, subject.manifest, subject.known.scope);
   if (warehouses.inRealProject) assureRedirection(plan, subject);
-  const opened = await warehouses.open(subject.manifest);
+  async function run(given: GivenTable[]): Promise<Outcome> {
+    const opened = await warehouses.open(subject);
+    try {
+      return await runTest(opened.warehouse, subject, plan, given, test.error);
+    } finally {
+      await opened.discard();
+    }
+  }
+  const given = Array.from(plan.given, ([name, table]) => givenTable(name, table, subject.known.table(name, plan.jobs)));
+  const { problems, hasFailedJob } = await run(given);
+  const guessed = hasFailedJob ? withInferredGuessed(given) : undefined;
+  return guessed && (await run(guessed)).problems.length === 0 ? [] : problems;
+}
+
+/**
+ * A guess can clash with what is inferred: `id: 1` is guessed to be INT64 in one table, and known to be STRING in the
+ * one that it is joined to. Going by the values in both makes them agree. Undefined where no such clash is possible.
+ */
+function withInferredGuessed(given: GivenTable[]): GivenTable[] | undefined {
+  const hasGuesses = given.some(({ columns }) => columns.some(({ isGuessed }) => isGuessed));
+  if (!hasGuesses || !given.some(({ isInferred }) => isInferred)) return undefined;
   try {
-    return await runTest(opened.warehouse, subject, plan, test.error);
-  } finally {
-    await opened.discard();
+    return given.map((table) => (table.isInferred ? givenTable(table.name, table.written, undefined) : table));
+  } catch (error) {
+    if (error instanceof UserError) return undefined;
+    throw error;
   }
 }
 

@@ -3,7 +3,9 @@ import type { Warehouse } from '../../lib/ports/warehouse.ts';
 import { splitName } from '../../lib/sql/paths.ts';
 import { quoteTable } from '../../lib/sql/quote.ts';
 import { warn } from '../terminal/output.ts';
+import { sourceProvider } from './absent-sources.ts';
 import { execute } from './execute.ts';
+import type { KnownTables } from './known-tables.ts';
 import { redirect } from './redirect.ts';
 
 /** A warehouse that starts empty and that no other test sees. */
@@ -16,13 +18,13 @@ export interface TestWarehouse {
  * A test warehouse inside a real project. Each dataset that the SQL names gets a throwaway one of its own, so that tables keep
  * their names, on which wildcards and implicit aliases depend. All that is sent passes through here, ours included.
  */
-export function throwawayIn(real: Warehouse): TestWarehouse {
+export function throwawayIn(real: Warehouse, known: KnownTables): TestWarehouse {
   const prefix = `noroshi_test_${nonce()}`;
   const datasets = new Map<string, string>();
   const created = new Map<string, Promise<unknown>>();
 
   const moved = (name: string): string => {
-    const { project = '', dataset, rest } = splitName(name);
+    const { project = '', dataset, rest } = splitName(known.canonical(name));
     const key = `${project}.${dataset}`;
     if (!datasets.has(key)) datasets.set(key, `${prefix}_${datasets.size + 1}`);
     return `${datasets.get(key)}.${rest}`;
@@ -36,11 +38,14 @@ export function throwawayIn(real: Warehouse): TestWarehouse {
     await Promise.all(created.values());
   };
 
-  return {
+  const provideSources = sourceProvider(known, (sql, place) => execute(throwaway.warehouse, sql, place));
+
+  const throwaway: TestWarehouse = {
     warehouse: {
       async start(id, request) {
         if (request.kind !== 'query') throw new Error('A test loads no files.');
         const sql = redirect(request.sql, moved);
+        await provideSources(request.sql);
         await createDatasets();
         return real.start(id, { ...request, sql });
       },
@@ -60,4 +65,5 @@ export function throwawayIn(real: Warehouse): TestWarehouse {
       await Promise.all(drops);
     },
   };
+  return throwaway;
 }

@@ -1,7 +1,7 @@
 import { type LocalWarehouse, openLocalWarehouse } from '../../lib/local/warehouse.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { respell } from '../../lib/compiler/naming.ts';
 import { openBackend } from '../backend/backend.ts';
+import type { Subject } from './run-test.ts';
 import { type TestWarehouse, throwawayIn } from './throwaway.ts';
 
 /** Where tests get their empty warehouses. */
@@ -9,7 +9,7 @@ export interface TestWarehouses {
   inRealProject: boolean;
   /** How many may be open at a time. */
   atOnce: number;
-  open(manifest: Manifest): Promise<TestWarehouse>;
+  open(subject: Subject): Promise<TestWarehouse>;
   close(): Promise<void>;
 }
 
@@ -21,26 +21,37 @@ const AT_ONCE_LOCALLY = 3;
 export async function openTestWarehouses(env: string | undefined): Promise<TestWarehouses> {
   if (env !== undefined) {
     const backend = await openBackend({ env, state: '' });
-    const open = async (): Promise<TestWarehouse> => throwawayIn(backend.ports.warehouse);
+    const open = async ({ known }: Subject): Promise<TestWarehouse> => throwawayIn(backend.ports.warehouse, known);
     return { inRealProject: true, atOnce: AT_ONCE_ON_BIGQUERY, open, close: () => backend.close() };
   }
   return localWarehouses();
 }
 
+/** A warehouse in memory, and the pipeline whose test it serves now. */
+interface Slot {
+  warehouse: LocalWarehouse;
+  subject: Subject;
+}
+
+async function openSlot(subject: Subject): Promise<Slot> {
+  const warehouse = await openLocalWarehouse({
+    respellDynamic: (sql) => respell(sql, [slot.subject.manifest]),
+    sources: { scopes: () => (slot.subject.known.scope ? [slot.subject.known.scope] : []) },
+  });
+  const slot: Slot = { warehouse, subject };
+  return slot;
+}
+
 /** A warehouse is emptied and used again, which is far faster than opening one. */
 function localWarehouses(): TestWarehouses {
-  const idle: { warehouse: LocalWarehouse; underTest: Manifest[] }[] = [];
-  async function openAnother(): Promise<(typeof idle)[number]> {
-    const underTest: Manifest[] = [];
-    return { underTest, warehouse: await openLocalWarehouse({ respellDynamic: (sql) => respell(sql, underTest) }) };
-  }
+  const idle: Slot[] = [];
   return {
     inRealProject: false,
     atOnce: AT_ONCE_LOCALLY,
-    async open(manifest) {
-      const taken = idle.pop() ?? (await openAnother());
-      const { warehouse, underTest } = taken;
-      underTest[0] = manifest;
+    async open(subject) {
+      const taken = idle.pop() ?? (await openSlot(subject));
+      const { warehouse } = taken;
+      taken.subject = subject;
       return { warehouse, discard: () => warehouse.clear().finally(() => idle.push(taken)) };
     },
     async close() {

@@ -10,7 +10,7 @@ import { CompileError, Findings, type Note } from '../problems.ts';
 import type { LoadedPipeline, Project } from '../driver/project.ts';
 import { PipelineCatalog, type Written } from './catalog.ts';
 import { checkJob, type JobCheck, type Lookup } from './check-job.ts';
-import { readSourceFiles, type Source, Sources } from './sources.ts';
+import { readSourceFiles, Sources } from './sources.ts';
 
 /** How much of the SQL could be checked. */
 export interface Coverage {
@@ -25,7 +25,7 @@ export interface Coverage {
 /** The columns of everything that one pipeline can name. */
 export interface Schemas {
   /** All that its `sources:` declare. */
-  sources(): Source[];
+  sources: Sources;
   /**
    * A table or view as it stands once all jobs have run, by a name that `reads` or `writes` has in the manifest, or
    * that the SQL has. If `isOpen` it may have more columns, and a column's type may be UNKNOWN.
@@ -165,7 +165,7 @@ class ProjectChecker {
 
 function schemasOf({ catalog }: PipelineState): Schemas {
   return {
-    sources: () => catalog.sources.all(),
+    sources: catalog.sources,
     table: (name) => catalog.table(name.split('.')),
     declared: (name) => catalog.sources.tables(name).at(-1),
   };
@@ -203,7 +203,7 @@ function notesGivenSources(notes: Note[], { schemas }: Checked): Note[] {
     if (note.table === undefined) return note;
     const known = schemas.get(note.pipeline!)!;
     if (known.declared(note.table)) return [];
-    if (!finders.has(known)) finders.set(known, similarNameFinder(known.sources().map(({ name }) => name)));
+    if (!finders.has(known)) finders.set(known, similarNameFinder(known.sources.names));
     const meant = note.kind === 'external' ? finders.get(known)!(note.table) : undefined;
     if (meant === undefined) return note;
     return meant === note.table

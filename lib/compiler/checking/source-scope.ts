@@ -8,11 +8,11 @@ export class SourceScope {
   private readonly home: string | undefined;
   private readonly writes: ReadonlySet<string>;
 
-  /** `writes` has the tables that the pipeline's jobs write. */
-  constructor(sources: Sources, home: string | undefined, writes: Iterable<string>) {
+  /** `writes` has the tables that jobs write. */
+  constructor(sources: Sources, home: string | undefined, writes: ReadonlySet<string>) {
     this.sources = sources;
     this.home = home;
-    this.writes = new Set(writes);
+    this.writes = writes;
   }
 
   /** For a wildcard, the last of the tables that it matches. */

@@ -171,8 +171,8 @@ function mergeStatement(write: Commit): string {
   ].join('\n');
 }
 
-/** Holds for every row, and satisfies `require_partition_filter`. */
-function anyPartition(column: string): string {
+/** Holds for every row of `target`, and satisfies `require_partition_filter`. */
+export function anyPartition(column: string): string {
   const name = `target.${quoteName(column)}`;
   return `(${name} IS NULL OR ${name} IS NOT NULL)`;
 }
