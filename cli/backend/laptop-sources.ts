@@ -30,6 +30,7 @@ interface StoredPipeline {
 interface StoredDeclarations {
   texts: [file: string, text: string][];
   index: SourceIndex;
+  home: string | undefined;
   /** The mistakes that kept statements out of the index. */
   problems: string[];
 }
@@ -65,7 +66,8 @@ class Folder<Value> {
     const file = this.fileOf(name);
     if (!this.has(name)) return undefined;
     const { format, value } = JSON.parse(readFileSync(file, 'utf8')) as { format: number; value: Value };
-    if (format > FORMAT) throw new UserError(`It has format ${format}, from a newer noroshi. Upgrade this one.`, { file });
+    if (format > FORMAT)
+      throw new UserError(`It has format ${format}, from a newer noroshi. Upgrade this one.`, { file });
     return value;
   }
 
@@ -111,7 +113,7 @@ function sourceFileReader(): (context: Context) => SourceFiles {
 function indexed({ texts, home, findings }: SourceFiles): StoredDeclarations {
   const sources = new Sources(texts, home);
   const problems = [...findings.problems, ...sources.problemsSoFar].map(({ message }) => message);
-  return { texts: [...texts], index: sources.index(), problems };
+  return { texts: [...texts], index: sources.index(), home, problems };
 }
 
 function linksOf({ pipeline, jobs, naming }: Manifest): StoredPipeline {
@@ -164,10 +166,10 @@ export function keptSources(stateDir: string): SourceOptions {
   const opened = new Map<string, Sources>();
   const byPipeline = new Map<string, { version: string; scopes: SourceScope[] }>();
 
-  function open(name: string, home: string | undefined): Sources | undefined {
+  function open(name: string): Sources | undefined {
     const stored = opened.has(name) ? undefined : declarations.read(name);
     for (const problem of stored?.problems ?? []) sayOnce(`warning: ${problem}`);
-    if (stored) opened.set(name, new Sources(new Map(stored.texts), home, stored.index));
+    if (stored) opened.set(name, new Sources(new Map(stored.texts), stored.home, stored.index));
     return opened.get(name);
   }
 
@@ -178,7 +180,7 @@ export function keptSources(stateDir: string): SourceOptions {
     // A set's iterator also visits what is added on the way.
     for (const name of names) {
       const { declarations: file, home, writes = [], upstream = [] } = pipelines.read(name) ?? {};
-      const sources = file && open(file, home);
+      const sources = file && open(file);
       if (sources) scopes.push(new SourceScope(sources, home, written));
       for (const table of writes) written.add(table);
       for (const above of upstream) names.add(above);
@@ -190,7 +192,8 @@ export function keptSources(stateDir: string): SourceOptions {
     scopes(pipeline) {
       if (pipeline === undefined) return scopesOf(pipelines.names());
       const version = pipelines.version(pipeline);
-      if (byPipeline.get(pipeline)?.version !== version) byPipeline.set(pipeline, { version, scopes: scopesOf([pipeline]) });
+      if (byPipeline.get(pipeline)?.version !== version)
+        byPipeline.set(pipeline, { version, scopes: scopesOf([pipeline]) });
       return byPipeline.get(pipeline)!.scopes;
     },
     onUse(name, use) {

@@ -19,7 +19,10 @@ export async function readRespelling(ports: ReadPorts): Promise<(sql: string) =>
 
 /** The laptop's tables. If another process holds them, says which and waits. */
 export async function openStateWarehouse(stateDir: string, respellDynamic: Respelling): Promise<LocalWarehouse> {
-  const [{ openLocalWarehouse }, { keptSources }] = await Promise.all([import('../../lib/local/warehouse.ts'), import('./laptop-sources.ts')]);
+  const [{ openLocalWarehouse }, { keptSources }] = await Promise.all([
+    import('../../lib/local/warehouse.ts'),
+    import('./laptop-sources.ts'),
+  ]);
   return openLocalWarehouse({
     path: join(stateDir, 'warehouse.duckdb'),
     respellDynamic,

@@ -7,7 +7,6 @@ import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions
 import { colours, print, printable, printJson } from '../terminal/output.ts';
 import { readPipelines } from '../project/read-pipelines.ts';
 import { toJUnit } from '../testing/junit.ts';
-import { KnownTables, schemaFinder } from '../testing/known-tables.ts';
 import type { TestResult } from '../testing/result.ts';
 import { openTestWarehouses, type TestWarehouses } from '../testing/warehouses.ts';
 import { findTests, resultOf } from '../testing/suite.ts';
@@ -34,9 +33,8 @@ export default async function test(path: string, options: Options): Promise<Exit
 async function runSuite(path: string, options: Options, warehouses: TestWarehouses, round?: Round): Promise<ExitCode> {
   const started = performance.now();
   const { only = '', format, dataset } = options;
-  const { pipelines, project } = readPipelines(path, { dataset, onRead: round?.watchAlso });
-  const schemasOf = schemaFinder(project);
-  const tests = pipelines.flatMap(({ manifest, folder }) => findTests({ manifest, folder, known: new KnownTables(project, manifest, schemasOf) })).filter(({ name, file }) => name.includes(only) || file.includes(only));
+  const compiled = readPipelines(path, { dataset, onRead: round?.watchAlso });
+  const tests = findTests(compiled).filter(({ name, file }) => name.includes(only) || file.includes(only));
   if (tests.length === 0 && !options.ifAny) {
     const looked = only === '' ? "Tests are .yaml files in a pipeline's tests/ folder." : `None matches "${only}".`;
     throw new UserError(`Found no tests in ${path}. ${looked}`);

@@ -78,7 +78,10 @@ export async function withSession<T>(
 
 /** Compiles the pipelines under `path`, and makes them the laptop's current revisions. */
 export async function publishFiles(ports: Engine, path: string, { dataset, state }: SharedOptions): Promise<Graph[]> {
-  const [{ readPipelines }, { keepSources }] = await Promise.all([import('../project/read-pipelines.ts'), import('../backend/laptop-sources.ts')]);
+  const [{ readPipelines }, { keepSources }] = await Promise.all([
+    import('../project/read-pipelines.ts'),
+    import('../backend/laptop-sources.ts'),
+  ]);
   const compiled = readPipelines(path, { dataset });
   const { pipelines } = compiled;
   keepSources(state, compiled);

@@ -17,7 +17,10 @@ function creationOf(name: string, source: Source): string {
  * BigQuery knows nothing of `sources:`. This gives a function to call with all SQL before it is sent, which first
  * `create`s each source that the SQL uses and that is not there yet. What `create` sends must pass through it too.
  */
-export function sourceProvider(known: KnownTables, create: (sql: string, place: Place) => Promise<unknown>): (sql: string) => Promise<void> {
+export function sourceProvider(
+  known: KnownTables,
+  create: (sql: string, place: Place) => Promise<unknown>,
+): (sql: string) => Promise<void> {
   const present = new Set<string>();
   return async (sql) => {
     if (!known.scope) return;

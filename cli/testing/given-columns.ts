@@ -35,7 +35,8 @@ export interface GivenTable {
   isInferred: boolean;
 }
 
-const isPartition = (name: string): boolean => sameName(name, PARTITION_DATE.name) || sameName(name, PARTITION_TIME.name);
+const isPartition = (name: string): boolean =>
+  sameName(name, PARTITION_DATE.name) || sameName(name, PARTITION_TIME.name);
 
 function declaredType({ text, place }: Named): Type {
   try {
@@ -58,10 +59,16 @@ function checkNames(row: WrittenMap, fields: readonly Field[], owner: string, is
       continue;
     }
     const names = fields.flatMap(({ name }) => name ?? []);
-    const nearMiss = didYouMean(key, names.filter((name) => !keys.some((other) => sameName(name, other))));
+    const nearMiss = didYouMean(
+      key,
+      names.filter((name) => !keys.some((other) => sameName(name, other))),
+    );
     if (!nearMiss && !isStrict) continue;
     const advice = nearMiss || (names.length <= MAX_COLUMNS_LISTED ? ` It has ${names.join(', ')}.` : '');
-    throw new UserError(`${owner} has no column ${key}.${advice} If it is meant, give its type under \`columns:\`.`, value.place);
+    throw new UserError(
+      `${owner} has no column ${key}.${advice} If it is meant, give its type under \`columns:\`.`,
+      value.place,
+    );
   }
 }
 
@@ -74,7 +81,8 @@ function checkNamesIn(value: Written, type: Type, owner: string, isStrict: boole
 function checkColumnNames(written: WrittenTable, { table, origin }: KnownTable): void {
   const typed = Array.from(written.types, ([name, type]) => ({ name, type: declaredType(type) }));
   const fields = [...typed, ...table.columns.filter(({ name }) => !typed.some((own) => sameName(own.name, name)))];
-  const partitions = origin === 'source' && !table.isView ? (table.pseudocolumns ?? []) : [PARTITION_DATE, PARTITION_TIME];
+  const partitions =
+    origin === 'source' && !table.isView ? (table.pseudocolumns ?? []) : [PARTITION_DATE, PARTITION_TIME];
   // A CSV file may have a header and no rows.
   const { place } = written.name;
   const header = new Map(written.columns.map((name): [string, Written] => [name, { kind: 'null', place }]));
@@ -94,7 +102,12 @@ function allFit(values: (Written | undefined)[], type: Type): boolean {
 }
 
 /** A column that the test names. `known` is its type, as far as the table's origin tells. */
-function writtenColumn(key: string, written: WrittenTable, known: Type | undefined, isInferred: boolean): Pick<GivenColumn, 'type' | 'isGuessed'> {
+function writtenColumn(
+  key: string,
+  written: WrittenTable,
+  known: Type | undefined,
+  isInferred: boolean,
+): Pick<GivenColumn, 'type' | 'isGuessed'> {
   const stated = written.types.get(key);
   if (stated) return { type: declaredType(stated) };
   const values = written.rows.map((row) => row.entries.get(key));
@@ -129,7 +142,8 @@ export function givenTable(name: string, written: WrittenTable, known: KnownTabl
     throw new UserError(`A table with no rows needs its columns. ${advice}`, written.name.place);
   }
   const pseudocolumns = known?.table.pseudocolumns?.filter((column) => isPartition(column.name)) ?? [];
-  if (pseudocolumns.length === 0 && written.columns.some(isPartition)) pseudocolumns.push(PARTITION_TIME, PARTITION_DATE);
+  if (pseudocolumns.length === 0 && written.columns.some(isPartition))
+    pseudocolumns.push(PARTITION_TIME, PARTITION_DATE);
   // The declaration's clauses may not suit a column whose type the test has changed.
   const isRetyped = known?.table.columns.some(
     (column) => !columns.some(({ name: own, type }) => own === column.name && sameType(type, column.type)),

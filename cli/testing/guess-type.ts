@@ -43,4 +43,3 @@ export function guessType(all: (Written | undefined)[]): Type | undefined {
   const [kind] = LOOKS.find((each) => values.every((value) => fits(value, ...each))) ?? [];
   return kind ? { kind } : STRING;
 }
-

@@ -1,6 +1,6 @@
 import { checkProject, type Schemas } from '../../lib/compiler/checking/check.ts';
 import { SourceScope } from '../../lib/compiler/checking/source-scope.ts';
-import type { Source } from '../../lib/compiler/checking/sources.ts';
+import type { Source, Sources } from '../../lib/compiler/checking/sources.ts';
 import type { LoadedPipeline, Project } from '../../lib/compiler/driver/project.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import type { Table } from '../../lib/sql/analysis/catalog.ts';
@@ -30,7 +30,14 @@ function reshapes(job: Job, name: string): boolean {
 /** Gives a function that checks the project when it is first called. Tests that give only unknown tables never do. */
 export function schemaFinder(project: Project): (pipeline: string) => Schemas {
   let schemas: Map<string, Schemas> | undefined;
-  return (pipeline) => (schemas ??= checkProject(project).schemas).get(pipeline)!;
+  const reported = new Set<Sources>();
+  return (pipeline) => {
+    const found = (schemas ??= checkProject(project).schemas).get(pipeline)!;
+    const { sources } = found;
+    if (!reported.has(sources)) for (const { message } of sources.problems) warn(`warning: ${message}`);
+    reported.add(sources);
+    return found;
+  };
 }
 
 /** What one pipeline's tests can know of its tables, from its sources and its jobs. */
@@ -49,7 +56,6 @@ export class KnownTables {
     this.wildcards = [...new Set(manifest.jobs.flatMap(({ reads }) => reads.filter((name) => name.endsWith('*'))))];
     if (this.loaded.context.sourceFiles.size === 0) return;
     const { sources } = this.schemas();
-    for (const { message } of sources.problems) warn(`warning: ${message}`);
     this.scope = new SourceScope(sources, manifest.naming?.home, new Set(project.writers.byTable.keys()));
   }
 
@@ -71,7 +77,9 @@ export class KnownTables {
       return source?.table && { table: source.table, origin: 'source', source };
     }
     const table = this.schemas().table(name);
-    const kinds = written.flatMap((each) => writers.of(each)).flatMap(({ parsed }) => (parsed?.table ? parsed.kind : []));
+    const kinds = written
+      .flatMap((each) => writers.of(each))
+      .flatMap(({ parsed }) => (parsed?.table ? parsed.kind : []));
     if (!table) return undefined;
     if (source && kinds.length === 0) return { table, origin: 'source', source };
     return { table, origin: kinds.includes('ingest') ? 'ingest' : 'inferred' };

@@ -39,7 +39,10 @@ export async function runTest(
   expectedError: string | undefined,
 ): Promise<Outcome> {
   const { manifest } = subject;
-  const creations = given.map((table) => ({ table: table.written, statements: creationOf(table, plan.runs[0]!, manifest.calendar.timezone) }));
+  const creations = given.map((table) => ({
+    table: table.written,
+    statements: creationOf(table, plan.runs[0]!, manifest.calendar.timezone),
+  }));
   for (const dataset of new Set([STAGING_DATASET, ...[...plan.given.keys()].map(datasetOf)])) {
     await warehouse.ensureDataset(dataset);
   }

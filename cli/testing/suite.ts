@@ -1,9 +1,11 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import type { Compiled } from '../../lib/compiler/driver/compile.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { readText } from '../project/read-text.ts';
 import { givenTable, type GivenTable } from './given-columns.ts';
+import { KnownTables, schemaFinder } from './known-tables.ts';
 import { planTest, type Plan, templatesOf } from './plan.ts';
 import { redirect } from './redirect.ts';
 import type { TestResult } from './result.ts';
@@ -21,10 +23,19 @@ export interface FoundTest {
   document: Written | UserError;
 }
 
-export function findTests(subject: Subject): FoundTest[] {
+/** The tests of all the compiled pipelines. */
+export function findTests({ pipelines, project }: Compiled): FoundTest[] {
+  const schemasOf = schemaFinder(project);
+  return pipelines
+    .filter(({ folder }) => existsSync(join(folder, 'tests')))
+    .flatMap(({ manifest, folder }) =>
+      testsOf({ manifest, folder, known: new KnownTables(project, manifest, schemasOf) }),
+    );
+}
+
+function testsOf(subject: Subject): FoundTest[] {
   const folder = join(subject.folder, 'tests');
-  const names = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
-  return names
+  return readdirSync(folder, { recursive: true, encoding: 'utf8' })
     .filter((name) => /\.ya?ml$/i.test(name) && !basename(name).startsWith('.'))
     .sort()
     .flatMap((name): FoundTest[] => {
@@ -64,7 +75,9 @@ async function problemsOf({ subject, document }: FoundTest, warehouses: TestWare
       await opened.discard();
     }
   }
-  const given = Array.from(plan.given, ([name, table]) => givenTable(name, table, subject.known.table(name, plan.jobs)));
+  const given = Array.from(plan.given, ([name, table]) =>
+    givenTable(name, table, subject.known.table(name, plan.jobs)),
+  );
   const { problems, hasFailedJob } = await run(given);
   const guessed = hasFailedJob ? withInferredGuessed(given) : undefined;
   return guessed && (await run(guessed)).problems.length === 0 ? [] : problems;

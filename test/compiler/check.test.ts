@@ -197,7 +197,7 @@ describe('sources', () => {
   test('the schemas give each source, and each table as the jobs leave it', () => {
     const files = { 'd/a.sql': 'FROM raw.recent', 'd/s.sql': 'ALTER TABLE raw.orders ADD COLUMN extra BOOL' };
     const schemas = checkProject(projectOf(withSources(DDL, files))).schemas.get('p');
-    expect(schemas.sources().map(({ name }) => name)).toEqual([
+    expect(schemas.sources.all().map(({ name }) => name)).toEqual([
       'raw.recent',
       'acme.raw.orders',
       'raw.events_*',

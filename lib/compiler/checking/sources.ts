@@ -207,7 +207,10 @@ export class Sources {
   index(): SourceIndex {
     return [...this.declared.values()]
       .flat()
-      .map(({ name, declarations }) => [name, declarations.map(({ file, statement }) => [file, statement.start, statement.end])]);
+      .map(({ name, declarations }) => [
+        name,
+        declarations.map(({ file, statement }) => [file, statement.start, statement.end]),
+      ]);
   }
 
   /** The mistakes in the files' syntax, and in the declarations that have been asked for. */

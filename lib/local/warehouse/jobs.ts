@@ -221,7 +221,12 @@ export class DuckWarehouse implements LocalWarehouse {
     return outcome;
   }
 
-  private async withEngine<T>(id: string, pipeline: string | undefined, signal: AbortSignal, work: (engine: DuckEngine) => Promise<T>): Promise<T> {
+  private async withEngine<T>(
+    id: string,
+    pipeline: string | undefined,
+    signal: AbortSignal,
+    work: (engine: DuckEngine) => Promise<T>,
+  ): Promise<T> {
     const sources = new JobSources(this.sources, this.project, pipeline);
     const engine = new DuckEngine(this.database, sources, this.project, id, signal);
     engine.respellDynamic = this.respellDynamic;

@@ -72,7 +72,7 @@ export function planSources({ lookup, emitter, steps, writes }: Draft): void {
     if (!written && steps.length === 0) continue;
     refuseCollation(source!);
     steps.unshift({ sql: creationSql(key, entry) });
-    if (written) writes.set(key, { ...written, createdAt: Number(emitter.bindings.now / 1000n) });
+    if (written?.kind === 'TABLE') writes.set(key, { ...written, createdAt: Number(emitter.bindings.now / 1000n) });
     lookup.sources.report(found, 'created');
   }
 }

@@ -152,7 +152,9 @@ const isFalse = (condition: Expr): boolean => condition.kind === 'literal' && co
 
 /** Whether a statement may read a table that requires a filter. */
 const applies = ({ lookup }: Draft): boolean =>
-  [...lookup.seen.values(), ...Array.from(lookup.declared.values(), ({ entry }) => entry)].some((entry) => entry?.kind === 'TABLE' && entry.requiresFilter);
+  [...lookup.seen.values(), ...Array.from(lookup.declared.values(), ({ entry }) => entry)].some(
+    (entry) => entry?.kind === 'TABLE' && entry.requiresFilter,
+  );
 
 export function checkPartitionFilters(nodes: Node[], draft: Draft): void {
   if (applies(draft)) for (const node of nodes) new FilterCheck(draft).node(node);

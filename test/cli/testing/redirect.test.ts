@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { redirect } from '../../cli/testing/redirect.ts';
+import { redirect } from '../../../cli/testing/redirect.ts';
 
 const moved = (sql: string) => redirect(sql, (name) => `moved.${name.split('.').at(-1)}`, 'job.sql');
 
