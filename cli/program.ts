@@ -33,6 +33,14 @@ function exitOnceWritten(): void {
   process.stderr.write('', () => process.stdout.write('', () => process.exit()));
 }
 
+/**
+ * A command that ends within a second spends a third of its CPU time on optimising code, most of it on inlining that
+ * never pays off. From Node 22 on, changing a flag would void the compile cache, so V8 is left as it is there.
+ */
+function optimiseLess(): void {
+  if (!('enableCompileCache' in module)) process.getBuiltinModule('node:v8').setFlagsFromString('--no-turbo-inlining');
+}
+
 /** Declares a command. Its code is loaded only when it is the one asked for. */
 export function command(
   name: string,
@@ -52,6 +60,7 @@ export function command(
   }
   declared.action(async (...values: unknown[]) => {
     const { default: run, endsWithOutput } = await load();
+    if (endsWithOutput) optimiseLess();
     // The last value is commander's own object.
     process.exitCode = (await run(...(values.slice(0, -1) as never[]))) ?? EXIT.done;
     if (endsWithOutput) exitOnceWritten();
