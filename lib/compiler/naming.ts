@@ -1,7 +1,6 @@
-import { joinName, splitName } from '../sql/paths.ts';
+import { joinName, splitName, withPrefix } from '../sql/paths.ts';
 import type { NameKind } from '../sql/effects/effect.ts';
 import type { Manifest, Mapping } from './manifest.ts';
-import { withPrefix } from './sorted-names.ts';
 import { renameAll, type Renamer } from './sql-text.ts';
 
 export function ownValue(record: Record<string, string> | undefined, key: string): string | undefined {

@@ -73,6 +73,12 @@ describe('jobs', () => {
     expect(errors(files)).toEqual(matching(/a.sql:4:29 /, /b.sql:1:50 /));
   });
 
+  test('a script is checked against its tables as it finds them, not as it leaves them', () => {
+    const sql = 'CREATE OR REPLACE TABLE d.t AS SELECT a FROM d.t WHERE b > (SELECT MAX(n) FROM d.z)';
+    const files = { 'd/s.sql': header('wait: [{job: d.z, runs: -1}]', sql), 'd/z.sql': 'SELECT 1 AS n FROM d.t' };
+    expect(errors(files)).toEqual([]);
+  });
+
   test("ingests' columns, routines and wildcards are known", () => {
     const files = {
       'pipeline.yaml': "ingest:\n  raw.t: {files: '{date}.csv', columns: {id: INT64}, cluster_by: [_run, di]}",

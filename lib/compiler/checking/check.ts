@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Table } from '../../sql/analysis/catalog.ts';
+import type { Catalog, Table } from '../../sql/analysis/catalog.ts';
 import type { Statement } from '../../sql/analysis/statement-tree.ts';
 import type { UserError } from '../../user-error.ts';
 import { type Compiled, compileProject } from '../driver/compile.ts';
@@ -109,10 +109,10 @@ class ProjectChecker {
     if (options.cache) options.cache.sources = shared;
   }
 
-  private analyse(node: JobNode): JobCheck {
-    const { loaded, catalog } = this.states.get(node.pipeline)!;
+  private analyse(node: JobNode, catalog: Catalog = this.states.get(node.pipeline)!.catalog): JobCheck {
+    const { context } = this.states.get(node.pipeline)!.loaded;
     const { onAnalysed } = this.options;
-    const check = checkJob(node.parsed!, loaded.context, catalog, onAnalysed && ((tree) => onAnalysed(node, tree)));
+    const check = checkJob(node.parsed!, context, catalog, onAnalysed && ((tree) => onAnalysed(node, tree)));
     this.checks.set(node, check);
     return check;
   }
@@ -120,8 +120,10 @@ class ProjectChecker {
   private cached(node: JobNode): JobCheck | undefined {
     const { catalog } = this.states.get(node.pipeline)!;
     const check = this.options.cache?.jobs.get(node.parsed!);
-    const keepsNames = (names: Iterable<string>): boolean => [...names].every((name) => node.writes.has(name));
-    return check && keepsNames(check.tables.keys()) && check.lookups.every((one) => stillHolds(one, catalog))
+    const keepsNames = (names: string[]): boolean => names.every((name) => node.writes.has(name));
+    return check &&
+      keepsNames([...check.tables.keys(), ...check.routines.keys()]) &&
+      check.lookups.every((one) => stillHolds(one, catalog))
       ? check
       : undefined;
   }
@@ -142,11 +144,21 @@ class ProjectChecker {
     for (const [name, routine] of routines) if (routine) written.routines.set(name, routine);
   }
 
-  /** Whether it lacked a table that is known by now. What a script finds before it makes a table anew is not known. */
-  private hasLearnt(node: JobNode): boolean {
-    const isKnown = (name: string): boolean =>
-      this.written.tables.has(name) && (node.parsed!.kind !== 'script' || !node.writes.has(name));
-    return this.checks.get(node)!.unknown.some(isKnown);
+  /** Checks a job again if it lacked a table that is known by now. All else stands as it did at the job's turn. */
+  private recheck(node: JobNode): JobCheck | undefined {
+    const { unknown, lookups } = this.checks.get(node)!;
+    // What a script finds before it makes a table anew is not what it leaves.
+    const isOwn = (name: string): boolean => node.parsed!.kind === 'script' && node.writes.has(name);
+    const learnt = unknown.filter((name) => this.written.tables.has(name) && !isOwn(name));
+    if (learnt.length === 0) return undefined;
+    const { catalog } = this.states.get(node.pipeline)!;
+    const before = new Map(lookups.flatMap((lookup) => (lookup.kind === 'table' ? [[lookup.name, lookup.found]] : [])));
+    for (const name of learnt) before.delete(name);
+    return this.analyse(node, {
+      nameOf: (path) => catalog.nameOf(path),
+      table: (path) => (before.has(catalog.nameOf(path)) ? before.get(catalog.nameOf(path)) : catalog.table(path)),
+      routine: (path) => catalog.routine(path),
+    });
   }
 
   run(nodes: JobNode[]): void {
@@ -156,10 +168,11 @@ class ProjectChecker {
       this.options.cache?.jobs.set(node.parsed!, check);
       this.apply(node, check);
       // A SELECT that reads its own table finds there the columns that it writes.
-      if (this.hasLearnt(node)) this.apply(node, this.analyse(node));
+      const again = this.recheck(node);
+      if (again) this.apply(node, again);
     }
     // A job that reads the previous run's rows may come before their writer.
-    for (const node of nodes) if (this.hasLearnt(node)) this.analyse(node);
+    for (const node of nodes) this.recheck(node);
   }
 }
 

@@ -48,6 +48,29 @@ function addLineage(table: TracedTable, { columns, rows }: Lineage, isOpen: bool
   }
 }
 
+/** Of a table that is `open`, the columns that jobs read are known at least by name. Each is one of those under `*`. */
+function addColumnsThatAreRead(tables: Map<string, TracedTable>, open: Set<string>): void {
+  const known = new Set<string>();
+  for (const table of open)
+    for (const { name } of tables.get(table)!.columns) known.add(columnKey({ table, column: name }));
+  const rests = new Map([...open].map((table) => [table, tables.get(table)!.columns.find(({ name }) => name === '*')]));
+  const add = (source: SourceColumn): void => {
+    const pending = [source];
+    for (const { table, column } of pending) {
+      const key = open.has(table) && columnKey({ table, column });
+      if (!key || known.has(key)) continue;
+      known.add(key);
+      const from = (rests.get(table)?.from ?? []).map((one) => (one.column === '*' ? { ...one, column } : one));
+      tables.get(table)!.columns.push({ name: column, type: UNKNOWN, description: undefined, from });
+      pending.push(...from);
+    }
+  };
+  for (const { columns, rows } of open.size > 0 ? tables.values() : []) {
+    for (const { from } of columns) from.forEach(add);
+    rows.forEach(add);
+  }
+}
+
 /** Every table that a job writes, in the order of the jobs, and then those that they read. */
 export function traceProject(project: Project): { tables: Map<string, TracedTable>; checked: Checked } {
   const traced = new Map<JobNode, Map<string, Lineage>>();
@@ -78,15 +101,6 @@ export function traceProject(project: Project): { tables: Map<string, TracedTabl
   }
   for (const node of nodes)
     for (const { name, kind } of node.uses) if (kind === 'table') tableNamed(name, node, undefined);
-  // Of a table with no schema, the columns that jobs read are known at least by name.
-  for (const table of open.size > 0 ? [...tables.values()] : []) {
-    for (const { table: name, column } of [...table.columns.flatMap(({ from }) => from), ...table.rows]) {
-      const columns = open.has(name) ? tables.get(name)!.columns : undefined;
-      if (!columns || columns.some((known) => known.name.toLowerCase() === column.toLowerCase())) continue;
-      const rest = columns.find((known) => known.name === '*');
-      const from = (rest?.from ?? []).map((source) => (source.column === '*' ? { ...source, column } : source));
-      columns.push({ name: column, type: UNKNOWN, description: undefined, from });
-    }
-  }
+  addColumnsThatAreRead(tables, open);
   return { tables, checked };
 }

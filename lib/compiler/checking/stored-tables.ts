@@ -1,5 +1,5 @@
 import type { Table } from '../../sql/analysis/catalog.ts';
-import { withPrefix } from '../sorted-names.ts';
+import { withPrefix } from '../../sql/paths.ts';
 
 /**
  * A table as later jobs see it. A view is read as a table is, so its mistakes are reported once, and lineage goes

@@ -1,11 +1,10 @@
-import { splitName } from '../../sql/paths.ts';
+import { splitName, withPrefix } from '../../sql/paths.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
 import type { Context, ParsedJob } from './parsed-job.ts';
 import type { Use } from './uses.ts';
 import type { Mapping, Naming } from '../manifest.ts';
 import { environmentRenamer, inProject, laptopRenamer, realName } from '../naming.ts';
 import { describePlace } from '../problems.ts';
-import { withPrefix } from '../sorted-names.ts';
 import type { Renamer } from '../sql-text.ts';
 import type { VarValues } from '../vars.ts';
 

@@ -1,4 +1,4 @@
-import { withPrefix } from '../sorted-names.ts';
+import { withPrefix } from '../../sql/paths.ts';
 import type { JobNode } from './node.ts';
 
 const NOBODY: readonly JobNode[] = [];
