@@ -3,10 +3,11 @@ import { anyPartition } from '../../lib/jobs/writing/commit.ts';
 import { datasetOf } from '../../lib/jobs/writing/warehouse-step.ts';
 import { parseTypeText } from '../../lib/local/duckdb/parse.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import type { Warehouse } from '../../lib/ports/warehouse.ts';
+import type { QueryResult, Warehouse } from '../../lib/ports/warehouse.ts';
 import { columnNamed } from '../../lib/jobs/writing/layout.ts';
 import { quoteTable } from '../../lib/sql/quote.ts';
-import { UserError } from '../../lib/user-error.ts';
+import { typeName } from '../../lib/sql/types.ts';
+import { type Place, UserError } from '../../lib/user-error.ts';
 import { datumFromResult, readDatum } from './data.ts';
 import { describeDifference } from './difference.ts';
 import { execute } from './execute.ts';
@@ -61,7 +62,7 @@ export async function runTest(
   for (const [name, table] of plan.expect) {
     // A job that fails may never get as far as creating its table.
     if (failure && table.rows.length === 0 && !(await warehouse.describe(name))) continue;
-    const difference = await compare(warehouse, name, table, manifest.calendar.timezone);
+    const difference = await compare(warehouse, subject, name, table);
     if (difference !== undefined) problems.push(`${table.name.text}: ${difference}`);
   }
   return { problems, hasFailedJob: false };
@@ -93,21 +94,38 @@ async function runJobs(
   return undefined;
 }
 
+async function contentsOf(
+  warehouse: Warehouse,
+  known: KnownTables,
+  name: string,
+  place: Place,
+): Promise<QueryResult | undefined> {
+  const info = await warehouse.describe(name);
+  const declared = known.scope?.source(name)?.table;
+  if (!info && !declared?.isView) {
+    return (
+      declared && {
+        columns: declared.columns.map((column) => ({ name: column.name, type: typeName(column.type) })),
+        rows: [],
+      }
+    );
+  }
+  const filter = info?.requiredFilter === undefined ? '' : ` AS target WHERE ${anyPartition(info.requiredFilter)}`;
+  return warehouse.result(await execute(warehouse, `SELECT * FROM ${quoteTable(name)}${filter}`, place));
+}
+
 async function compare(
   warehouse: Warehouse,
+  { manifest, known }: Subject,
   name: string,
   expected: WrittenTable,
-  timezone: string,
 ): Promise<string | undefined> {
   if (expected.types.size > 0) {
     throw new UserError('An expected table takes its types from the job. Leave `columns:` out.', expected.name.place);
   }
-  const info = await warehouse.describe(name);
-  if (!info) return 'no job wrote this table.';
-  const filter = info.requiredFilter === undefined ? '' : ` AS target WHERE ${anyPartition(info.requiredFilter)}`;
-  const found = await warehouse.result(
-    await execute(warehouse, `SELECT * FROM ${quoteTable(name)}${filter}`, expected.name.place),
-  );
+  const { timezone } = manifest.calendar;
+  const found = await contentsOf(warehouse, known, name, expected.name.place);
+  if (!found) return 'no job wrote this table.';
   const names = expected.columns.length > 0 ? expected.columns : found.columns.map((column) => column.name);
   const absent = names.find((column) => !columnNamed(found.columns, column));
   if (absent) return `it has no column ${absent}, only ${found.columns.map((column) => column.name).join(', ')}.`;

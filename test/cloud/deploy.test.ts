@@ -179,6 +179,17 @@ describeCloud('deploy', () => {
     expect(await cloud.ports.records.list({ changedSince: 0 })).toEqual(records);
   });
 
+  test('refuses what check refuses, and publishes nothing', async () => {
+    const cloud = await services();
+    const misspelt = { ...SALES, 'pipelines/sales/sales/report.sql': 'SELECT nota FROM sales.orders' };
+    const { code, stderr } = await repositoryOn(cloud, misspelt).noroshi('deploy');
+    expect({ code, stderr }).toEqual({
+      code: 2,
+      stderr: expect.stringContaining('report.sql:1:8: Unrecognized name: nota'),
+    });
+    expect(await readCatalogueEntry(cloud.ports, 'sales')).toBeUndefined();
+  });
+
   test('refuses what Terraform has not made', async () => {
     const needy = { ...SALES, 'pipelines/sales/pipeline.yaml': 'dedicated: true\n' };
     expect((await repositoryOn(await services(), needy).noroshi('deploy')).stderr).toContain(

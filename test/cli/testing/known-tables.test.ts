@@ -135,6 +135,12 @@ describe.each([
     expect(found).toContain(`tests/t.yaml:2: ${problem}`);
   });
 
+  test('a source that no job changed may be expected to be empty', async () => {
+    const sql = 'IF FALSE THEN INSERT raw.refunds VALUES (1, 1); END IF';
+    expect(await withSources(sql, 'expect: {raw.refunds: []}')).toBe('passed');
+    expect(await withSources(sql, 'expect: {raw.refunds: [{order_id: 1}]}')).toContain('1 row expected, 0 found');
+  });
+
   test('a required partition filter is required', async () => {
     expect(await withSources('SELECT n FROM raw.visits', giving('raw.visits: []', '[]'))).toContain('without a filter');
   });
