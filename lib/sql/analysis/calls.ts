@@ -15,7 +15,7 @@ import { resolveWindowCall } from './window-calls.ts';
 const EXTRACTED: Partial<Record<string, Type>> = { DATE, TIME, DATETIME };
 
 /** With any other operator a literal NULL can only give NULL, and BigQuery takes it for a mistake. */
-const TAKES_NULL = /^(IS |AND|OR|BETWEEN|EXTRACT)/;
+const TAKES_NULL = /^(IS |AND|OR|BETWEEN|EXTRACT|<<|>>)/;
 
 export function applyBuiltIn(callee: BuiltIn, given: Arguments, safe: boolean, span: ast.Span, context: Context): Expr {
   const match = chooseSignature(callee, given, span, context);
@@ -40,7 +40,8 @@ export function resolveOperator(syntax: ast.Operator, scope: Scope): Expr {
 /** Says whether it reported the name as a slip for a built-in function's. */
 function reportMissing(syntax: ast.Call, context: Context): boolean {
   const { name } = syntax;
-  const family = name.slice(0, name.lastIndexOf('.') + 1).toUpperCase();
+  // In lower case, `net.` or `ml.` is more likely a dataset than a family of built-in functions.
+  const family = name.slice(0, name.lastIndexOf('.') + 1);
   const names = builtInNames('scalar', 'aggregate', 'window').filter((other) => other.startsWith(family));
   const advice = suggestion(context, name, names.concat(family ? [] : (context.catalog.routineNames?.() ?? [])));
   // A name with a dot may be that of a function in a dataset.

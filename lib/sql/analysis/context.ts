@@ -44,6 +44,8 @@ export interface Context {
   mayHaveUnseenTables: boolean;
   /** Likewise for variables, after a DECLARE that could not be parsed. */
   mayHaveUnseenVariables: boolean;
+  /** The statement is in a branch, which may be meant for a table as it was or will be. */
+  isConditional: boolean;
   /** How much more work it may do. Functions that call each other can otherwise take exponential time. */
   fuel: number;
   /** Expressions and queries hold each other; these let their files call each other with no cycle of imports. */

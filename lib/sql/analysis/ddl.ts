@@ -113,6 +113,9 @@ export function resolveCreateView(syntax: ast.StatementOf<'create view'>, contex
     }));
     definitions.checkColumnNames(columns, (i) => listed[i]!.name, context);
     base = { name, columns };
+  } else if (syntax.materialized && query.columns.some((column) => column.name === undefined)) {
+    // BigQuery's own examples leave a column of a materialized view without a name.
+    base = unknownTable(name);
   } else base = definitions.tableOfQuery(name, query, context);
   definitions.resolveLayout(base, syntax, context);
   return { kind: 'create view', span: syntax, syntax, table: { ...base, isView: true, query }, query };
@@ -204,9 +207,10 @@ function alterTable(table: Table, change: ast.Alteration, context: Context): Tab
   }
   if (!('column' in change)) return table;
   const { name } = change.kind === 'add' ? change.column.name : change.column;
+  const isLenient = change.lenient || context.isConditional;
   const index = columns.findIndex((column) => sameName(column.name, name));
   if (change.kind === 'add') {
-    if (index >= 0 && !change.lenient) report(context, change.column.name, `Column already exists: ${name}`);
+    if (index >= 0 && !isLenient) report(context, change.column.name, `Column already exists: ${name}`);
     return index >= 0 ? table : { ...table, columns: [...columns, definitions.declareColumn(change.column, context)] };
   }
   if (index < 0) {
@@ -215,7 +219,7 @@ function alterTable(table: Table, change: ast.Alteration, context: Context): Tab
       name,
       columns.map((column) => column.name),
     );
-    if (!change.lenient && !table.isOpen) report(context, change.column, `Column not found: ${name}${advice}`);
+    if (!isLenient && !table.isOpen) report(context, change.column, `Column not found: ${name}${advice}`);
     return table;
   }
   const column = alterColumn(columns[index]!, change, context);

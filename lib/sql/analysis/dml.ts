@@ -105,10 +105,14 @@ function pathTo(place: Expr): Assignment['path'] | undefined {
   return above && [...above, place.kind === 'field' ? place.index : place];
 }
 
+/** Whether one path leads into the other. Two subscripts are taken to differ. */
+const overlap = (a: Assignment['path'], b: Assignment['path']): boolean =>
+  a.every((step, i) => i >= b.length || step === b[i]);
+
 function resolveAssignments(list: ast.Assignment[], target: TableSource, scope: Scope): Assignment[] {
   const { context } = scope;
   const own = rootScope(context, 'SET', target.names, false);
-  const paths = new Map<Column, string[]>();
+  const paths = new Map<Column, Assignment['path'][]>();
   return list.map((syntax) => {
     const name = assignedName(syntax.target, target);
     if (!name) report(context, syntax.target, 'SET must name a column, or a field or element of one');
@@ -119,15 +123,11 @@ function resolveAssignments(list: ast.Assignment[], target: TableSource, scope: 
     }
     const place = syntax.target.kind === 'name' ? reference(column, syntax.target) : context.expr(syntax.target, own);
     const path = pathTo(place) ?? [-1];
-    const text = `${path.map((step) => (typeof step === 'number' ? step : `@${step.span.start}`)).join('.')}.`.replace(
-      /^\.$/,
-      '',
-    );
     const others = paths.get(column) ?? [];
-    if (place.type.kind !== 'UNKNOWN' && others.some((other) => other.startsWith(text) || text.startsWith(other))) {
+    if (place.type.kind !== 'UNKNOWN' && others.some((other) => overlap(other, path))) {
       report(context, syntax.target, `Update item ${column.name} assigned more than once`);
     }
-    paths.set(column, [...others, text]);
+    paths.set(column, [...others, path]);
     return { column, path, value: resolveValue(syntax.value, place.type, column.name, scope) };
   });
 }

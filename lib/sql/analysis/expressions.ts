@@ -7,18 +7,7 @@ import { applyBuiltIn, resolveCall, resolveOperator } from './calls.ts';
 import { coerce, isEquatable, unify } from './coercion.ts';
 import { invalid, report, spend, suggestion, unknownValue, type Context } from './context.ts';
 import * as literals from './literals.ts';
-import {
-  AMBIGUOUS,
-  columnNames,
-  fieldAt,
-  findEntry,
-  restsOf,
-  spellings,
-  unknownField,
-  valueInRests,
-  valueOf,
-  type Range,
-} from './names.ts';
+import { AMBIGUOUS, columnNames, fieldAt, findColumn, spellings, unknownField, type Range } from './names.ts';
 import { computedAs } from './scans.ts';
 import { findName, isRange, rangeValue, scopeOver, unrecognized, type Scope } from './scope.ts';
 import { resolveMembership, resolveSubquery } from './subqueries.ts';
@@ -72,11 +61,9 @@ function accessField(of: Expr, syntax: FieldSyntax, context: Context): Expr {
 function accessColumn(range: Range, syntax: FieldSyntax, context: Context): Expr {
   if (range.value) return accessField(rangeValue(range, syntax.of), syntax, context);
   const { name } = syntax;
-  const entry = findEntry(range.names, name.toLowerCase());
-  if (entry === AMBIGUOUS) return invalid(context, nameSpan(syntax), `Name ${name} is ambiguous inside ${range.name}`);
-  if (entry) return valueOf(entry, syntax);
-  const rests = restsOf(range.names);
-  if (rests.length > 0) return valueInRests(rests, name, syntax);
+  const found = findColumn(range.names, name, syntax);
+  if (found === AMBIGUOUS) return invalid(context, nameSpan(syntax), `Name ${name} is ambiguous inside ${range.name}`);
+  if (found) return found;
   const advice = suggestion(context, name, spellings(range.names));
   return invalid(context, nameSpan(syntax), `Name ${name} not found inside ${range.name}${advice}`);
 }

@@ -1,5 +1,5 @@
 import type { Type } from '../types.ts';
-import { coerce, isFlexible, mayBeSame } from './coercion.ts';
+import { coerce, isFlexible, isUntyped, mayBeSame } from './coercion.ts';
 import { newColumn, reference, type Context, type Relation } from './context.ts';
 import { fieldAt, relationOf, sourceOf } from './names.ts';
 import { project } from './scans.ts';
@@ -13,7 +13,7 @@ function asSelected(value: Expr, selected: Expr | undefined): Expr {
     const items = selected.items.map((item, i) => asSelected(fieldAt(value, i, item.span), item));
     return { kind: 'struct', span: selected.span, type: value.type, items };
   }
-  return isFlexible(selected) ? selected : { ...value, span: selected.span };
+  return isFlexible(selected) || isUntyped(selected) ? selected : { ...value, span: selected.span };
 }
 
 /** A column as its next user sees it: a selected literal still coerces as one, also as a field of a STRUCT. */

@@ -48,6 +48,7 @@ function newContext(environment: Environment, textLength: number): Context {
     broken: new Set(),
     mayHaveUnseenTables: false,
     mayHaveUnseenVariables: false,
+    isConditional: false,
     fuel: BASE_FUEL + FUEL_PER_CHARACTER * textLength,
     expr: resolveExpression,
     query: resolveQuery,

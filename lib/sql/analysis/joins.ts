@@ -4,19 +4,15 @@ import { typeName } from '../types.ts';
 import { resolveCondition } from './arguments.ts';
 import { applyBuiltIn } from './calls.ts';
 import { isEquatable, unify } from './coercion.ts';
-import { report, suggestion, unknownValue, type Context } from './context.ts';
+import { invalid, report, suggestion, unknownValue, type Context } from './context.ts';
 import {
   AMBIGUOUS,
   beside,
   checkWidth,
-  entryInRest,
   entryOf,
-  findEntry,
+  findColumn,
   findRange,
-  restsOf,
   spellings,
-  valueInRests,
-  valueOf,
   type Entry,
   type Names,
   type Source,
@@ -28,63 +24,64 @@ import type { Computed, Expr, Scan } from './tree.ts';
 const call = (name: string, values: Expr[], span: ast.Span, context: Context): Expr =>
   applyBuiltIn(builtIn(name)!, { values, names: [] }, false, span, context);
 
-interface UsingSide {
-  /** Absent if it is not one column for sure. */
-  entry: Entry | undefined;
-  value: Expr;
-}
-
-function usingSide(syntax: ast.Name, names: Names, side: string, context: Context): UsingSide {
+function usingSide(syntax: ast.Name, names: Names, side: string, context: Context): Expr {
   const { name } = syntax;
-  const entry = findEntry(names, name.toLowerCase());
-  if (entry && entry !== AMBIGUOUS) return { entry, value: valueOf(entry, syntax) };
-  const rests = entry ? [] : restsOf(names);
-  if (rests.length > 0) {
-    return {
-      entry: rests.length === 1 ? entryInRest(rests[0]!, name) : undefined,
-      value: valueInRests(rests, name, syntax),
-    };
-  }
-  const problem = entry
+  const found = findColumn(names, name, syntax);
+  if (found && found !== AMBIGUOUS) return found;
+  const problem = found
     ? `is ambiguous on the ${side} side of the join`
     : `not found on the ${side} side of the join${suggestion(context, name, spellings(names))}`;
-  report(context, syntax, `Column ${name} in USING clause ${problem}`);
-  return { entry: undefined, value: unknownValue(syntax) };
+  return invalid(context, syntax, `Column ${name} in USING clause ${problem}`);
+}
+
+/** What the query sees as `value` under `name`, if that needs no computing. */
+function entryFor(value: Expr, name: string): Entry | undefined {
+  if (value.kind === 'column') return entryOf(value.column, name);
+  if (value.kind !== 'field' || value.of.kind !== 'column') return undefined;
+  return { ...entryOf(value.of.column, name), field: value.index < 0 ? name : value.index, isRest: false };
+}
+
+/** One column of USING: the test that joins on it, and the one value that the query sees for both sides. */
+function joinOn(
+  syntax: ast.Name,
+  type: ast.Join['type'],
+  left: Names,
+  right: Names,
+  context: Context,
+): { test: Expr; value: Expr } {
+  const { name } = syntax;
+  const sides = [usingSide(syntax, left, 'left', context), usingSide(syntax, right, 'right', context)];
+  const count = context.problems.length;
+  const { type: common, values } = unify(sides, `The columns ${name} in USING`, context);
+  if (!isEquatable(common)) {
+    report(context, syntax, `Column ${name} in USING has type ${typeName(common)}, which cannot be compared`);
+  }
+  const isValid = context.problems.length === count;
+  const apply = (operator: string): Expr =>
+    isValid ? call(operator, [...values], syntax, context) : unknownValue(syntax, values);
+  return { test: apply('='), value: type === 'FULL' ? apply('COALESCE') : sides[type === 'RIGHT' ? 1 : 0]! };
 }
 
 /** The columns of USING come first, each once. */
 function joinUsing(
-  join: ast.Join,
+  join: ast.Join & ast.Span,
   left: Names,
   right: Names,
-  span: ast.Span,
   context: Context,
 ): { on: Expr; entries: Entry[]; merged: Computed[] } {
   const merged: Computed[] = [];
   const tests: Expr[] = [];
   const shared = join.using!.map((syntax): Entry => {
-    const { name } = syntax;
-    const sides = [usingSide(syntax, left, 'left', context), usingSide(syntax, right, 'right', context)];
-    const given = sides.map(({ value }) => value);
-    const { type, values } = unify(given, `The columns ${name} in USING`, context);
-    const isFit = isEquatable(type);
-    if (!isFit) report(context, syntax, `Column ${name} in USING has type ${typeName(type)}, which cannot be compared`);
-    const isComparable = isFit && (type.kind !== 'UNKNOWN' || given.some((value) => value.type.kind === 'UNKNOWN'));
-    tests.push(isComparable ? call('=', values, syntax, context) : unknownValue(syntax, values));
-    const kept = sides[join.type === 'RIGHT' ? 1 : 0]!;
-    if (join.type !== 'FULL' && kept.entry) return { ...kept.entry, name };
-    const both = isComparable ? call('COALESCE', values, syntax, context) : unknownValue(syntax, values);
-    merged.push(computedAs(name, join.type === 'FULL' ? both : kept.value));
-    return entryOf(merged.at(-1)!.column);
+    const { test, value } = joinOn(syntax, join.type, left, right, context);
+    tests.push(test);
+    const entry = entryFor(value, syntax.name);
+    if (!entry) merged.push(computedAs(syntax.name, value));
+    return entry ?? entryOf(merged.at(-1)!.column);
   });
   const keys = new Set(shared.map(({ key }) => key));
-
   const others = left.entries.concat(right.entries).filter(({ key }) => !keys.has(key));
-  return {
-    on: tests.length === 1 ? tests[0]! : call('AND', tests, span, context),
-    entries: shared.concat(others),
-    merged,
-  };
+  const on = tests.length === 1 ? tests[0]! : call('AND', tests, join, context);
+  return { on, entries: shared.concat(others), merged };
 }
 
 function checkAliases(left: Names, right: Names, join: ast.Join, context: Context): void {
@@ -105,7 +102,7 @@ export function joinSources(left: Source, right: Source, join: ast.Join & ast.Sp
   }
   const names = beside(left.names, right.names);
   checkWidth(names.entries.length);
-  const using = join.using && joinUsing(join, left.names, right.names, join, context);
+  const using = join.using && joinUsing(join, left.names, right.names, context);
   const on = using?.on ?? (join.on && resolveCondition(join.on, scopeOver(names, outer, 'ON')));
   const columns = left.scan.columns.concat(right.scan.columns);
   const scan: Scan = { kind: 'join', span: join, columns, type, left: left.scan, right: right.scan, on };

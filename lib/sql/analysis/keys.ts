@@ -42,7 +42,12 @@ export class Keys {
   add(key: Computed): void {
     const { value } = key;
     this.list.push(key);
-    if (value.kind === 'unknown' || (value.kind === 'column' && value.type.kind === 'UNKNOWN')) this.isInDoubt = true;
+    // A cast of something unknown may be one that changes nothing.
+    const isVague =
+      value.kind === 'cast'
+        ? value.value.type.kind === 'UNKNOWN'
+        : value.kind === 'column' && value.type.kind === 'UNKNOWN';
+    this.isInDoubt ||= isVague || value.kind === 'unknown';
   }
 
   /** Rewrites `value` in place, and reports each column in it that is no key. */

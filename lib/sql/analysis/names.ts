@@ -150,6 +150,14 @@ export function valueInRests(rests: Entry[], name: string, span: Span): Expr {
   return values.length === 1 ? values[0]! : unknownValue(span, values);
 }
 
+/** A column of one table: one that it lists, or else one of those that are not known. */
+export function findColumn(names: Names, name: string, span: Span): Expr | typeof AMBIGUOUS | undefined {
+  const entry = findEntry(names, name.toLowerCase());
+  if (entry) return entry === AMBIGUOUS ? entry : valueOf(entry, span);
+  const rests = restsOf(names);
+  return rests.length > 0 ? valueInRests(rests, name, span) : undefined;
+}
+
 interface Size {
   fields: number;
   depth: number;

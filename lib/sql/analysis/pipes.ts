@@ -1,7 +1,7 @@
 import type * as ast from '../syntax/ast.ts';
 import { sameName } from '../types.ts';
 import { resolveCondition } from './arguments.ts';
-import { report, spendOnColumns, suggestion, type Context, type Relation } from './context.ts';
+import { report, spendOnColumns, suggestion, unknownRows, type Context, type Relation } from './context.ts';
 import { applyOperator, readTableArgument, resolveJoin } from './from.ts';
 import {
   AMBIGUOUS,
@@ -119,6 +119,10 @@ function resolveAggregate(source: Source, pipe: ast.PipeOf<'aggregate'>, outer: 
     return position(at < 0 ? keys.push(key) - 1 : at, key);
   });
   const items = [...keys, ...pipe.items];
+  if (items.length === 0) {
+    report(outer.context, pipe, 'AGGREGATE needs an aggregate or a key');
+    return unknownRows(pipe, 'AGGREGATE', [source.scan]);
+  }
   const orderBy = items.flatMap((item, i) =>
     item.order ? { ...item.order, value: position(i, item), start: item.start, end: item.end } : [],
   );

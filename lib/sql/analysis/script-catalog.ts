@@ -1,9 +1,12 @@
 import { attempt, fail } from '../error.ts';
-import { sameName, UNKNOWN } from '../types.ts';
+import { sameName, typeName, UNKNOWN } from '../types.ts';
 import type { Catalog, Routine, Table, TableColumn } from './catalog.ts';
 import { isTableKind } from './ddl.ts';
 import type { Statement, StatementOf } from './statement-tree.ts';
 import { unknownTable } from './tables.ts';
+
+const shapeOf = ({ columns, isOpen }: Table): string =>
+  `${columns.map(({ name, type }) => `${name} ${typeName(type)}`).join()}${isOpen ? '*' : ''}`.toLowerCase();
 
 /**
  * One table that stands for any of several, as the shards of a wildcard or what different branches of a script
@@ -11,22 +14,20 @@ import { unknownTable } from './tables.ts';
  */
 export function mergeTables(tables: Table[]): Table {
   const [first] = tables as [Table];
-  const isSame = ({ columns, isOpen }: Table): boolean =>
-    !isOpen === !first.isOpen &&
-    columns.length === first.columns.length &&
-    columns.every(
-      ({ name, type }, i) =>
-        sameName(name, first.columns[i]!.name) && JSON.stringify(type) === JSON.stringify(first.columns[i]!.type),
-    );
-  if (tables.every((table) => table === first || isSame(table))) return first;
+  if (tables.every((table) => table === first)) return first;
+  const { name, pseudocolumns, isView, isTemporary } = first;
+  if (new Set(tables.map(shapeOf)).size === 1) return { ...first, query: undefined };
   const columns = new Map<string, TableColumn>();
   for (const column of tables.flatMap((table) => table.columns)) {
     const other = columns.get(column.name.toLowerCase());
-    const isAgreed = !other || JSON.stringify(other.type) === JSON.stringify(column.type);
+    const isAgreed = !other || typeName(other.type) === typeName(column.type);
     columns.set(column.name.toLowerCase(), isAgreed ? column : { name: column.name, type: UNKNOWN });
   }
-  const { name, pseudocolumns, isView, isTemporary } = first;
   return { name, columns: [...columns.values()], isOpen: true, pseudocolumns, isView, isTemporary };
+}
+
+function loosened(table: Table | undefined): Table | undefined {
+  return table && !table.isOpen && !table.definition ? { ...table, isOpen: true, query: undefined } : table;
 }
 
 /** What a script has done to the catalog so far. Each branch has a layer of its own. */
@@ -168,6 +169,3 @@ export class ScriptCatalog implements Catalog {
     }
   }
 }
-
-const loosened = (table: Table | undefined): Table | undefined =>
-  table && !table.isOpen && !table.definition ? { ...table, isOpen: true, query: undefined } : table;

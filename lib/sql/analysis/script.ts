@@ -4,7 +4,7 @@ import { resolveLooseArguments } from './arguments.ts';
 import type { Routine } from './catalog.ts';
 import { coerce } from './coercion.ts';
 import { resolveCommand } from './commands.ts';
-import { hasRest, report, reporting, suggestion, TooComplex, type Context } from './context.ts';
+import { hasRest, report, reporting, TooComplex, type Context } from './context.ts';
 import { defineRoutine } from './ddl.ts';
 import { declaredType } from './declared-types.ts';
 import { resolveTests, systemVariableType } from './expressions.ts';
@@ -14,18 +14,16 @@ import { NO_NAMES } from './names.ts';
 import { rootScope, type Scope } from './scope.ts';
 import { ScriptCatalog } from './script-catalog.ts';
 import type { ProcedureBody, Statement } from './statement-tree.ts';
-import type { Expr, Variable } from './tree.ts';
-import { walk } from './walk.ts';
+import type { Expr } from './tree.ts';
+import { Variables } from './variables.ts';
 
 /** Dynamic SQL that starts with one of these leaves every table's columns as they are. */
 const KEEPS_SHAPES = /^[\s(]*(SELECT|WITH|FROM|INSERT|UPDATE|DELETE|MERGE|TRUNCATE|EXPORT|GRANT|REVOKE|DROP)\b/i;
 
+/** The literal that some SQL starts with, as in `'SELECT ' || name` or `FORMAT('SELECT %s', name)`. */
 function leadingText(sql: Expr): string {
-  let text: string | undefined;
-  walk(sql, (node) => {
-    if (text === undefined && node.kind === 'literal' && typeof node.value === 'string') text = node.value;
-  });
-  return text ?? '';
+  if (sql.kind === 'call' && ['||', 'CONCAT', 'FORMAT'].includes(sql.name)) return leadingText(sql.args[0]!);
+  return sql.kind === 'literal' && typeof sql.value === 'string' ? sql.value : '';
 }
 
 /** Resolves statements in order, and keeps track of what each leaves for the next. */
@@ -34,25 +32,19 @@ export class ScriptResolver {
   private readonly scope: Scope;
   /** Absent where statements are resolved one at a time, just before they run. */
   private catalog: ScriptCatalog | undefined;
-  /** By name in lower case. */
-  private variables = new Map<string, Variable>();
-  /** The keys of those that the innermost block has declared. */
-  private declared: string[] = [];
-  private seesOuterVariables = true;
+  private readonly variables: Variables;
 
   constructor(context: Context, catalog: ScriptCatalog | undefined) {
     const outer = context.environment;
     this.context = context;
     this.scope = rootScope(context, 'this statement', NO_NAMES, false);
+    this.variables = new Variables(context, outer);
     if (catalog) this.useCatalog(catalog);
     context.environment = {
       catalog: outer.catalog,
       parameter: outer.parameter?.bind(outer),
-      variable: (key) => this.variables.get(key) ?? (this.seesOuterVariables ? outer.variable?.(key) : undefined),
-      variableNames: () => [
-        ...[...this.variables.values()].map(({ name }) => name),
-        ...(outer.variableNames?.() ?? []),
-      ],
+      variable: (key) => this.variables.find(key),
+      variableNames: () => this.variables.names(),
     };
   }
 
@@ -66,7 +58,7 @@ export class ScriptResolver {
   }
 
   statement(syntax: ast.Statement): Statement {
-    const { context, catalog, variables } = this;
+    const { context, catalog } = this;
     const depth = context.expanding.length;
     const hadFuel = context.fuel >= 0;
     try {
@@ -77,11 +69,10 @@ export class ScriptResolver {
       const isTooDeep = error instanceof RangeError && error.message.includes('call stack');
       // Inside a procedure that is called, it is the call that gives up.
       if (!(error instanceof TooComplex || isTooDeep) || depth > 0) throw error;
-      if (hadFuel)
-        report(context, syntax, isTooDeep ? 'This statement is nested too deeply to analyse' : error.message);
+      const problem = isTooDeep ? 'This statement is nested too deeply to analyse' : error.message;
+      if (hadFuel) report(context, syntax, problem);
       context.expanding.length = 0;
       context.mayHaveUnseenTables = true;
-      this.variables = variables;
       if (catalog) this.useCatalog(catalog);
       catalog?.loosen();
       return { kind: 'other', span: syntax, syntax, parts: [] };
@@ -92,24 +83,17 @@ export class ScriptResolver {
   private either<T>(branches: (() => T)[]): T[] {
     const { catalog } = this;
     if (!catalog) return branches.map((branch) => branch());
+    const { isConditional } = this.context;
     const layers = branches.map(() => catalog.branch());
+    this.context.isConditional = true;
     const results = branches.map((branch, i) => {
       this.useCatalog(layers[i]!);
       return branch();
     });
+    this.context.isConditional = isConditional;
     catalog.merge(layers);
     this.useCatalog(catalog);
     return results;
-  }
-
-  /** The variables that `resolve` declares last only as long as it does. */
-  private inBlock<T>(resolve: () => T): T {
-    const outer = this.declared;
-    this.declared = [];
-    const result = resolve();
-    for (const key of this.declared) this.variables.delete(key);
-    this.declared = outer;
-    return result;
   }
 
   /** A later turn of a loop may read a temporary table that an earlier one made. */
@@ -130,39 +114,15 @@ export class ScriptResolver {
     return syntax && this.value(syntax, BOOL, 'The condition');
   }
 
-  private declare(syntax: ast.Name, type: Type): Variable {
-    const variable = { name: syntax.name, type: withoutLimits(type) };
-    const key = syntax.name.toLowerCase();
-    if (this.context.environment.variable!(key))
-      report(this.context, syntax, `Variable '${syntax.name}' redeclaration`);
-    else this.declared.push(key);
-    this.variables.set(key, variable);
-    return variable;
-  }
-
-  private variableNamed(syntax: ast.Name): Variable {
-    const { context } = this;
-    const { name } = syntax;
-    const found = context.environment.variable!(name.toLowerCase());
-    if (!found && !context.mayHaveUnseenVariables) {
-      report(
-        context,
-        syntax,
-        `Undeclared variable: ${name}${suggestion(context, name, context.environment.variableNames!())}`,
-      );
-    }
-    return found ?? { name, type: UNKNOWN };
-  }
-
   private resolveDeclare(syntax: ast.StatementOf<'declare'>): Statement {
     const type = syntax.type && declaredType(syntax.type);
     const value = syntax.value && this.value(syntax.value, type, 'The DEFAULT');
-    const variables = syntax.names.map((name) => this.declare(name, type ?? value?.type ?? UNKNOWN));
+    const variables = syntax.names.map((name) => this.variables.declare(name, type ?? value?.type ?? UNKNOWN));
     return { kind: 'declare', span: syntax, syntax, variables, value };
   }
 
   private resolveSet(syntax: ast.StatementOf<'set'>): Statement {
-    const variables = syntax.names.map((name) => this.variableNamed(name));
+    const variables = syntax.names.map((name) => this.variables.named(name));
     const type =
       variables.length > 1 ? structOf(variables.map(({ name, type }) => ({ name, type }))) : variables[0]!.type;
     const value = this.value(syntax.value, type, `The value for ${variables.map(({ name }) => name).join(', ')}`);
@@ -182,7 +142,7 @@ export class ScriptResolver {
   }
 
   private resolveBlock(syntax: ast.StatementOf<'block'>): Statement {
-    const resolveBody = (): Statement[] => this.inBlock(() => this.statements(syntax.body));
+    const resolveBody = (): Statement[] => this.variables.inBlock(() => this.statements(syntax.body));
     const { handler: handlerSyntax } = syntax;
     if (!handlerSyntax) return { kind: 'block', span: syntax, syntax, body: resolveBody(), handler: undefined };
     // The body may stop at any statement, and the handler may not run.
@@ -203,28 +163,19 @@ export class ScriptResolver {
   private resolveFor(syntax: ast.StatementOf<'for'>): Statement {
     const query = spread(this.context.query(syntax.query, this.scope)).scan;
     const type = hasRest(query.columns) ? UNKNOWN : structOf(query.columns.map(({ name, type }) => ({ name, type })));
-    return this.inBlock(() => {
-      const variable = this.declare(syntax.name, type);
+    return this.variables.inBlock(() => {
+      const variable = this.variables.declare(syntax.name, type);
       return { kind: 'for', span: syntax, syntax, variable, query, body: this.loopBody(syntax.body) };
     });
   }
 
-  /** A procedure sees its parameters, and none of its caller's variables. */
   private procedureBody(
     { parameters: declared, body }: ast.StatementOf<'create procedure'>,
     types: Type[],
   ): ProcedureBody | undefined {
     if (!body) return undefined;
-    const { variables, seesOuterVariables } = this;
     const parameters = declared.map(({ name }, i) => ({ name: name.name, type: types[i]! }));
-    this.variables = new Map(parameters.map((parameter) => [parameter.name.toLowerCase(), parameter]));
-    this.seesOuterVariables = false;
-    try {
-      return { parameters, statements: [this.statement(body)] };
-    } finally {
-      this.variables = variables;
-      this.seesOuterVariables = seesOuterVariables;
-    }
+    return { parameters, statements: [this.variables.inProcedure(parameters, () => this.statement(body))] };
   }
 
   /** It may use its caller's temporary tables, and changes nothing until it is called. */
@@ -251,11 +202,8 @@ export class ScriptResolver {
       const parameter = routine.definition.parameters[i]!;
       if (parameter.mode === 'IN') return fitArgument(value, parameter, context);
       if (value.kind !== 'variable' && value.kind !== 'unknown') {
-        report(
-          context,
-          value.span,
-          `The argument for ${parameter.mode} parameter ${parameter.name.name} must be a variable`,
-        );
+        const { mode, name } = parameter;
+        report(context, value.span, `The argument for ${mode} parameter ${name.name} must be a variable`);
       }
       if (parameter.mode === 'INOUT') fitArgument(value, parameter, context);
       return value;
@@ -288,7 +236,7 @@ export class ScriptResolver {
 
   private resolveExecute(syntax: ast.StatementOf<'execute'>): Statement {
     const sql = this.value(syntax.sql, STRING, 'The SQL of EXECUTE IMMEDIATE');
-    const into = syntax.into.map((name) => this.variableNamed(name));
+    const into = syntax.into.map((name) => this.variables.named(name));
     const using = syntax.using.map(({ alias, value }) => ({
       name: alias?.name,
       value: this.context.expr(value, this.scope),

@@ -1,5 +1,5 @@
 import type * as ast from '../syntax/ast.ts';
-import { isGroupable, typeName, UNKNOWN, type Type } from '../types.ts';
+import { isGroupable, sameName, typeName, UNKNOWN, type Type } from '../types.ts';
 import { isUntyped, listTypes, oddOne, supertype } from './coercion.ts';
 import {
   hasRest,
@@ -13,24 +13,26 @@ import {
 } from './context.ts';
 import { fitRelation, selectedAt, spread } from './fitting.ts';
 import { untypedNull } from './literals.ts';
-import { AMBIGUOUS, columnNames, findEntry, restsOf, valueInRests, valueOf } from './names.ts';
+import { AMBIGUOUS, columnNames, findColumn, restsOf, valueOf } from './names.ts';
 import { computedAs, project } from './scans.ts';
-import type { Column, Computed, Expr, SetScan } from './tree.ts';
+import type { Column, Expr, SetScan } from './tree.ts';
 
 type ByName = NonNullable<ast.SetOperation['byName']>;
 
-function namesOfInput({ scan }: Relation, byName: ByName, context: Context): Map<string, string> {
+const isOpen = ({ scan }: Relation): boolean => hasRest(scan.columns);
+
+/** The names by which an input takes part, under their keys. */
+function namesOfInput({ scan }: Relation, { mode, columns }: ByName, context: Context): Map<string, string> {
   const names = new Map<string, string>();
   for (const { name, isRest } of scan.columns) {
-    const isListed =
-      !byName.columns ||
-      byName.mode === 'STRICT' ||
-      byName.columns.some((c) => c.name.toLowerCase() === name?.toLowerCase());
-    if (isRest || !isListed) continue;
-    if (name === undefined) report(context, scan.span, 'BY NAME and CORRESPONDING need every column to have a name');
-    else if (names.has(name.toLowerCase()))
-      report(context, scan.span, `BY NAME and CORRESPONDING cannot match the repeated column ${name}`);
-    else names.set(name.toLowerCase(), name);
+    const isIgnored = columns && mode !== 'STRICT' && !columns.some((listed) => sameName(listed.name, name));
+    if (isRest || isIgnored) continue;
+    const key = name?.toLowerCase();
+    if (key !== undefined && !names.has(key)) names.set(key, name!);
+    else {
+      const problem = name ? `cannot match the repeated column ${name}` : 'need every column to have a name';
+      report(context, scan.span, `BY NAME and CORRESPONDING ${problem}`);
+    }
   }
   return names;
 }
@@ -40,56 +42,47 @@ function matchedNames(operation: ast.SetOperation, inputs: Relation[], context: 
   const byName = operation.byName!;
   const { mode } = byName;
   const lists = inputs.map((input) => namesOfInput(input, byName, context));
-  const all = new Map<string, string>();
-  for (const list of lists) for (const [key, name] of list) if (!all.has(key)) all.set(key, name);
-  const has = (i: number, key: string): boolean => lists[i]!.has(key) || hasRest(inputs[i]!.scan.columns);
-  const isAllowed = (key: string): boolean => {
-    if (mode === 'FULL') return inputs.some((_, i) => has(i, key));
-    return mode === 'LEFT' ? has(0, key) : inputs.every((_, i) => has(i, key));
+  const first = new Map<string, string>();
+  for (const [key, name] of lists.flatMap((list) => [...list])) if (!first.has(key)) first.set(key, name);
+  const all = [...first.values()];
+  const isAllowed = (name: string): boolean => {
+    const has = inputs.map((input, i) => lists[i]!.has(name.toLowerCase()) || isOpen(input));
+    return mode === 'FULL' ? has.includes(true) : mode === 'LEFT' ? has[0]! : !has.includes(false);
   };
-  const listed = byName.columns?.map(({ name }) => name);
-  const names = listed ?? [...all].filter(([key]) => mode === 'STRICT' || isAllowed(key)).map(([, name]) => name);
+  const names = byName.columns?.map(({ name }) => name) ?? (mode === 'STRICT' ? all : all.filter(isAllowed));
   const keys = new Set(names.map((name) => name.toLowerCase()));
-  const missing =
-    [...keys].find((key) => !isAllowed(key)) ??
-    (mode === 'STRICT' ? [...all.keys()].find((key) => !keys.has(key)) : undefined);
-  const isEmpty = names.length === 0 && !inputs.some(({ scan }) => hasRest(scan.columns));
-  if (missing !== undefined || isEmpty) {
+  const unlisted = mode === 'STRICT' ? all.find((name) => !keys.has(name.toLowerCase())) : undefined;
+  const missing = names.find((name) => !isAllowed(name)) ?? unlisted;
+  if (missing !== undefined || (names.length === 0 && !inputs.some(isOpen))) {
     report(
       context,
       operation,
-      `The queries of a set operation by name do not all have ${missing ? (all.get(missing) ?? missing) : 'a common column'}`,
+      `The queries of a set operation by name do not all have ${missing ?? 'a common column'}`,
     );
   }
   return names;
 }
 
+/** Picks an input's columns by name, with NULL for those that it lacks. */
+function pickByName({ scan, selected }: Relation, names: string[], keepsRest: boolean): Relation {
+  const { span, columns } = scan;
+  const own = columnNames(columns);
+  const values = names.map((name) => {
+    const found = findColumn(own, name, span) ?? untypedNull(span);
+    return found === AMBIGUOUS ? unknownValue(span) : found;
+  });
+  const computed = values.map((value, i) => computedAs(names[i], value));
+  const rests = restsOf(own).map((rest) => valueOf(rest, span));
+  if (keepsRest) computed.push({ column: newRest(), value: unknownValue(span, rests) });
+  const picked = values.map((value) => (value.kind === 'column' ? selected?.[columns.indexOf(value.column)] : value));
+  return { scan: project(scan, computed, span), isValueTable: false, selected: picked };
+}
+
 function arrangeByName(operation: ast.SetOperation, given: Relation[], context: Context): Relation[] {
   const inputs = given.map(spread);
   const names = matchedNames(operation, inputs, context);
-  const isOpen = names.length === 0 || (!operation.byName!.columns && inputs.some(({ scan }) => hasRest(scan.columns)));
-  return inputs.map((input) => {
-    const { scan } = input;
-    const own = columnNames(scan.columns);
-    const rests = restsOf(own);
-    const selected: (Expr | undefined)[] = [];
-    const computed = names.map((name, i): Computed => {
-      const entry = findEntry(own, name.toLowerCase());
-      if (entry === AMBIGUOUS) return computedAs(name, unknownValue(scan.span));
-      if (!entry && rests.length > 0) return computedAs(name, valueInRests(rests, name, scan.span));
-      selected[i] = entry ? input.selected?.[scan.columns.indexOf(entry.column)] : untypedNull(scan.span);
-      return computedAs(name, entry ? valueOf(entry, scan.span) : selected[i]!);
-    });
-    if (isOpen)
-      computed.push({
-        column: newRest(),
-        value: unknownValue(
-          scan.span,
-          rests.map((rest) => valueOf(rest, scan.span)),
-        ),
-      });
-    return { scan: project(scan, computed, scan.span), isValueTable: false, selected };
-  });
+  const keepsRest = names.length === 0 || (!operation.byName!.columns && inputs.some(isOpen));
+  return inputs.map((input) => pickByName(input, names, keepsRest));
 }
 
 /** Whether the columns of both can be paired by position. */

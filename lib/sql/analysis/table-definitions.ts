@@ -1,5 +1,5 @@
 import type * as ast from '../syntax/ast.ts';
-import { DATE, sameName, STRING, TIMESTAMP, typeName, withoutLimits, type Type } from '../types.ts';
+import { arrayOf, DATE, sameName, STRING, structOf, TIMESTAMP, typeName, withoutLimits, type Type } from '../types.ts';
 import type { Table, TableColumn } from './catalog.ts';
 import { coerce } from './coercion.ts';
 import { report, suggestion, type Context } from './context.ts';
@@ -72,13 +72,22 @@ export function spanOfColumn(query: Scan, index: number): ast.Span {
   }
 }
 
+/** A table names the fields that have no name by their positions. */
+function withFieldNames(type: Type): Type {
+  if (type.kind === 'ARRAY' && type.element.kind === 'STRUCT') return arrayOf(withFieldNames(type.element));
+  if (type.kind !== 'STRUCT') return type;
+  return structOf(
+    type.fields.map((field, i) => ({ name: field.name ?? `_field_${i + 1}`, type: withFieldNames(field.type) })),
+  );
+}
+
 /** The table that a query's rows make. It reports the columns that a table cannot have. */
 export function tableOfQuery(name: string, query: Scan, context: Context): Table {
   const places: number[] = [];
   const columns = query.columns.flatMap((column, i) => {
     if (column.name !== undefined) {
       places.push(i);
-      return { name: column.name, type: column.type };
+      return { name: column.name, type: withFieldNames(column.type) };
     }
     if (!column.isRest) report(context, spanOfColumn(query, i), `Column ${i + 1} has no name; give it one with AS`);
     return [];

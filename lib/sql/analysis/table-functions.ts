@@ -6,6 +6,7 @@ import { resolveLooseArguments } from './arguments.ts';
 import type { Routine } from './catalog.ts';
 import {
   copyOf,
+  invalid,
   newColumn,
   newRest,
   report,
@@ -19,7 +20,7 @@ import {
 import { declaredFields } from './declared-types.ts';
 import { fitRelation, spread } from './fitting.ts';
 import { arrangeArguments, expand, fitArgument, parameterType, reportWrongKind } from './functions.ts';
-import { AMBIGUOUS, columnNames, findEntry, restsOf, valueInRests, valueOf } from './names.ts';
+import { AMBIGUOUS, columnNames, findColumn } from './names.ts';
 import { computedAs, project } from './scans.ts';
 import { rootScope, type QueryName, type Scope } from './scope.ts';
 import type { Body, Column, Expr, NamedQuery, Scan } from './tree.ts';
@@ -40,13 +41,10 @@ const fieldsOf = (declared: ast.FieldDeclaration[]): Field[] =>
 function pickColumns(relation: Relation, fields: Field[], span: ast.Span, context: Context): Scan {
   const { scan, selected } = spread(relation);
   const names = columnNames(scan.columns);
-  const rests = restsOf(names);
   const computed = fields.map(({ name = '' }) => {
-    const entry = findEntry(names, name.toLowerCase());
-    if (entry && entry !== AMBIGUOUS) return computedAs(name, valueOf(entry, span));
-    if (rests.length > 0) return computedAs(name, valueInRests(rests, name, span));
-    report(context, span, `Required column ${name} ${entry ? 'is ambiguous' : 'not found'}`);
-    return computedAs(name, unknownValue(span));
+    const found = findColumn(names, name, span);
+    if (found && found !== AMBIGUOUS) return computedAs(name, found);
+    return computedAs(name, invalid(context, span, `Required column ${name} ${found ? 'is ambiguous' : 'not found'}`));
   });
   const literals = fields.map(
     ({ name }) => selected?.[scan.columns.findIndex((column) => sameName(column.name, name))],
@@ -96,6 +94,11 @@ function fitTableArgument(arg: Argument, parameter: ast.Parameter, span: ast.Spa
   return table ? unknownRows(span, 'An argument', [nodeOf(arg)]).scan : unknownValue(span);
 }
 
+function describeInput(input: Column | Column[]): string {
+  const columns = Array.isArray(input) ? input : [input];
+  return columns.map(({ name, type }) => `${name} ${typeName(type)}`).join();
+}
+
 function callDefined(
   routine: Routine,
   definition: Definition,
@@ -110,14 +113,7 @@ function callDefined(
       ? arg.columns.map(copyOf)
       : newColumn(parameters[i]!.name.name, parameterType(parameters[i]!) ?? arg.type),
   );
-  const variant = inputs
-    .map((input) =>
-      [input]
-        .flat()
-        .map(({ name, type }) => `${name} ${typeName(type)}`)
-        .join(),
-    )
-    .join(';');
+  const variant = inputs.map(describeInput).join(';');
   const body = expand({ name: routine.name, isQuiet: context.broken.has(routine), variant }, call, context, () =>
     resolveTableFunctionBody(definition, inputs, context),
   );
@@ -145,13 +141,36 @@ function builtInColumns(name: string, args: Argument[]): Column[] | undefined {
 
 function reportUnknown({ name, path }: ast.Call, context: Context): void {
   const isQualified = path.parts.length > 1;
-  const advice = !isQualified || /^(ML|AI)\./i.test(name) ? suggestion(context, name, [...TABLE_FUNCTIONS.keys()]) : '';
+  const advice = !isQualified || /^(ML|AI)\./.test(name) ? suggestion(context, name, [...TABLE_FUNCTIONS.keys()]) : '';
   if (advice || !(isQualified || context.mayHaveUnseenTables))
     report(context, path, `Table function not found: ${name}${advice}`);
   else context.unknown.add(context.catalog.nameOf(path.parts));
 }
 
 /** `piped` is the input of `|> CALL`, which stands for the first table parameter. */
+function resolveTableArguments(
+  call: ast.Call,
+  parameters: ast.Parameter[],
+  scope: Scope,
+  readTable: TableReader,
+  piped: Relation | undefined,
+): { args: Argument[]; named: { name: string; value: Argument }[] } {
+  const resolve = (arg: ast.Expr, parameter: ast.Parameter | undefined): Argument => {
+    if (arg.kind === 'table') return readTable(arg.path, scope);
+    const isTable = arg.kind === 'subquery' && arg.as === 'scalar' && (!parameter || parameter.table);
+    return isTable ? scope.context.query(arg.query, scope) : resolveLooseArguments({ args: [arg] }, scope)[0]!;
+  };
+  const firstTable = parameters.findIndex(({ table }) => table);
+  const pipedAt = piped ? Math.max(0, firstTable) : Infinity;
+  const args = call.args.map((arg, i) => resolve(arg, parameters[i < pipedAt ? i : i + 1]));
+  if (piped) args.splice(pipedAt, 0, piped);
+  const named = (call.named ?? []).map(({ name, value }) => {
+    const parameter = parameters.find((candidate) => sameName(candidate.name.name, name));
+    return { name, value: resolve(value, parameter) };
+  });
+  return { args, named };
+}
+
 export function callTableFunction(call: ast.Call, scope: Scope, readTable: TableReader, piped?: Relation): Relation {
   const { context } = scope;
   const upper = call.name.toUpperCase();
@@ -159,21 +178,7 @@ export function callTableFunction(call: ast.Call, scope: Scope, readTable: Table
     ? undefined
     : reporting(context, call.path, () => context.catalog.routine(call.path.parts));
   const definition = routine?.definition.kind === 'create table function' ? routine.definition : undefined;
-  const pipedAt = piped ? Math.max(0, definition?.parameters.findIndex(({ table }) => table) ?? 0) : Infinity;
-  const resolve = (arg: ast.Expr, parameter: ast.Parameter | undefined): Argument => {
-    if (arg.kind === 'table') return readTable(arg.path, scope);
-    const isTable = arg.kind === 'subquery' && arg.as === 'scalar' && (!parameter || parameter.table);
-    return isTable ? context.query(arg.query, scope) : resolveLooseArguments({ args: [arg] }, scope)[0]!;
-  };
-  const args = call.args.map((arg, i) => resolve(arg, definition?.parameters[i < pipedAt ? i : i + 1]));
-  if (piped) args.splice(pipedAt, 0, piped);
-  const named = (call.named ?? []).map(({ name, value }) => ({
-    name,
-    value: resolve(
-      value,
-      definition?.parameters.find((parameter) => sameName(parameter.name.name, name)),
-    ),
-  }));
+  const { args, named } = resolveTableArguments(call, definition?.parameters ?? [], scope, readTable, piped);
   const arranged = routine && definition && arrangeArguments(routine, args, named, call, context);
   if (arranged) return { scan: callDefined(routine, definition, call, arranged, context), isValueTable: false };
 

@@ -87,7 +87,7 @@ function resolveFrame(window: Window, scope: Scope): WindowCall['frame'] {
 function checkWindow(name: string, syntax: ast.Call, window: Window, context: Context): void {
   const complain = (message: string): void => report(context, syntax, message);
   const isOrdered = window.orderBy.length > 0;
-  if (functions.TAKES_NO_WINDOW.has(name)) complain(`Aggregate function ${name} does not take an OVER clause`);
+  if (name === 'GROUPING') complain(`Aggregate function ${name} does not take an OVER clause`);
   if (!isOrdered && !window.isBroken && functions.NEEDS_WINDOW_ORDER.has(name)) {
     complain(`Window ORDER BY is required for analytic function ${name}`);
   }

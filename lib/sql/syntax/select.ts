@@ -24,6 +24,8 @@ export function parseSelectItem(c: Cursor): SelectItem {
   if (of) c.expectAll('.', '*');
   const except = c.is('EXCEPT', '(') && c.take('EXCEPT') ? c.names() : [];
   const replace = c.is('REPLACE', '(') && c.take('REPLACE') ? c.parenthesized(() => c.list(parseAliased)) : [];
+  const nameless = replace.find(({ alias }) => !alias);
+  if (nameless) fail('Each expression in REPLACE needs a column name, as in REPLACE (price * 2 AS price)', nameless);
   return { of, except, replace, start, end: c.end };
 }
 
