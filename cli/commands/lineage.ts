@@ -35,9 +35,11 @@ export default function lineage(path: string, subject: string | undefined, optio
   if (count > 0) warn(`note: this may be incomplete, since \`noroshi check\` finds ${counted(count, 'error')}.`);
 }
 
-/** The project may be left out. */
+/** The project may be left out, or be added where the SQL has none. */
 function findTable(name: string, tables: Tables): TracedTable | undefined {
-  const matches = [...tables.values()].filter((table) => table.name.endsWith(`.${name}`));
+  const matches = [...tables.values()].filter(
+    (table) => table.name.endsWith(`.${name}`) || name.endsWith(`.${table.name}`),
+  );
   return tables.get(name) ?? (matches.length === 1 ? matches[0] : undefined);
 }
 

@@ -5,6 +5,7 @@ import { CompileError } from '../../lib/compiler/problems.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { warn } from '../terminal/output.ts';
 import { printProblems } from '../terminal/problems.ts';
+import { findPipelines } from './find-pipelines.ts';
 
 const WATCHED_FILE = /\.(sql|ya?ml|[ct]sv|ts)$/i;
 /** An editor may save in several steps. */
@@ -58,6 +59,8 @@ export async function repeatOnChange(
   round: (about: Round) => Promise<unknown>,
   settleMs = SETTLE_MS,
 ): Promise<never> {
+  // It refuses a path that is not there.
+  findPipelines(path);
   const root = statSync(path).isDirectory() ? path : dirname(path);
   for (let changed: string[] = []; ;) {
     // Watching starts first, so that a change during the round brings another.

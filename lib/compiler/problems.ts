@@ -3,6 +3,8 @@ import { lineStarts, positionAt } from '../sql/syntax/position.ts';
 import { type Place, UserError } from '../user-error.ts';
 
 export const MAX_SHOWN = 50;
+/** A file with more mistakes than this is hardly SQL, and placing them all would take long. */
+export const MAX_PER_FILE = 100;
 
 /** Every mistake found in one go. Its message has a line for each. */
 export class CompileError extends UserError {

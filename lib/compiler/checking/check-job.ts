@@ -3,7 +3,7 @@ import { analyseOutput, analyseScript, type ScriptAnalysis } from '../../sql/ana
 import type { Statement } from '../../sql/analysis/statement-tree.ts';
 import { DATE, TIMESTAMP, type Type } from '../../sql/types.ts';
 import type { Context, ParsedJob } from '../jobs/parsed-job.ts';
-import { Findings } from '../problems.ts';
+import { Findings, MAX_PER_FILE } from '../problems.ts';
 import type { Header } from '../schemas.ts';
 import type { PlacedScript } from '../sql-text.ts';
 import { checkHeaderColumns } from './header-columns.ts';
@@ -95,7 +95,8 @@ class JobChecker {
   analyse(script: PlacedScript): ScriptAnalysis {
     const analysis = analyseScript(script.statements, { catalog: this.catalog, parameter });
     const problems = [...script.errors.map(({ message, ...span }) => ({ message, span })), ...analysis.problems];
-    for (const { message, span } of problems) this.findings.refuse(message, script.placeOf(span));
+    for (const { message, span } of problems.slice(0, MAX_PER_FILE))
+      this.findings.refuse(message, script.placeOf(span));
     for (const name of analysis.unknown) this.unknown.add(name);
     return analysis;
   }
@@ -103,7 +104,8 @@ class JobChecker {
   private outputOf(name: string, last: Statement | undefined): Table {
     if (last?.kind !== 'query') return { name, columns: [], isOpen: true };
     const { tree, problems } = analyseOutput(name, last.query, { catalog: this.catalog });
-    for (const { message, span } of problems) this.findings.refuse(message, this.job.script!.placeOf(span));
+    for (const { message, span } of problems.slice(0, MAX_PER_FILE))
+      this.findings.refuse(message, this.job.script!.placeOf(span));
     // A column that has no name yet may be the one that a reader asks for.
     return problems.length > 0 ? { ...tree, isOpen: true } : tree;
   }

@@ -7,7 +7,7 @@ import type { Place, UserError } from '../../user-error.ts';
 import { shownPath, textOf } from '../files.ts';
 import type { Context } from '../jobs/parsed-job.ts';
 import { inProject } from '../naming.ts';
-import { describePlace, Findings, placesIn } from '../problems.ts';
+import { describePlace, Findings, MAX_PER_FILE, placesIn } from '../problems.ts';
 import { asStored, matchWildcards } from './stored-tables.ts';
 
 /** A table, view or routine that `sources:` declares. */
@@ -96,7 +96,7 @@ export class Sources {
     for (const [file, text] of texts) {
       const { statements, errors } = parseScript(text);
       const placeOf = placesIn(file, text);
-      for (const error of errors) this.findings.refuse(error.message, placeOf(error));
+      for (const error of errors.slice(0, MAX_PER_FILE)) this.findings.refuse(error.message, placeOf(error));
       for (const statement of statements) {
         if (statement.kind === 'alter') alterations.push({ statement, file, text, placeOf });
         else this.declare({ statement, file, text, placeOf });
