@@ -43,6 +43,19 @@ function assignmentsIn({ steps }: Script): Map<string, Assignment[]> {
   return assignments;
 }
 
+/** Those of one variable's assignments whose value it may still hold when `user` runs, latest first. */
+function reaching(assignments: Assignment[], user: Step): Assignment[] {
+  let earlier = 0;
+  for (let high = assignments.length; earlier < high;) {
+    const middle = (earlier + high) >>> 1;
+    if (assignments[middle]!.step.statement.start < user.statement.start) earlier = middle + 1;
+    else high = middle;
+  }
+  let first = Math.max(0, earlier - 1);
+  while (first > 0 && !surelyPrecedes(assignments[first]!.step.scope, user.scope)) first--;
+  return assignments.slice(first, earlier).reverse();
+}
+
 /** Writes out the text that an expression gives. */
 class SqlBuilder implements DynamicSql {
   sql = '';
@@ -85,12 +98,8 @@ class SqlBuilder implements DynamicSql {
 
   /** Writes each value that the variable may hold when `user` runs. The latest may be built from the earlier ones. */
   private addVariable(name: string, user: Step): void {
-    const earlier = (this.assignments.get(name.toLowerCase()) ?? []).filter(
-      ({ step }) => step.statement.start < user.statement.start,
-    );
-    const lastSure = earlier.findLastIndex(({ step }) => surelyPrecedes(step.scope, user.scope));
     let separator = '';
-    for (const assignment of earlier.slice(Math.max(0, lastSure)).reverse()) {
+    for (const assignment of reaching(this.assignments.get(name.toLowerCase()) ?? [], user)) {
       if (this.written.has(assignment)) continue;
       this.written.add(assignment);
       this.sql += separator;

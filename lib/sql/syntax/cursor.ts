@@ -241,7 +241,7 @@ export class Cursor {
   /** Tells `((SELECT 1) UNION ALL ...)` from `((SELECT 1) + 1)`. */
   startsQuery(ahead = 0): boolean {
     let opened = 0;
-    while (this.peek(ahead + opened).key === '(') opened++;
+    while (opened < MAX_DEPTH && this.peek(ahead + opened).key === '(') opened++;
     let i = ahead + opened;
     const { key } = this.peek(i);
     if (key !== 'SELECT' && key !== 'FROM' && (key !== 'WITH' || this.peek(i + 1).key === '(')) return false;
