@@ -28,6 +28,8 @@ export interface TableEntry {
   policies: string[];
   /** From the option `require_partition_filter`. */
   requiresFilter?: true;
+  /** Its rows cannot be changed. */
+  isSnapshot?: true;
   grants?: Grant[];
   /** In milliseconds. A wildcard takes its schema from the newest table. */
   createdAt: number;

@@ -5,6 +5,7 @@ import { TOO_DEEP } from '../../sql/syntax/cursor.ts';
 import { parseExpression, parseScript, parseTypeName, type Parsed } from '../../sql/syntax/parse.ts';
 import { lineOf, lineStarts } from '../../sql/syntax/position.ts';
 import type { Type } from '../../sql/types.ts';
+import type { Entry, StoredEntry } from './catalog.ts';
 
 // The parser for SQL that is about to run, where the first syntax error is thrown.
 
@@ -37,9 +38,21 @@ function reject({ message, start }: ast.SyntaxProblem, text: string): never {
   return message === TOO_DEEP ? refuse('Such deep nesting', line) : fail(message, line);
 }
 
+/** Refuses what changes answers and leaves no trace in the resolved tree. */
+function refuseUnmodelled(node: unknown, source: Source): void {
+  if (typeof node !== 'object' || node === null || node instanceof Uint8Array) return;
+  const { collate, privacy, start } = node as Partial<ast.TypeName & ast.SelectList>;
+  if (collate) refuse('COLLATE', source.lineAt(collate.start));
+  if (privacy) refuse(`WITH ${privacy.kind}`, source.lineAt(start!));
+  for (const child of Object.values(node)) refuseUnmodelled(child, source);
+}
+
 export function parseScriptText(text: string): Script {
   const { statements, errors } = parseScript(text);
-  return errors[0] ? reject(errors[0], text) : { source: new Source(text), statements };
+  if (errors[0]) reject(errors[0], text);
+  const source = new Source(text);
+  if (/COLLATE|_PRIVACY|_THRESHOLD/i.test(text)) refuseUnmodelled(statements, source);
+  return { source, statements };
 }
 
 function valueOf<T>(parsed: Parsed<T>, text: string): T {
@@ -60,3 +73,11 @@ export function supportedType(syntax: ast.TypeName): Type {
 }
 
 export const parseTypeText = (text: string): Type => supportedType(valueOf(parseTypeName(text), text));
+
+const parsed = new WeakMap<Entry, Script>();
+
+/** The statement that created a view or a routine. */
+export function definitionOf(entry: Entry): Script {
+  if (!parsed.has(entry)) parsed.set(entry, parseScriptText((entry as StoredEntry).source));
+  return parsed.get(entry)!;
+}

@@ -4,7 +4,7 @@ import { refuse } from '../../sql/error.ts';
 import { isTemporary, type Entry } from '../duckdb/catalog.ts';
 import { prepareSandbox } from '../duckdb/javascript/sandbox.ts';
 import type { Plan } from '../duckdb/plan/plan.ts';
-import type { JobSources } from '../duckdb/plan/sources.ts';
+import { JobSources } from '../duckdb/plan/sources.ts';
 import type { Engine, Executed } from '../duckdb/script/session.ts';
 import { Database } from './database.ts';
 import { translateError } from './errors.ts';

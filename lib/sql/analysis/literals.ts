@@ -65,7 +65,9 @@ function isCastableValue(value: Expr, to: Type): boolean {
 function castTo(value: Expr, type: Type, safe: boolean, span: ast.Span, context: Context): Expr {
   if (value.kind === 'literal' && value.value === null) return constant(null, type, span);
   if (value.kind === 'struct' && type.kind === 'STRUCT' && !(safe && isCastable(value.type, type))) {
-    const items = value.items.map((item, i) => castTo(item, type.fields[i]!.type, safe, item.span, context));
+    // A floating point literal inside a STRUCT is cast as a FLOAT64, not by its digits.
+    const fields = value.items.map((item) => (item.kind === 'literal' ? { ...item, digits: undefined } : item));
+    const items = fields.map((item, i) => castTo(item, type.fields[i]!.type, safe, item.span, context));
     return { kind: 'struct', span, type, items };
   }
   // A cast that changes nothing is no different from its operand for GROUP BY.

@@ -135,8 +135,12 @@ function builtInColumns(name: string, args: Argument[]): Column[] | undefined {
   const known = TABLE_FUNCTIONS.get(name);
   const input = known?.keepsInput ? args.find(isRelation) : undefined;
   if (!known || !input) return known && [newRest()];
-  const added = fieldsFrom(known.adds ?? '').map((field) => newColumn(field.name, field.type));
-  return spread(input).scan.columns.map(copyOf).concat(added);
+  const own = spread(input).scan.columns.map(copyOf);
+  // A session has the type of the column that the next argument names.
+  const [, next] = args;
+  const rangeName = name === 'RANGE_SESSIONIZE' && next && 'value' in next ? next.value : undefined;
+  const range = typeof rangeName === 'string' ? own.find((column) => sameName(column.name, rangeName)) : undefined;
+  return own.concat(fieldsFrom(known.adds ?? '').map((field) => newColumn(field.name, range?.type ?? field.type)));
 }
 
 function reportUnknown({ name, path }: ast.Call, context: Context): void {

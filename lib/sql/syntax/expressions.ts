@@ -181,7 +181,7 @@ function parseNumber(c: Cursor, start: number, sign = ''): Expr {
     return { kind: 'literal', type: 'INT64', value, start, end };
   }
   const value = Number(sign + text);
-  if (!Number.isFinite(value)) fail(`Invalid floating point literal: ${text.slice(0, 40)}`, { start, end });
+
   return { kind: 'literal', type: 'FLOAT64', value, digits: sign + text, start, end };
 }
 

@@ -55,6 +55,9 @@ test.each([
   ['SELECT 1; DECLARE x INT64', 'only at the start of a block or script'],
   ['WITH RECURSIVE r AS (SELECT 1 n UNION ALL SELECT n FROM r) SELECT COUNT(*) FROM r', 'maximum number of iterations'],
   ['SELECT GENERATE_ARRAY(1, 9223372036854775807)', 'more than 10000000 elements'],
+  ['SELECT GENERATE_ARRAY(0, 3e7)', 'more than 10000000 elements'],
+  ["SELECT GENERATE_TIMESTAMP_ARRAY('2000-01-01', '2027-01-01', INTERVAL 1 SECOND)", 'more than 10000000 elements'],
+  ['CREATE TABLE d.t (day DATE) PARTITION BY DATETIME_TRUNC(day, HOUR)', 'PARTITION BY must be'],
   ['BREAK', 'only allowed inside of a loop'],
 ])('%s fails as in BigQuery', async (sql, message) => {
   const error = await errorOf(sql);

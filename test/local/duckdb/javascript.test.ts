@@ -75,3 +75,13 @@ test.each([
   expect(error.message).toContain(message);
   expect(await rows(`${define('', 'BOOL', 'return true')} SELECT f()`)).toEqual([[true]]);
 });
+
+test('an aggregate function is given the rows of each group, and its constants', async () => {
+  const script = `CREATE TEMP AGGREGATE FUNCTION total(x FLOAT64, start FLOAT64 NOT AGGREGATE) RETURNS FLOAT64 LANGUAGE js AS """
+    export function initialState(start) { return { sum: start }; }
+    export function aggregate(state, x) { state.sum += x; }
+    export function merge(state, other) { state.sum += other.sum; }
+    export function finalize(state) { return state.sum; }""";`;
+  expect(await rows(`${script} SELECT total(x, 100) FROM UNNEST([1, 2, 4]) x GROUP BY x > 2`)).toEqual([[103], [104]]);
+  expect(await rows(`${script} SELECT total(x, 100) FROM UNNEST([1]) x WHERE FALSE`)).toEqual([[100]]);
+});

@@ -6,7 +6,11 @@ export const REFUSED = [
   ['GEOGRAPHY and its functions', 'SELECT ST_GEOGPOINT(0, 0)', 'ST_GEOGPOINT'],
   ['KLL_QUANTILES', 'SELECT KLL_QUANTILES.INIT_INT64(a) FROM d.t', 'KLL_QUANTILES.INIT_INT64'],
   ['An HLL_COUNT sketch that BigQuery made', "SELECT HLL_COUNT.EXTRACT(FROM_HEX('0870'))", 'sketch that BigQuery made'],
-  ['BigQuery ML and other built-in table functions', 'SELECT * FROM ML.PREDICT(MODEL d.m, TABLE d.t)', 'ML.PREDICT'],
+  [
+    'BigQuery ML, and built-in table functions other than RANGE_SESSIONIZE',
+    'SELECT * FROM ML.PREDICT(MODEL d.m, TABLE d.t)',
+    'ML.PREDICT',
+  ],
   ['Any other function that is not listed above', 'SELECT SESSION_USER()', 'SESSION_USER'],
   [
     'Calling a Python or remote function',
@@ -14,12 +18,17 @@ export const REFUSED = [
     'neither SQL nor JavaScript',
   ],
   [
-    'A JavaScript function with a `library`, or one that is an aggregate',
+    'A JavaScript function with a `library`',
     "CREATE TEMP FUNCTION f() RETURNS BOOL LANGUAGE js OPTIONS (library = ['gs://b/l.js']) AS 'return true'; SELECT f()",
     'JavaScript library',
   ],
   ['System procedures, other than `BQ.REFRESH_MATERIALIZED_VIEW`', 'CALL BQ.ABORT_SESSION()', 'BQ.ABORT_SESSION'],
-  ['Collation', "CREATE TABLE d.u (s STRING COLLATE 'und:ci')", 'COLLATE'],
+  ['Collation', "SELECT CAST('a' AS STRING COLLATE 'und:ci') = 'A'", 'COLLATE'],
+  [
+    'Differential privacy and aggregation thresholds',
+    'SELECT WITH AGGREGATION_THRESHOLD a FROM d.t GROUP BY a',
+    'AGGREGATION_THRESHOLD',
+  ],
   ['Time travel', 'SELECT * FROM d.t FOR SYSTEM_TIME AS OF CURRENT_TIMESTAMP()', 'FOR SYSTEM_TIME'],
   ['TABLESAMPLE', 'SELECT * FROM d.t TABLESAMPLE SYSTEM (1 PERCENT)', 'TABLESAMPLE'],
   [
@@ -29,11 +38,11 @@ export const REFUSED = [
   ],
   [
     'Other INFORMATION_SCHEMA views and columns, and `*` from any',
-    'SELECT 1 FROM d.INFORMATION_SCHEMA.PARTITIONS',
-    'PARTITIONS',
+    'SELECT 1 FROM d.INFORMATION_SCHEMA.TABLE_OPTIONS',
+    'TABLE_OPTIONS',
   ],
   [
-    'External tables, snapshots, models and indexes',
+    'External tables, models and indexes',
     "CREATE EXTERNAL TABLE d.t OPTIONS (format = 'CSV')",
     'CREATE EXTERNAL TABLE',
   ],
@@ -41,10 +50,11 @@ export const REFUSED = [
   ['Setting the default time zone', "SET @@time_zone = 'Asia/Tokyo'", '@@time_zone'],
   ['The rarer elements of CAST with FORMAT', "SELECT CAST(1 AS STRING FORMAT 'RN')", "format 'RN'"],
   [
-    'PERCENTILE_CONT with a NUMERIC percentile',
-    "SELECT PERCENTILE_CONT(1, NUMERIC '0.5') OVER () FROM d.t",
-    'NUMERIC percentile',
+    'NaN in a percentile, in the rank of MAX_BY or HAVING MAX, or in the key of a RANGE frame that is unbounded',
+    "SELECT MAX_BY(1, x) FROM UNNEST([CAST('nan' AS FLOAT64)]) x",
+    'NaN in MAX_BY',
   ],
+  ['An aggregate of aggregates', 'SELECT AVG(SUM(a) GROUP BY a) FROM d.t', 'AVG(SUM(a) GROUP BY a)'],
   [
     'Sums of FLOAT64 values beyond 1e290, and statistics of those beyond 1e140',
     'SELECT SUM(x) FROM UNNEST([1e308, 1e308]) x',
@@ -55,7 +65,7 @@ export const REFUSED = [
     "SELECT STDDEV(NUMERIC '1e20' + x) FROM UNNEST([1, 2]) x",
     'ninth digit',
   ],
-  ['JSONPath modes', `SELECT JSON_QUERY(JSON '{}', 'lax $.a')`, 'JSONPath mode'],
+
   ['NOT NULL on a nested field', 'CREATE TABLE d.u (s STRUCT<a INT64 NOT NULL>)', 'NOT NULL inside'],
 ];
 
@@ -88,10 +98,10 @@ A dataset comes into being when it is first written to. \`dataset.table\` means 
 ## Supported
 
 - **Types:** ${SCALAR_KINDS.join(', ')}, RANGE, ARRAY and STRUCT, with coercion, CAST, SAFE_CAST, and limits such as \`NUMERIC(5, 2)\`.
-- **Queries:** joins, UNNEST, subqueries, WITH and WITH RECURSIVE, \`* EXCEPT\` and \`REPLACE\`, SELECT AS STRUCT and VALUE, GROUP BY with ALL, ROLLUP, CUBE and GROUPING SETS, windows, QUALIFY, PIVOT, UNPIVOT, set operations by position or name, pipe syntax, wildcard tables, \`_PARTITIONTIME\` and \`_PARTITIONDATE\`, and the leading columns of INFORMATION_SCHEMA.TABLES, COLUMNS and OBJECT_PRIVILEGES.
+- **Queries:** joins, UNNEST, subqueries, WITH and WITH RECURSIVE, \`* EXCEPT\` and \`REPLACE\`, SELECT AS STRUCT and VALUE, GROUP BY with ALL, ROLLUP, CUBE and GROUPING SETS, windows, QUALIFY, PIVOT, UNPIVOT, set operations by position or name, pipe syntax, wildcard tables, \`_PARTITIONTIME\` and \`_PARTITIONDATE\`, RANGE_SESSIONIZE, and the main columns of INFORMATION_SCHEMA.TABLES, COLUMNS, VIEWS, PARTITIONS and OBJECT_PRIVILEGES.
 - **Operators:** arithmetic, bitwise, comparison, logical, \`||\`, IN, LIKE with ANY and ALL, EXISTS, CASE, WITH, fields and subscripts, chained calls, and the \`SAFE.\` prefix on built-in scalar functions and on JavaScript ones.
 - **DML:** INSERT, UPDATE, DELETE, TRUNCATE TABLE and MERGE.
-- **DDL:** CREATE and DROP for tables, views, functions in SQL or JavaScript, aggregate functions in SQL, table functions, procedures, schemas and row access policies. ALTER TABLE, GRANT and REVOKE.
+- **DDL:** CREATE and DROP for tables, snapshots, views, functions and aggregate functions in SQL or JavaScript, table functions, procedures, schemas and row access policies. ALTER TABLE, GRANT and REVOKE.
 - **Scripts:** DECLARE, SET, IF, CASE, LOOP, WHILE, REPEAT, FOR, labels, BEGIN ... EXCEPTION, RAISE, ASSERT, RETURN, CALL, EXECUTE IMMEDIATE, temporary tables and functions, transactions, \`@@error\`, \`@@row_count\` and \`@@dataset_id\`.
 
 ### Functions
@@ -124,9 +134,9 @@ Values are passed as BigQuery passes them:
 - BYTES are a string in base64.
 - DATE and TIMESTAMP are a \`Date\` in UTC, with a \`microsecond\` field.
 
-A promise is waited for. Other types are refused, and so is a result of another kind than these.
+A promise is waited for. An aggregate function sees all of a group's rows in one call, so its \`merge\`, \`serialize\` and \`deserialize\` never run. Other types are refused, and so is a result of another kind than these.
 
-The code runs in QuickJS, compiled to WebAssembly, and can reach no file, network or module. It is refused if it takes over 10 s on a row, 60 s on a batch of up to 2,048 rows, or 512 MB of memory. Other work in the process waits for it. \`Intl\`, \`WebAssembly\` and the methods that need a locale are refused. The wording of JavaScript's own errors differs from BigQuery's.
+The code runs in QuickJS, compiled to WebAssembly, and can reach no file, network or module. It is refused past [its limits](limits.md) of time and memory, and until then other work in the process waits for it. \`Intl\`, \`WebAssembly\` and the methods that need a locale are refused. The wording of JavaScript's own errors differs from BigQuery's.
 
 ## Refused
 
@@ -150,7 +160,7 @@ These run here, and BigQuery rejects them:
 - A correlated subquery that BigQuery cannot turn into a join, and most things past a quota.
 - Some arguments that BigQuery takes only as literals, such as a JSONPath.
 
-An error in a subquery over a table may be raised even from a branch of IF or CASE that is not taken.
+An error in an aggregate, or in a subquery over a table, may be raised even from a branch of IF or CASE that is not taken. SUM and AVG of NUMERIC fail if a running total passes 1.7e29, even where the result would fit.
 
 Statements that touch one table take turns, and a transaction has the whole warehouse to itself, so no job fails from a concurrent write. Error messages may be worded differently.
 

@@ -225,3 +225,29 @@ test('an aggregate function of your own is computed for each group', async () =>
   await query('CREATE AGGREGATE FUNCTION d.spread(x INT64, k INT64 NOT AGGREGATE) AS ((MAX(x) - MIN(x)) * k)');
   expect(await rows('SELECT d.spread(x, 10) FROM UNNEST([1, 2, 5, 9]) x GROUP BY x > 2')).toEqual([[10], [40]]);
 });
+
+test('a snapshot keeps the rows of its time, and cannot be changed', async () => {
+  await query('CREATE TABLE d.t AS SELECT 1 n; CREATE SNAPSHOT TABLE d.s CLONE d.t; DELETE d.t WHERE TRUE');
+  expect(await rows('SELECT n FROM d.s')).toEqual([[1]]);
+  await expect(query('INSERT d.s VALUES (2)')).rejects.toThrow('is a snapshot');
+  await query('DROP SNAPSHOT TABLE d.s');
+  expect(await describe('d.s')).toBeUndefined();
+});
+
+test('INFORMATION_SCHEMA lists partitions and views', async () => {
+  await query(`CREATE TABLE d.t PARTITION BY DATE_TRUNC(day, MONTH) AS
+      SELECT day FROM UNNEST([DATE '2027-01-02', '2027-01-03', NULL]) day;
+    CREATE VIEW d.v AS SELECT 1 AS n`);
+  expect(await rows('SELECT partition_id, total_rows FROM d.INFORMATION_SCHEMA.PARTITIONS ORDER BY 1')).toEqual([
+    ['202701', 2],
+    ['__NULL__', 1],
+  ]);
+  expect(await rows('SELECT table_name, view_definition FROM d.INFORMATION_SCHEMA.VIEWS')).toEqual([
+    ['v', 'SELECT 1 AS n'],
+  ]);
+});
+
+test("a table function reads its table argument's rows once", async () => {
+  await query('CREATE TABLE FUNCTION d.same(t TABLE<r FLOAT64>) AS SELECT r FROM t JOIN t AS u USING (r)');
+  expect(await rows('SELECT COUNT(*) FROM d.same((SELECT RAND() r FROM UNNEST([1, 2])))')).toEqual([[2]]);
+});

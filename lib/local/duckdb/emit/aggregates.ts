@@ -1,11 +1,13 @@
 import { sameExpression } from '../../../sql/analysis/same-expression.ts';
 import type { AggregateCall, Expr, FrameBound, WindowCall } from '../../../sql/analysis/tree.ts';
 import { fail, refuse } from '../../../sql/error.ts';
-import type { Aggregation } from '../functions/aggregation.ts';
+import { INT64, type Type } from '../../../sql/types.ts';
+import { derive, fragmentOf, orderSql, type Fragment, type SortKey } from '../fragments/fragment.ts';
+import { withoutNaN, type Aggregation } from '../functions/aggregation.ts';
 import { implementationFor } from '../functions/definition.ts';
 import { AGGREGATES, WINDOW_FUNCTIONS } from '../functions/index.ts';
 import { emitCount, placed, type Emitter } from './emitter.ts';
-import { fragmentOf, orderSql, type Fragment, type SortKey } from '../fragments/fragment.ts';
+import { SelectList } from './rows.ts';
 
 // Calls of aggregate and window functions.
 
@@ -15,6 +17,8 @@ export interface Input {
   column: (value: Fragment) => Fragment;
   order: SortKey[];
   of: Aggregation['of'];
+  /** Makes a column of a window function's call, given without its OVER, over the rows of one group. */
+  overGroup?: (call: string, type: Type) => Fragment;
 }
 
 /** A call of one of DuckDB's own aggregates. */
@@ -26,7 +30,7 @@ export function restricted(of: Aggregation['of'], condition: string): Aggregatio
   return (name, args, filter) => of(name, args, filter ? `${condition} AND ${filter}` : condition);
 }
 
-type Modifiers = Pick<Aggregation, 'order' | 'limit' | 'having' | 'of'>;
+type Modifiers = Pick<Aggregation, 'order' | 'limit' | 'having' | 'of' | 'overPartition'>;
 
 function render(
   call: AggregateCall | WindowCall,
@@ -49,16 +53,26 @@ export function emitAggregateCall(call: AggregateCall, input: Input, emitter: Em
   const { name, distinct, where, having, limit } = call;
   const column = (expr: Expr): Fragment => input.column(emitter.expr(expr));
   const modify = (args: Fragment[]): Modifiers => {
-    if (having && name !== 'ANY_VALUE') refuse(`HAVING ${having.extreme} in ${name}`);
     const keys = call.orderBy.map((key) => ({
       ...key,
       value: sameExpression(key.value, call.args[0]!) ? args[0]! : column(key.value),
     }));
+    let of = where ? restricted(input.of, column(where).sql) : input.of;
+    const extreme = having && {
+      ...having,
+      value: input.column(withoutNaN(emitter.expr(having.value), `HAVING ${having.extreme}`)),
+    };
+    if (extreme && name !== 'ANY_VALUE') {
+      if (!input.overGroup || where)
+        refuse(`HAVING ${extreme.extreme} in ${name}, together with WHERE, PIVOT or grouping sets,`);
+      const { sql, type } = extreme.value;
+      of = restricted(of, `${sql} = ${input.overGroup(`${extreme.extreme}(${sql})`, type).sql}`);
+    }
     return {
       order: distinct && keys.length > 0 ? keys : [...keys, ...input.order],
       limit: limit && emitCount(limit, emitter, 'LIMIT'),
-      having: having && { extreme: having.extreme, value: column(having.value) },
-      of: where ? restricted(input.of, column(where).sql) : input.of,
+      having: name === 'ANY_VALUE' ? extreme : undefined,
+      of,
     };
   };
   return placed(call, emitter, () => render(call, input, emitter, modify));
@@ -71,31 +85,53 @@ function boundSql({ side, offset }: FrameBound, unit: 'ROWS' | 'RANGE', emitter:
   if (unit === 'ROWS') return `${emitCount(offset, emitter, 'A window frame')} ${side}`;
   if (offset.type.kind === 'BIGNUMERIC') refuse('A window frame that is measured in BIGNUMERIC');
   const { sql, value } = emitter.expr(offset);
-  return value === undefined || value === null ? fail('A window frame expects a numeric literal') : `${sql} ${side}`;
+  if (!(Number(value ?? NaN) >= 0)) fail('A window frame expects a non-negative numeric literal');
+  return `${sql} ${side}`;
 }
 
-function overSql({ name, partitionBy, orderBy, frame }: WindowCall, input: Input, emitter: Emitter): string {
-  const column = (expr: Expr): Fragment => input.column(emitter.expr(expr));
-  const keys = partitionBy.map((key) => column(key).sql);
-  const order: SortKey[] = orderBy.map((key) => ({ ...key, value: column(key.value) }));
+/** The key of a frame that is measured in its values. */
+function measured(key: Fragment, { start, end }: NonNullable<WindowCall['frame']>, emitter: Emitter): Fragment {
+  // DuckDB adds the offset to the key, which must not overflow.
+  if (key.type.kind === 'INT64') return derive(`${key.sql}::HUGEINT`, key.type, [key]);
+  // Where NaN sorts matters only to a frame that reaches an end of the partition.
+  const isFinite = ({ side, offset }: FrameBound): boolean =>
+    offset ? Number.isFinite(Number(emitter.expr(offset).value)) : side === 'CURRENT ROW';
+  return isFinite(start) && isFinite(end) ? key : withoutNaN(key, 'the key of an unbounded RANGE frame');
+}
+
+function overSql({ name, orderBy, frame }: WindowCall, partition: string, input: Input, emitter: Emitter): string {
+  const hasDistance = frame?.unit === 'RANGE' && (frame.start.offset ?? frame.end.offset) !== undefined;
+  const order = orderBy.map((key): SortKey => {
+    const value = emitter.expr(key.value);
+    return { ...key, value: input.column(hasDistance ? measured(value, frame, emitter) : value) };
+  });
   // Ties may fall either way; where peers play no part, they keep the order of the input.
   const isWhole = order.length === 0 && !frame && !POSITIONAL.has(name);
   if (POSITIONAL.has(name) || frame?.unit === 'ROWS' || isWhole) order.push(...input.order);
 
-  const hasDistance = frame?.unit === 'RANGE' && (frame.start.offset ?? frame.end.offset) !== undefined;
   let extent = isWhole ? 'ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING' : '';
   if (frame) {
     const [start, end] = [frame.start, frame.end].map((bound) => boundSql(bound, frame.unit, emitter));
     extent = `${frame.unit} BETWEEN ${start} AND ${end}`;
   }
-  const partition = keys.length > 0 ? `PARTITION BY ${keys.join(', ')}` : '';
+
   return ` OVER (${partition}${orderSql(order, !hasDistance)} ${extent})`;
 }
 
-export function emitWindowCall(call: WindowCall, input: Input, emitter: Emitter): Fragment {
+export const partitionSql = (keys: string[]): string => (keys.length > 0 ? `PARTITION BY ${keys.join(', ')}` : '');
+
+/** `earlier` is a level between that of the arguments and that of the call. */
+export function emitWindowCall(call: WindowCall, input: Input, earlier: SelectList, emitter: Emitter): Fragment {
   const modify = (): Modifiers => {
-    const over = overSql(call, input, emitter);
-    return { order: [], limit: undefined, having: undefined, of: (...parts) => input.of(...parts) + over };
+    const partition = partitionSql(call.partitionBy.map((key) => input.column(emitter.expr(key)).sql));
+    const over = overSql(call, partition, input, emitter);
+    return {
+      order: [],
+      limit: undefined,
+      having: undefined,
+      of: (...parts) => input.of(...parts) + over,
+      overPartition: (sql, order) => earlier.add(derive(`${sql} OVER (${partition}${order})`, INT64, [])),
+    };
   };
   return placed(call, emitter, () => render(call, input, emitter, modify));
 }

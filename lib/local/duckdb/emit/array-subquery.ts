@@ -1,8 +1,5 @@
 import type { AggregateScan, Column, Computed, Expr, Scan, Subquery, UnnestScan } from '../../../sql/analysis/tree.ts';
 import { arrayOf, INT64 } from '../../../sql/types.ts';
-import { structSql } from '../storage.ts';
-import { emitAggregateCall } from './aggregates.ts';
-import { emitCount, evaluateOnce, newName, setColumns, valueOf, type Emitter } from './emitter.ts';
 import { errorSql } from '../fragments/errors.ts';
 import {
   COSTLY,
@@ -14,6 +11,9 @@ import {
   SUBQUERY,
   type Fragment,
 } from '../fragments/fragment.ts';
+import { structSql } from '../storage.ts';
+import { emitAggregateCall } from './aggregates.ts';
+import { emitCount, evaluateOnce, newName, setColumns, valueOf, type Emitter } from './emitter.ts';
 
 // A simple subquery over one array, such as (SELECT value FROM UNNEST(params) WHERE key = 'a'), becomes list
 // functions. DuckDB would make a join of it, which runs slowly and, with dozens in one SELECT, takes minutes to plan.

@@ -1,10 +1,10 @@
 import type { Call } from '../../../sql/analysis/tree.ts';
 import { refuse } from '../../../sql/error.ts';
 import type { Type } from '../../../sql/types.ts';
+import { cannotFail, COSTLY, derive, effectsOf, fragmentOf, share, type Fragment } from '../fragments/fragment.ts';
 import { implementationFor, type Invocation } from '../functions/definition.ts';
 import { SCALARS } from '../functions/index.ts';
 import type { Emitter } from './emitter.ts';
-import { cannotFail, COSTLY, derive, effectsOf, fragmentOf, share, type Fragment } from '../fragments/fragment.ts';
 
 /** Arguments are evaluated outside the TRY, since SAFE. does not hide their errors. Of an INTERVAL, that is its amount. */
 function orNull(args: Fragment[], type: Type, render: (args: Fragment[]) => Fragment): Fragment {

@@ -2,10 +2,7 @@ import type { Table } from '../../../sql/analysis/catalog.ts';
 import type { AggregateCall, Column, Expr, NamedQuery, Scan, Variable } from '../../../sql/analysis/tree.ts';
 import { fail, refuse, SqlError } from '../../../sql/error.ts';
 import type { Type } from '../../../sql/types.ts';
-import type { Datum } from '../../../sql/values/datum.ts';
 import type { Found } from '../catalog.ts';
-import { Source } from '../parse.ts';
-import { structSql } from '../storage.ts';
 import { atLine } from '../fragments/errors.ts';
 import {
   COSTLY,
@@ -18,13 +15,15 @@ import {
   type Fragment,
   type SortKey,
 } from '../fragments/fragment.ts';
+import { Source } from '../parse.ts';
+import { structSql } from '../storage.ts';
 
 /** What a table of the resolved tree stands for. */
 export type Contents =
   | { kind: 'stored'; found: Found }
   | { kind: 'wildcard'; shards: (Found & { suffix: string })[] }
-  /** A view of INFORMATION_SCHEMA. */
-  | { kind: 'rows'; rows: Datum[][] };
+  /** A view of INFORMATION_SCHEMA, as DuckDB's query for its known columns. */
+  | { kind: 'query'; query: string };
 
 /** The values of what a statement names. */
 export interface Bindings {

@@ -1,15 +1,9 @@
 import type { Case, Cast, Computed, Expr, ExprOf, Subquery } from '../../../sql/analysis/tree.ts';
 import { refuse } from '../../../sql/error.ts';
 import { BOOL, STRING, type Type } from '../../../sql/types.ts';
-import { castWithFormat } from '../functions/conversion.ts';
-import { INTERVAL_OF } from '../functions/date-arithmetic.ts';
-import { storageOf } from '../storage.ts';
-import { emitWithoutJoin } from './array-subquery.ts';
-import { emitCall } from './calls.ts';
 import { cast } from '../fragments/cast.ts';
 import { equalSql } from '../fragments/compare.ts';
 import { compute } from '../fragments/computed.ts';
-import { emitRelation, evaluateOnce, placed, valueOf, type Emitter } from './emitter.ts';
 import {
   arrayFrom,
   constant,
@@ -21,6 +15,12 @@ import {
   VOLATILE,
   type Fragment,
 } from '../fragments/fragment.ts';
+import { castWithFormat } from '../functions/conversion.ts';
+import { INTERVAL_OF } from '../functions/date-arithmetic.ts';
+import { storageOf } from '../storage.ts';
+import { emitWithoutJoin } from './array-subquery.ts';
+import { emitCall } from './calls.ts';
+import { emitRelation, evaluateOnce, placed, valueOf, type Emitter } from './emitter.ts';
 import { emitMembership } from './membership.ts';
 import { emitRoutineCall } from './routines.ts';
 import { selectSql } from './rows.ts';

@@ -2,10 +2,8 @@ import type { Membership } from '../../../sql/analysis/tree.ts';
 import { refuse } from '../../../sql/error.ts';
 import { arrayOf, BOOL, sameType, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { apply } from './calls.ts';
 import { cast } from '../fragments/cast.ts';
 import { equalSql, hasPlainEquality } from '../fragments/compare.ts';
-import { emitRelation, newColumn, type Emitter, type Rows } from './emitter.ts';
 import {
   arrayFrom,
   constant,
@@ -18,6 +16,8 @@ import {
   valuesOf,
   type Fragment,
 } from '../fragments/fragment.ts';
+import { apply } from './calls.ts';
+import { emitRelation, newColumn, type Emitter, type Rows } from './emitter.ts';
 import { filtered, rowsOf, selectSql } from './rows.ts';
 
 // IN, and LIKE with ANY or ALL.

@@ -1,5 +1,6 @@
-import { newColumn, type Emitter, type Relation, type Rows } from './emitter.ts';
+import type { Column, NamedQuery } from '../../../sql/analysis/tree.ts';
 import { isVolatile, orderSql, type Fragment, type SortKey } from '../fragments/fragment.ts';
+import { newColumn, newName, setColumns, type Emitter, type Relation, type Rows } from './emitter.ts';
 
 // The pieces that DuckDB's queries are put together from.
 
@@ -63,4 +64,25 @@ export function select(
   // DuckDB needs a column, though a count of the rows does not.
   const query = selectSql(list.items.length > 0 ? list.items : ['1'], rows);
   return { ...rowsOf(wrap(query), order), values: columns };
+}
+
+/** As `select`, where the values are those of `columns`. */
+export function selectAs(
+  columns: Column[],
+  values: Fragment[],
+  rows: Rows,
+  emitter: Emitter,
+  wrap?: (query: string) => string,
+): Rows {
+  const relation = select(values, rows, emitter, wrap);
+  setColumns(emitter, columns, relation.values);
+  return relation;
+}
+
+/** Gives the entry of a WITH clause that makes `given` the rows of `named`. */
+export function defineQuery(named: NamedQuery, given: Relation, emitter: Emitter): string {
+  const id = newName(emitter);
+  const { query, values, order } = given.query && !given.where ? given : select(given.values, given, emitter);
+  emitter.queries.set(named, { from: id, order, values });
+  return `${id} AS (${query})`;
 }

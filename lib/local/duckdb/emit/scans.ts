@@ -1,6 +1,7 @@
 import type * as tree from '../../../sql/analysis/tree.ts';
 import { refuse } from '../../../sql/error.ts';
 import { arrayOf, INT64, structOf } from '../../../sql/types.ts';
+import { arrayFrom, derive, fieldAt, structFrom, type SortKey } from '../fragments/fragment.ts';
 import {
   emitCount,
   newColumn,
@@ -12,28 +13,14 @@ import {
   type Emitter,
   type Rows,
 } from './emitter.ts';
-import { arrayFrom, derive, fieldAt, structFrom, type Fragment, type SortKey } from '../fragments/fragment.ts';
 import { emitExpression } from './expressions.ts';
 import { emitAggregate, emitDistinct, emitPivot, emitWindow } from './grouping.ts';
 import { emitTableFunction } from './routines.ts';
-import { filtered, itemSql, rowOrderSql, rowsOf, select, SelectList } from './rows.ts';
+import { filtered, itemSql, rowOrderSql, rowsOf, selectAs, SelectList } from './rows.ts';
 import { emitSet, emitWith } from './set-operations.ts';
 import { emitTable } from './tables.ts';
 
 // Each scan of the resolved tree becomes at most a level or two of DuckDB subqueries.
-
-/** A new level with these values as `columns`. */
-function selectAs(
-  columns: tree.Column[],
-  values: Fragment[],
-  rows: Rows,
-  emitter: Emitter,
-  wrap?: (query: string) => string,
-): Rows {
-  const relation = select(values, rows, emitter, wrap);
-  setColumns(emitter, columns, relation.values);
-  return relation;
-}
 
 /** INFORMATION_SCHEMA's columns that are not known have no value to pass on. */
 const known = (columns: tree.Column[]): tree.Column[] => columns.filter(({ isRest }) => !isRest);

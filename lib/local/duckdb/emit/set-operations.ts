@@ -2,21 +2,12 @@ import type { NamedQuery, Scan, ScanOf, SetScan } from '../../../sql/analysis/tr
 import { fail, refuse } from '../../../sql/error.ts';
 import { INT64 } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
-import { literalRowsSql } from '../storage.ts';
-import { selectListsOf } from './array-subquery.ts';
-import {
-  emitRelation,
-  newColumn,
-  newName,
-  setColumns,
-  valueOf,
-  type Emitter,
-  type Relation,
-  type Rows,
-} from './emitter.ts';
 import { errorSql } from '../fragments/errors.ts';
 import { constant, type Fragment } from '../fragments/fragment.ts';
-import { rowsOf, select, selectSql } from './rows.ts';
+import { literalRowsSql } from '../storage.ts';
+import { selectListsOf } from './array-subquery.ts';
+import { emitRelation, newColumn, newName, setColumns, valueOf, type Emitter, type Rows } from './emitter.ts';
+import { defineQuery, rowsOf, selectAs, selectSql } from './rows.ts';
 
 // UNION, INTERSECT and EXCEPT, and WITH, whose recursive queries are unions.
 
@@ -97,19 +88,14 @@ function recursiveSql(named: NamedQuery, id: string, emitter: Emitter): string {
 }
 
 function definitionSql(named: NamedQuery, emitter: Emitter): string {
+  if (!named.isRecursive) return defineQuery(named, emitRelation(named.query!, emitter), emitter);
   const id = newName(emitter);
-  if (named.isRecursive) return `${id} AS (${recursiveSql(named, id, emitter)})`;
-  const given = emitRelation(named.query!, emitter);
-  const { query, values, order }: Relation = given.query && !given.where ? given : select(given.values, given, emitter);
-  emitter.queries.set(named, { from: id, order, values });
-  return `${id} AS (${query})`;
+  return `${id} AS (${recursiveSql(named, id, emitter)})`;
 }
 
 export function emitWith({ queries, input, columns }: ScanOf<'with'>, emitter: Emitter): Rows {
   const definitions = queries.map((named) => definitionSql(named, emitter));
   const prefix = `WITH ${queries.some(({ isRecursive }) => isRecursive) ? 'RECURSIVE ' : ''}${definitions.join(', ')}`;
   const body = emitRelation(input, emitter);
-  const relation = select(body.values, body, emitter, (query) => `${prefix} ${query}`);
-  setColumns(emitter, columns, relation.values);
-  return relation;
+  return selectAs(columns, body.values, body, emitter, (query) => `${prefix} ${query}`);
 }

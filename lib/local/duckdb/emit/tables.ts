@@ -1,7 +1,6 @@
 import type { TableScan } from '../../../sql/analysis/tree.ts';
 import { refuse } from '../../../sql/error.ts';
 import { DATE, sameName, STRING, typeName, withoutLimits, type Type } from '../../../sql/types.ts';
-import type { Datum } from '../../../sql/values/datum.ts';
 import {
   displayName,
   PARTITION_DATE,
@@ -11,11 +10,11 @@ import {
   type Found,
   type TableEntry,
 } from '../catalog.ts';
-import { identifierSql, literalRowsSql, storageOf } from '../storage.ts';
-import { elsewhere, emitRelation, newColumn, setColumns, type Emitter, type Rows } from './emitter.ts';
 import { refusalSql } from '../fragments/errors.ts';
 import { constant, derive, fieldAt, mapArray, mapStruct, named, type Fragment } from '../fragments/fragment.ts';
-import { rowsOf, select } from './rows.ts';
+import { identifierSql, storageOf } from '../storage.ts';
+import { elsewhere, emitRelation, newColumn, setColumns, type Emitter, type Rows } from './emitter.ts';
+import { rowsOf, selectAs } from './rows.ts';
 
 // Reads of stored tables, views, wildcards, absent sources and INFORMATION_SCHEMA.
 
@@ -67,12 +66,6 @@ function emitWildcard({ columns }: TableScan, shards: (Found & { suffix: string 
   return rowsOf(selects.join(' UNION ALL '));
 }
 
-function emitLiteralRows(columns: TableScan['columns'], rows: Datum[][], emitter: Emitter): Rows {
-  const names = columns.map(({ type }) => newColumn(emitter, type));
-  setColumns(emitter, columns, names);
-  return rowsOf(literalRowsSql(rows, names));
-}
-
 export function emitTable(scan: TableScan, emitter: Emitter): Rows {
   const { table, view, columns } = scan;
   if (scan.systemTime) refuse('Time travel (FOR SYSTEM_TIME AS OF)');
@@ -83,15 +76,19 @@ export function emitTable(scan: TableScan, emitter: Emitter): Rows {
   }
 
   const contents = emitter.bindings.contentsOf(table);
-  if (contents.kind === 'rows') return emitLiteralRows(columns.slice(0, table.columns.length), contents.rows, emitter);
+  if (contents.kind === 'query') {
+    const values = table.columns.map(({ name, type }) => named(identifierSql(name), type));
+    return selectAs(columns, values, rowsOf(contents.query), emitter);
+  }
   const { source } = contents.kind === 'wildcard' ? contents.shards[0]! : contents.found;
-  if (source) return emitLiteralRows(columns, [], emitter);
+  if (source) {
+    const nulls = columns.map(({ type }) => constant(null, type));
+    return selectAs(columns, nulls, rowsOf('SELECT 1 WHERE false'), emitter);
+  }
   if (contents.kind === 'wildcard') return emitWildcard(scan, contents.shards, emitter);
 
   const { key, entry } = contents.found;
   const stored = storedValues(entry as TableEntry, 't');
   const values = columns.map(({ name }) => stored.get(name!.toLowerCase())!);
-  const relation = select(values, { from: `${physicalName(key)} t`, order: [] }, emitter);
-  setColumns(emitter, columns, relation.values);
-  return relation;
+  return selectAs(columns, values, { from: `${physicalName(key)} t`, order: [] }, emitter);
 }

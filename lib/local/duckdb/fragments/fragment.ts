@@ -1,4 +1,4 @@
-import { INT64, type Type } from '../../../sql/types.ts';
+import type { Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { literalSql, structSql } from '../storage.ts';
 
@@ -38,8 +38,6 @@ export const constant = (value: Datum, type: Type): Fragment => ({
   value,
   effects: 0,
 });
-
-export const NULL = constant(null, INT64);
 
 /** A column, or a lambda's parameter. */
 export const named = (sql: string, type: Type): Fragment => ({ sql, type, effects: 0, isPlain: true });

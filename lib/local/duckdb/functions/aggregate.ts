@@ -3,9 +3,9 @@ import { arrayOf, INT64, STRING } from '../../../sql/types.ts';
 import { computationOf, compute } from '../fragments/computed.ts';
 import { constant, COSTLY, derive, orderSql, type Fragment } from '../fragments/fragment.ts';
 import { storageOf } from '../storage.ts';
-import { aggregate, expand, type Aggregate, type Aggregation } from './aggregation.ts';
+import { aggregate, expand, withoutNaN, type Aggregate, type Aggregation } from './aggregation.ts';
 import { joinBytes } from './array.ts';
-import { custom, fill, on, type FunctionTable } from './definition.ts';
+import { custom, fill, type FunctionTable } from './definition.ts';
 import { SKETCH_AGGREGATES } from './sketches.ts';
 import { STATISTICS } from './statistics.ts';
 import { topValues } from './top-values.ts';
@@ -46,9 +46,7 @@ function extreme(name: 'min' | 'max'): Aggregate {
 }
 
 function valueAt(call: Aggregation, extreme: string, by: Fragment): string {
-  // DuckDB ranks NaN above all else, and GoogleSQL below.
-  const rank = by.type.kind === 'FLOAT64' ? `(NOT isnan(${by.sql}), ${by.sql})` : by.sql;
-  return call.of(`arg_${extreme}_null`, `${call.args[0]!.sql}, ${rank}`, `${by.sql} IS NOT NULL`);
+  return call.of(`arg_${extreme}_null`, `${call.args[0]!.sql}, ${by.sql}`, `${by.sql} IS NOT NULL`);
 }
 
 function anyValue(call: Aggregation): string {
@@ -71,7 +69,10 @@ const JOIN_BYTES = computationOf(joinBytes);
 
 function stringAgg(call: Aggregation): string {
   const [value, separator = constant(',', STRING)] = call.args as [Fragment, Fragment?];
-  if (typeof separator.value !== 'string') refuse('STRING_AGG with a delimiter that is NULL or not a constant');
+  if (separator.value === null) fail('The delimiter of STRING_AGG cannot be NULL');
+  if (value.type.kind === 'BYTES')
+    return compute(JOIN_BYTES, [collect(call, true), ...call.args.slice(1)], call.returns).sql;
+  if (separator.value === undefined) refuse('STRING_AGG with a delimiter that is not a constant');
   if (call.distinct || call.limit !== undefined)
     return `list_aggregate(${collect(call, true).sql}, 'string_agg', ${separator.sql})`;
   return call.of('string_agg', `${value.sql}, ${separator.sql}${orderSql(call.order)}`);
@@ -96,14 +97,8 @@ export const AGGREGATE_FUNCTIONS: FunctionTable<Aggregation> = {
   LOGICAL_AND: aggregate('{bool_and($1)}'),
   LOGICAL_OR: aggregate('{bool_or($1)}'),
   MAX: extreme('max'),
-  MAX_BY: custom((call) => valueAt(call, 'max', call.args[1]!)),
+  MAX_BY: custom((call) => valueAt(call, 'max', withoutNaN(call.args[1]!, 'MAX_BY'))),
   MIN: extreme('min'),
-  MIN_BY: custom((call) => valueAt(call, 'min', call.args[1]!)),
-  STRING_AGG: [
-    on('STRING', custom(stringAgg)),
-    on(
-      'BYTES',
-      custom((call) => compute(JOIN_BYTES, [collect(call, true), ...call.args.slice(1)], call.returns)),
-    ),
-  ],
+  MIN_BY: custom((call) => valueAt(call, 'min', withoutNaN(call.args[1]!, 'MIN_BY'))),
+  STRING_AGG: custom(stringAgg),
 };

@@ -1,6 +1,7 @@
 import type { Type } from '../../../sql/types.ts';
-import type { Fragment, SortKey } from '../fragments/fragment.ts';
-import { custom, type Implementation } from './definition.ts';
+import { refusalSql } from '../fragments/errors.ts';
+import { derive, type Fragment, type SortKey } from '../fragments/fragment.ts';
+import { custom, fill, type Implementation } from './definition.ts';
 
 /** A call of an aggregate or window function. */
 export interface Aggregation {
@@ -14,6 +15,8 @@ export interface Aggregation {
   having: { extreme: 'MAX' | 'MIN'; value: Fragment } | undefined;
   /** Writes one call of a DuckDB aggregate, with its FILTER and OVER clauses. */
   of: (name: string, args: string, filter?: string) => string;
+  /** Of a window function: makes a column of a count or a rank within the partition, which `of` can then use. */
+  overPartition?: (call: string, order: string) => Fragment;
 }
 
 export type Aggregate = Implementation<Aggregation>;
@@ -27,3 +30,13 @@ export function expand(template: string, call: Aggregation): string {
 }
 
 export const aggregate = (template: string): Aggregate => custom((call) => `(${expand(template, call)})`);
+
+/** `value`, or a refusal of `what` if it is NaN, which DuckDB would rank above every number. */
+export function withoutNaN(value: Fragment, what: string): Fragment {
+  if (value.type.kind !== 'FLOAT64') return value;
+  return derive(
+    `(${fill(`CASE WHEN isnan($1) THEN ${refusalSql(`NaN in ${what}`)} ELSE $1 END`, [value])})`,
+    value.type,
+    [value],
+  );
+}

@@ -1,7 +1,8 @@
-import { fail, refuse } from '../../../sql/error.ts';
+import { fail } from '../../../sql/error.ts';
 import { STRING, type Type } from '../../../sql/types.ts';
 import { convertValue } from '../../../sql/values/convert.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
+import { JsonObject, readJson, writeJson, type Json } from '../../../sql/values/json.ts';
 import { computationOf, compute } from '../fragments/computed.ts';
 import { share, type Fragment } from '../fragments/fragment.ts';
 import { computed, custom, folding, on, type FunctionTable, type Implementations } from './definition.ts';
@@ -55,13 +56,26 @@ const casefold = (text: string): string =>
   text.replace(/[^ı]/gu, (character) => character.toLowerCase().toUpperCase().toLowerCase());
 const foldNormalized = (text: string, form: string): string => casefold(text.normalize(form)).normalize(form);
 
-function containsText(value: Datum, type: Type, needle: string): boolean | null {
+/** The keys, the values or both, as `scope` says. */
+function textsIn(json: Json, scope: string): string[] {
+  if (Array.isArray(json)) return json.flatMap((item) => textsIn(item, scope));
+  if (json instanceof JsonObject) {
+    return json.members.flatMap(([key, member]) => [
+      ...(scope.includes('KEYS') ? [key] : []),
+      ...textsIn(member, scope),
+    ]);
+  }
+  return json === null || !scope.includes('VALUES') ? [] : [typeof json === 'string' ? json : writeJson(json)];
+}
+
+function containsText(value: Datum, type: Type, needle: string, scope: string): boolean | null {
   if (value === null) return null;
-  if (type.kind === 'JSON') refuse('CONTAINS_SUBSTR of JSON');
+  if (type.kind === 'JSON')
+    return textsIn(readJson(value as string)!, scope).some((text) => foldNormalized(text, 'NFKC').includes(needle));
   if (type.kind !== 'ARRAY' && type.kind !== 'STRUCT')
     return foldNormalized(convertValue(value, type, STRING) as string, 'NFKC').includes(needle);
   const found = (value as Datum[]).map((part, i) =>
-    containsText(part, type.kind === 'ARRAY' ? type.element : type.fields[i]!.type, needle),
+    containsText(part, type.kind === 'ARRAY' ? type.element : type.fields[i]!.type, needle, scope),
   );
   return found.includes(true) || (found.includes(null) ? null : false);
 }
@@ -91,7 +105,10 @@ export const CHARACTERS: FunctionTable = {
   ),
   CODE_POINTS_TO_STRING: computed(fromCodePoints),
   CONTAINS_SUBSTR: computed({
-    run: ([value, needle], [type]) => containsText(value!, type!, foldNormalized(needle as string, 'NFKC')),
+    run([value, needle, scope = 'JSON_VALUES'], [type]) {
+      if (!/^JSON_(VALUES|KEYS|KEYS_AND_VALUES)$/.test(scope as string)) fail(`Invalid json_scope: ${scope as string}`);
+      return containsText(value!, type!, foldNormalized(needle as string, 'NFKC'), scope as string);
+    },
   }),
   INITCAP: computed(initcap),
   LOWER: casing('lower'),

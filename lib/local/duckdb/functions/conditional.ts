@@ -1,6 +1,6 @@
 import { equalSql } from '../fragments/compare.ts';
 import { raiseSql } from '../fragments/errors.ts';
-import { constant, NULL, share } from '../fragments/fragment.ts';
+import { constant, share } from '../fragments/fragment.ts';
 import { storageOf } from '../storage.ts';
 import { custom, native, type FunctionTable } from './definition.ts';
 

@@ -1,17 +1,19 @@
+import { isAscii } from 'node:buffer';
 import { fail, refuse } from '../../../sql/error.ts';
 import { isDecimal, STRING, typeName, type Type } from '../../../sql/types.ts';
 import { dayOf, startOf, timeOf } from '../../../sql/values/calendar.ts';
+import { convert } from '../../../sql/values/convert.ts';
+import { bufferOf, type Datum } from '../../../sql/values/datum.ts';
 import { parseDecimal, type DecimalKind } from '../../../sql/values/decimal.ts';
 import { exactOf } from '../../../sql/values/printf.ts';
-import { cast } from '../fragments/cast.ts';
-import { compute, type Computation } from '../fragments/computed.ts';
-import { constant, fragmentOf, type Fragment } from '../fragments/fragment.ts';
+import { computationOf, compute, type Computation } from '../fragments/computed.ts';
+import { constant, type Fragment } from '../fragments/fragment.ts';
 import { castFromFormatted, castToFormatted } from '../values/cast-format.ts';
 import { format } from '../values/format.ts';
 import { formatNumber } from '../values/number-format.ts';
 import type { MomentKind } from '../values/time-format.ts';
-import { computed, custom, implementationFor, type FunctionTable, type Implementations } from './definition.ts';
-import { ENCODING } from './encoding.ts';
+import { computed, custom, type FunctionTable, type Implementations } from './definition.ts';
+import { fromBase32, fromBase64, fromHex, toBase32 } from './encoding.ts';
 
 const CAST_FORMAT: Computation = {
   run([value, pattern, zone], [from], to) {
@@ -34,21 +36,39 @@ const NUMBER_FORMAT: Computation = {
       : refuse('CAST with FORMAT of NaN or infinity'),
 };
 
-/** Each encoding's functions to text and back. */
-const ENCODINGS: Record<string, [string, string]> = {
-  HEX: ['TO_HEX', 'FROM_HEX'],
-  BASE16: ['TO_HEX', 'FROM_HEX'],
-  BASE32: ['TO_BASE32', 'FROM_BASE32'],
-  BASE64: ['TO_BASE64', 'FROM_BASE64'],
-};
+const checkAscii = (bytes: Buffer): Buffer =>
+  isAscii(bytes) ? bytes : fail('Cannot cast with the format ASCII: a byte is above 0x7F');
 
-function castBytes(value: Fragment, to: Type, { value: name }: Fragment, safe: boolean): Fragment {
-  if (typeof name === 'string' && /^UTF-?8$/i.test(name)) return cast(value, to, safe);
-  const pair = (typeof name === 'string' && ENCODINGS[name.toUpperCase()]) || refuse('CAST of BYTES with this FORMAT');
-  const called = pair[to.kind === 'STRING' ? 0 : 1];
-  const call = { args: [value], returns: to, safe, now: 0n };
-  return fragmentOf(implementationFor(called, ENCODING[called], call.args).render(call), to, call.args);
+function fromBits(text: string): Uint8Array {
+  if (!/^([01]{8})*$/.test(text))
+    return /^[01]*$/.test(text)
+      ? refuse('BASE2 text that is not whole bytes')
+      : fail('Failed to decode invalid base2 string');
+  return Uint8Array.from(text.match(/.{8}/g) ?? [], (bits) => parseInt(bits, 2));
 }
+
+const HEX: Encoding = [(bytes) => bytes.toString('hex'), fromHex];
+const UTF8: Encoding = [(bytes) => convert(bytes, 'BYTES', 'STRING'), (text) => Buffer.from(text)];
+
+/** To text, and back. */
+type Encoding = [(bytes: Buffer) => Datum, (text: string) => Datum];
+
+const ENCODINGS = new Map<string, Encoding>([
+  ['ASCII', [(bytes) => checkAscii(bytes).toString(), (text) => checkAscii(Buffer.from(text))]],
+  ['BASE2', [(bytes) => Array.from(bytes, (byte) => byte.toString(2).padStart(8, '0')).join(''), fromBits]],
+  ['BASE16', HEX],
+  ['BASE32', [toBase32, fromBase32]],
+  ['BASE64', [(bytes) => bytes.toString('base64'), fromBase64]],
+  ['HEX', HEX],
+  ['UTF-8', UTF8],
+  ['UTF8', UTF8],
+]);
+
+const BYTES_FORMAT = computationOf((value: string | Uint8Array, name: string) => {
+  if (/^BASE(8|64M)$/i.test(name)) refuse(`CAST with the format '${name}'`);
+  const [encode, decode] = ENCODINGS.get(name.toUpperCase()) ?? fail(`Invalid format '${name}'`);
+  return typeof value === 'string' ? decode(value) : encode(bufferOf(value));
+});
 
 export function castWithFormat(
   value: Fragment,
@@ -59,7 +79,7 @@ export function castWithFormat(
 ): Fragment {
   const args = zone ? [value, pattern, zone] : [value, pattern];
   const other = to.kind === 'STRING' ? value.type : to;
-  if (other.kind === 'BYTES') return castBytes(value, to, pattern, safe);
+  if (other.kind === 'BYTES') return compute(BYTES_FORMAT, [value, pattern], to, safe);
   if (other.kind === 'INT64' || other.kind === 'FLOAT64' || isDecimal(other))
     return compute(NUMBER_FORMAT, args, to, safe);
   if (!/^(DATE|TIME)/.test(other.kind))

@@ -12,14 +12,14 @@ const regroup = (numbers: Iterable<number>, from: number, to: number): string[] 
     .join('')
     .match(new RegExp(`.{1,${to}}`, 'g')) ?? [];
 
-function toBase32(bytes: Uint8Array): string {
+export function toBase32(bytes: Uint8Array): string {
   const text = regroup(bytes, 8, 5)
     .map((bits) => BASE32[parseInt(bits.padEnd(5, '0'), 2)])
     .join('');
   return text.padEnd(Math.ceil(text.length / 8) * 8, '=');
 }
 
-function fromBase32(text: string): Uint8Array {
+export function fromBase32(text: string): Uint8Array {
   if (!/^[a-z2-7]*=*$/i.test(text)) fail('Failed to decode invalid base32 string');
   const groups = regroup(
     Array.from(text.replace(/=/g, '').toUpperCase(), (letter) => BASE32.indexOf(letter)),
@@ -32,14 +32,14 @@ function fromBase32(text: string): Uint8Array {
   );
 }
 
-function fromBase64(given: string): Uint8Array {
+export function fromBase64(given: string): Uint8Array {
   const text = given.replace(/\s/g, '');
   const isValid =
     /^[A-Za-z\d+/]*={0,2}$/.test(text) && (text.includes('=') ? text.length % 4 === 0 : text.length % 4 !== 1);
   return isValid ? Buffer.from(text, 'base64') : fail('Failed to decode invalid base64 string');
 }
 
-const fromHex = (text: string): Uint8Array =>
+export const fromHex = (text: string): Uint8Array =>
   /^[\da-f]*$/i.test(text)
     ? Buffer.from(text.length % 2 ? `0${text}` : text, 'hex')
     : fail('Failed to decode invalid hexadecimal string');

@@ -14,7 +14,7 @@ import {
   type Json,
 } from '../../../sql/values/json.ts';
 import { cast } from '../fragments/cast.ts';
-import { child, legacyPath, standardPath, type Step } from '../values/json-path.ts';
+import { child, followLax, legacyPath, splitMode, standardPath, type Step } from '../values/json-path.ts';
 import { toJson } from '../values/to-json.ts';
 import { computed, custom, on, type FunctionTable, type Implementation, type Implementations } from './definition.ts';
 
@@ -28,7 +28,7 @@ const scalarText = (json: Json): string | null =>
   json === null || !isScalar(json) ? null : typeof json === 'string' ? json : writeJson(json);
 
 /** `give` gets what the path leads to, and whether the input has the type JSON. */
-function extractor(parse: PathParser, give: (json: Json, isJson: boolean) => Datum): Implementations {
+function extractor(parse: PathParser, give: (json: Json, isJson: boolean) => Datum): Implementation {
   return computed({
     run([text, path], [type]) {
       const found = readJson(text as string, parse(path as string));
@@ -37,13 +37,20 @@ function extractor(parse: PathParser, give: (json: Json, isJson: boolean) => Dat
   });
 }
 
-const query = (parse: PathParser): Implementations =>
+const query = (parse: PathParser): Implementation =>
   extractor(parse, (json, isJson) => (json === null && !isJson ? null : writeJson(json)));
 const value = (parse: PathParser): Implementations => extractor(parse, scalarText);
 const queryArray = (parse: PathParser): Implementations =>
   extractor(parse, (json) => (Array.isArray(json) ? json.map((item) => writeJson(item)) : null));
 const valueArray = (parse: PathParser): Implementations =>
   extractor(parse, (json) => (Array.isArray(json) && json.every(isScalar) ? json.map(scalarText) : null));
+
+/** Only this one takes a mode before its path. */
+function queryJson(text: string, path: string): Datum {
+  const { depth, rest } = splitMode(path);
+  const found = depth > 0 ? followLax(read(text), standardPath(rest), depth) : readJson(text, standardPath(rest));
+  return found === undefined ? null : writeJson(found);
+}
 
 function typeOf(json: Json): string {
   if (json instanceof JsonNumber) return 'number';
@@ -149,9 +156,12 @@ export const JSON_FUNCTIONS: FunctionTable = {
   JSON_EXTRACT_ARRAY: queryArray(legacyPath),
   JSON_EXTRACT_SCALAR: value(legacyPath),
   JSON_EXTRACT_STRING_ARRAY: valueArray(legacyPath),
+  JSON_FLATTEN: computed((text: string) =>
+    ([read(text)] as unknown[]).flat(Infinity).map((item) => writeJson(item as Json)),
+  ),
   JSON_KEYS: withNulls(jsonKeys),
   JSON_OBJECT: withNulls(jsonObject),
-  JSON_QUERY: query(standardPath),
+  JSON_QUERY: [on('JSON', computed(queryJson)), on('STRING', query(standardPath))],
   JSON_QUERY_ARRAY: queryArray(standardPath),
   JSON_TYPE: computed((text: string) => typeOf(read(text))),
   JSON_VALUE: value(standardPath),

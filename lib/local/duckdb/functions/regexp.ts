@@ -2,7 +2,7 @@ import { fail, refuse } from '../../../sql/error.ts';
 import { arrayOf, INT64, STRING } from '../../../sql/types.ts';
 import { latin1Of } from '../../../sql/values/datum.ts';
 import { computationOf, compute } from '../fragments/computed.ts';
-import { derive, type Fragment } from '../fragments/fragment.ts';
+import { derive, share, type Fragment } from '../fragments/fragment.ts';
 import { computed, custom, fill, type FunctionTable, type Implementations, type Invocation } from './definition.ts';
 
 // Both BigQuery and DuckDB use RE2, so patterns pass through unchanged.
@@ -35,10 +35,24 @@ const FROM_LATIN1 = computationOf((text: string | string[]) =>
   Array.isArray(text) ? text.map((item) => Buffer.from(item, 'latin1')) : Buffer.from(text, 'latin1'),
 );
 
+/** Plainly valid in RE2: no lookaround, back reference or unusual escape, and brackets that pair up. */
+function isSurelyValid(pattern: string): boolean {
+  const body = pattern.replace(/^\(\?[ims]+\)/, '');
+  if (/\(\?[^:]|\\[^dDwWsSbBnrt\W]|\{\d{4}/.test(body)) return false;
+  try {
+    return Boolean(new RegExp(body));
+  } catch {
+    return false;
+  }
+}
+
 /** BYTES are matched as text of one character to a byte. */
 function onText(template: (args: Fragment[], safe: boolean) => string): Implementations {
   const render = ({ args, returns, safe }: Invocation): string | Fragment => {
-    if (args[0]!.type.kind === 'STRING') return template(args, safe);
+    // DuckDB compiles a constant pattern while it plans, where SAFE. cannot catch an error.
+    const isInline = ({ value }: Fragment, i: number): boolean =>
+      !safe || i !== 1 || typeof value !== 'string' || isSurelyValid(value);
+    if (args[0]!.type.kind === 'STRING') return share(args, (...shared) => template(shared, safe), isInline);
     const sql = template(
       args.map((arg) => (arg.type.kind === 'BYTES' ? compute(TO_LATIN1, [arg], STRING) : arg)),
       safe,

@@ -6,6 +6,8 @@ import { COSTLY, derive, share, type Fragment } from '../fragments/fragment.ts';
 import { structSql } from '../storage.ts';
 import type { Aggregation } from './aggregation.ts';
 
+const MAX_TOP = 100_000n;
+
 type Weight = number | bigint | null;
 
 interface Tally {
@@ -41,8 +43,8 @@ const TOTALS = computationOf((pairs: [Datum, Weight][], count: bigint) => rank(p
 /** APPROX_TOP_COUNT and APPROX_TOP_SUM, exactly. */
 export function topValues({ args, of }: Aggregation): string {
   const [value, weight, count] = args as [Fragment, Fragment, Fragment];
-  if (typeof count.value !== 'bigint' || count.value < 1n)
-    fail('The number of top elements must be a positive literal');
+  if (typeof count.value !== 'bigint' || count.value < 1n || count.value > MAX_TOP)
+    fail(`The number of top elements must be a literal from 1 to ${MAX_TOP}`);
   if (contains(value.type, 'INTERVAL')) refuse('Ranking INTERVAL values');
   const pairsType = arrayOf(structOf([value, weight].map(({ type }) => ({ name: undefined, type }))));
   const pick = (pairs: Fragment): string => {

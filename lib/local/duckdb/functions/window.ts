@@ -1,12 +1,13 @@
-import { fail, refuse } from '../../../sql/error.ts';
-import { FLOAT64, isDecimal } from '../../../sql/types.ts';
-import { ONE, parseDecimal } from '../../../sql/values/decimal.ts';
+import { fail } from '../../../sql/error.ts';
+import { FLOAT64, INT64 } from '../../../sql/types.ts';
+import { divideRounded, ONE, parseDecimal, type DecimalKind } from '../../../sql/values/decimal.ts';
 import { exactOf } from '../../../sql/values/printf.ts';
 import { cast } from '../fragments/cast.ts';
+import { compute, type Computation } from '../fragments/computed.ts';
 import { refusalSql } from '../fragments/errors.ts';
-import type { Fragment } from '../fragments/fragment.ts';
+import { derive, orderSql, type Fragment } from '../fragments/fragment.ts';
 import type { Aggregate, Aggregation } from './aggregation.ts';
-import { custom, type FunctionTable } from './definition.ts';
+import { custom, on, type FunctionTable } from './definition.ts';
 
 function windowed(name: string, least?: bigint): Aggregate {
   return custom((call: Aggregation) => {
@@ -56,6 +57,40 @@ function finitePercentile(call: Aggregation, name: string): string {
   return `coalesce(${low} + (${high} - ${low}) * (${position} - floor(${position})), ${high})`;
 }
 
+/** The rank of the last value that is not above a percentile, from 1. */
+const RANK_BELOW: Computation = {
+  run: ([fraction, count], [type]) =>
+    ((fraction as bigint) * ((count as bigint) - 1n)) / ONE[type!.kind as DecimalKind] + 1n,
+};
+
+const INTERPOLATE: Computation = {
+  takesNulls: true,
+  run(values, _, { kind }) {
+    const [low, high, fraction, count] = values as [bigint | null, bigint | null, bigint, bigint];
+    const one = ONE[kind as DecimalKind];
+    const weight = (fraction * (count - 1n)) % one;
+    if (weight === 0n) return low;
+    // Between a NULL and a number, the result is the number.
+    return low === null || high === null ? high : divideRounded(low * (one - weight) + high * weight, one);
+  },
+};
+
+/** DuckDB would interpolate in floating point. */
+function decimalPercentile({ args, nulls, of, overPartition, returns }: Aggregation): Fragment {
+  const [value, fraction] = args as [Fragment, Fragment];
+  const isValid =
+    typeof fraction.value === 'bigint' && fraction.value >= 0n && fraction.value <= ONE[returns.kind as DecimalKind];
+  if (!isValid) fail('A percentile must be a literal in [0, 1]');
+  const counts = nulls === 'RESPECT';
+  const rank = overPartition!('row_number()', orderSql([{ value, nulls: counts ? 'FIRST' : 'LAST' }]));
+  const count = overPartition!(`count(${counts ? '' : value.sql})`, '');
+  const below = compute(RANK_BELOW, [fraction, count], INT64);
+  const [low, high] = [0, 1].map((step) =>
+    derive(of('max', value.sql, `${rank.sql} = ${below.sql} + ${step}`), returns, []),
+  );
+  return compute(INTERPOLATE, [low!, high!, fraction, count], returns);
+}
+
 export const WINDOW: FunctionTable<Aggregation> = {
   CUME_DIST: windowed('cume_dist'),
   DENSE_RANK: windowed('dense_rank'),
@@ -66,11 +101,13 @@ export const WINDOW: FunctionTable<Aggregation> = {
   NTH_VALUE: windowed('nth_value', 1n),
   NTILE: windowed('ntile', 1n),
   PERCENT_RANK: windowed('percent_rank'),
-  PERCENTILE_CONT: custom((call) =>
-    isDecimal(call.args[1]!.type)
-      ? refuse('PERCENTILE_CONT with a NUMERIC percentile')
-      : percentile(call, 'quantile_cont'),
-  ),
+  PERCENTILE_CONT: [
+    on(
+      'FLOAT64',
+      custom((call) => percentile(call, 'quantile_cont')),
+    ),
+    custom(decimalPercentile),
+  ],
   PERCENTILE_DISC: custom((call) => percentile(call, 'quantile_disc')),
   RANK: windowed('rank'),
   ROW_NUMBER: windowed('row_number'),

@@ -32,7 +32,8 @@ function sourceOf(value: Datum, type: Type): string {
       return `[${(value as Datum[]).map((item) => sourceOf(item, type.element)).join()}]`;
     case 'STRUCT': {
       const fields = type.fields.map(
-        ({ name, type }, i) => `[${JSON.stringify(name ?? '')}]: ${sourceOf((value as Datum[])[i]!, type)}`,
+        ({ name, type }, i) =>
+          `[${JSON.stringify(name ?? `_field_${i + 1}`)}]: ${sourceOf((value as Datum[])[i]!, type)}`,
       );
       return `{${fields.join()}}`;
     }
@@ -67,7 +68,7 @@ function plainOf(packed: Packed): unknown {
 
 /** Undefined where it is not known what BigQuery makes of such a result. */
 function scalarOf(value: unknown, { kind }: Type): Datum | undefined {
-  if (kind === 'BOOL') return typeof value === 'boolean' ? value : undefined;
+  if (kind === 'BOOL') return typeof value === 'boolean' || value === 0 || value === 1 ? Boolean(value) : undefined;
   if (kind === 'BYTES') return typeof value === 'string' ? Buffer.from(value, 'base64') : undefined;
   if (kind === 'STRING') return typeof value === 'object' ? undefined : Buffer.from(`${value as string}`).toString();
   if (kind === 'DATE' || kind === 'TIMESTAMP') return undefined;
@@ -98,9 +99,24 @@ function datumOf(packed: Packed, type: Type): Datum {
     : result;
 }
 
-function compile(name: string, { parameters, code = '' }: Definition): Computation {
+/** An aggregate function is a module. Its exports are found by name, and it is run as on one of BigQuery's workers. */
+function aggregateBody(code: string): string {
+  return `${code.replace(/^(\s*)export\s+(?=function|const|let|var|async)/gm, '$1')}
+    ;return (rows, ...constants) => {
+      const state = initialState(...constants);
+      for (const row of rows ?? []) aggregate(state, ...Object.values(row));
+      return finalize(state);
+    }`;
+}
+
+/** An expression of JavaScript for the function. */
+function functionSource({ parameters, code = '', aggregate }: Definition): string {
+  if (aggregate) return `new Function(${JSON.stringify(aggregateBody(code))})()`;
   const parts = [...parameters.map((parameter) => parameter.name.name), code];
-  const source = `new Function(${parts.map((part) => JSON.stringify(part)).join()})`;
+  return `new Function(${parts.map((part) => JSON.stringify(part)).join()})`;
+}
+
+function compile(name: string, source: string): Computation {
   const call = (values: Datum[], types: Type[], returns: Type): Datum => {
     const args = values.map((value, i) => sourceOf(value, types[i]!));
     const outcome = JSON.parse(callInSandbox(source, args.join())) as Outcome;
@@ -129,13 +145,13 @@ export const isRandom = ({ deterministic, code = '' }: Definition): boolean =>
 const compiled = new Map<string, Computation>();
 
 export function javaScriptFunction(name: string, definition: Definition, types: Type[]): Computation {
-  const { parameters, code, options } = definition;
-  if (options.some((option) => option.name === 'library'))
+  if (definition.options.some((option) => option.name === 'library'))
     refuse(`The function ${name}, which loads a JavaScript library,`);
   const unmapped = types.find((type) => contains(type, ...UNMAPPED));
   if (unmapped) refuse(`The type ${typeName(unmapped)} in the JavaScript function ${name}`);
 
-  const key = JSON.stringify([name, parameters.map((parameter) => parameter.name.name), code]);
-  if (!compiled.has(key)) compiled.set(key, compile(name, definition));
+  const source = functionSource(definition);
+  const key = `${name} ${source}`;
+  if (!compiled.has(key)) compiled.set(key, compile(name, source));
   return compiled.get(key)!;
 }

@@ -18,12 +18,12 @@ export function findObject(
   lenient: boolean,
   { lookup }: Draft,
 ): { key: string; entry: Entry | undefined } {
-  const what = given === 'MATERIALIZED VIEW' ? 'VIEW' : given;
+  const what = given.replace(/^(MATERIALIZED|SNAPSHOT) /, '');
   const isRoutine = what === 'FUNCTION' || what === 'TABLE FUNCTION' || what === 'PROCEDURE';
   const written = what === 'SCHEMA' ? lookup.datasetKey(path.parts) : lookup.key(path.parts, isRoutine);
   const found = what === 'SCHEMA' ? undefined : lookup.find(written);
   const key = found?.key ?? written;
-  const implied = what === 'SCHEMA' && lookup.keysFrom(`${key}.`).length > 0 ? { kind: what } : undefined;
+  const implied = what === 'SCHEMA' && lookup.keysFrom(`${key}.`).length > 0 ? { kind: 'SCHEMA' as const } : undefined;
   const entry = found?.entry ?? lookup.get(key) ?? implied;
   if (!entry && !lenient)
     fail(`Not found: ${what === 'SCHEMA' ? 'Dataset' : isRoutine ? 'Routine' : 'Table'} ${displayName(key)}`);
@@ -33,6 +33,8 @@ export function findObject(
 
 export function planDrop({ what, path, lenient, cascade }: ast.StatementOf<'drop'>, draft: Draft): void {
   const { key, entry } = findObject(what, path, lenient, draft);
+  if (entry?.kind === 'TABLE' && !entry.isSnapshot !== (what === 'TABLE'))
+    fail(`${displayName(key)} needs DROP ${entry.isSnapshot ? 'SNAPSHOT ' : ''}TABLE`);
   const members = what === 'SCHEMA' ? draft.lookup.keysFrom(`${key}.`) : [];
   if (members.length > 0 && !cascade) fail(`Dataset ${key} is still in use`);
   for (const name of entry ? [key, ...members] : []) {
@@ -99,8 +101,7 @@ function alterColumns(
 export function planAlter({ what, path, lenient, alterations }: ast.StatementOf<'alter'>, draft: Draft): void {
   let { key, entry } = findObject(what, path, lenient, draft);
   for (const change of alterations) {
-    if (change.kind === 'collate' || change.kind === 'replica')
-      refuse(change.kind === 'collate' ? 'SET DEFAULT COLLATE' : 'A replica');
+    if (change.kind === 'collate' || change.kind === 'replica') refuse(`This ALTER ${what}`);
     if (!entry || change.kind === 'constraint') continue;
     if (change.kind === 'options') entry = { ...entry, ...keptOptions(change.options) };
     else if (entry.kind === 'VIEW' && change.kind === 'column options') {
@@ -109,7 +110,7 @@ export function planAlter({ what, path, lenient, alterations }: ast.StatementOf<
         sameName(column.name, change.column.name) ? { ...column, ...options } : column,
       );
       entry = { ...entry, columns };
-    } else if (entry.kind !== 'TABLE') refuse(`This ALTER ${what}`);
+    } else if (entry.kind !== 'TABLE' || entry.isSnapshot) refuse(`This ALTER ${what}`);
     else if (change.kind === 'rename table') {
       const renamed = `${datasetOf(key)}.${change.to.parts.at(-1)}`;
       if (draft.lookup.get(renamed)) fail(`Already Exists: Table ${displayName(renamed)}`);

@@ -123,11 +123,13 @@ export function planCreateTable(statement: StatementOf<'create table'>, draft: D
     columns,
     layout,
     ...(keepsLayout && { requiresFilter: model.requiresFilter }),
+    ...(syntax.what === 'SNAPSHOT TABLE' && { isSnapshot: true as const }),
     ...keptOptions(syntax.options),
   };
   if (!mayCreate(key, 'TABLE', syntax, draft)) return;
 
   const old = lookup.get(key);
+  if (old?.kind === 'TABLE' && old.isSnapshot) fail(`${displayName(key)} is a snapshot, which cannot be replaced`);
   if (old?.kind === 'TABLE' && old.layout !== layout) {
     fail(
       `Cannot replace a table with a different partitioning spec. Instead, DROP the table, and then recreate it. New partitioning spec is ${layout} and existing spec is ${old.layout}`,

@@ -12,12 +12,12 @@ import {
   type Found,
   type TableEntry,
 } from '../catalog.ts';
-import { conform } from '../fragments/cast.ts';
 import { elsewhere, emitRelation, newColumn, type Rows } from '../emit/emitter.ts';
-import { errorSql, refusalSql } from '../fragments/errors.ts';
-import { constant, derive, fieldAt, structFrom, valuesOf, type Fragment } from '../fragments/fragment.ts';
 import { itemSql, rowOrderSql, rowsOf, selectSql } from '../emit/rows.ts';
 import { storedValues } from '../emit/tables.ts';
+import { conform } from '../fragments/cast.ts';
+import { errorSql, refusalSql } from '../fragments/errors.ts';
+import { constant, derive, fieldAt, structFrom, valuesOf, type Fragment } from '../fragments/fragment.ts';
 import { fill } from '../functions/definition.ts';
 import { parseExpressionText } from '../parse.ts';
 import { identifierSql, literalRowsSql } from '../storage.ts';
@@ -52,6 +52,7 @@ export class Target {
     const contents = draft.lookup.contentsOf(table);
     if (contents.kind !== 'stored') fail(`${table.name} is a wildcard, which cannot be changed`);
     ({ key: this.key, entry: this.entry } = contents.found as Found<TableEntry>);
+    if (this.entry.isSnapshot) fail(`${table.name} is a snapshot, which cannot be changed`);
     this.sql = `${physicalName(this.key)} target`;
     this.stored = storedColumns(this.entry);
     this.draft = draft;

@@ -15,21 +15,12 @@ import {
   type Defaults,
   type Entry,
   type Found,
-  type StoredEntry,
   type TableEntry,
 } from '../catalog.ts';
 import type { Contents } from '../emit/emitter.ts';
-import { parseScriptText, type Script } from '../parse.ts';
+import { definitionOf } from '../parse.ts';
 import { informationSchema } from './information-schema.ts';
-import type { JobSources } from './sources.ts';
-
-const parsed = new WeakMap<Entry, Script>();
-
-/** The statement that created a view or a routine. */
-export function definitionOf(entry: Entry): Script {
-  if (!parsed.has(entry)) parsed.set(entry, parseScriptText((entry as StoredEntry).source));
-  return parsed.get(entry)!;
-}
+import { JobSources } from './sources.ts';
 
 function pseudocolumnsOf(entry: TableEntry): analysis.TableColumn[] {
   const unit = ingestionUnit(entry);
@@ -141,10 +132,10 @@ export class Lookup implements analysis.Catalog {
   private open(path: string[]): [analysis.Table, Contents] {
     const last = path.at(-1)!;
     if (sameName(path.at(-2), 'INFORMATION_SCHEMA')) {
-      const { columns, rows } = informationSchema(path, (scope) => this.tablesFrom(scope), this.defaults);
+      const { columns, query } = informationSchema(path, (scope) => this.tablesFrom(scope), this.defaults);
       return [
         { name: path.join('.'), columns, isOpen: true, isView: true },
-        { kind: 'rows', rows },
+        { kind: 'query', query },
       ];
     }
     if (/^__\w+__$|\$/.test(last)) refuse(`The table ${last}`);

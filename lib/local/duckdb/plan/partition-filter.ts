@@ -1,5 +1,13 @@
 import type { Command } from '../../../sql/analysis/statement-tree.ts';
-import type { Column, Computed, Expr, NamedQuery, Scan, TableScan } from '../../../sql/analysis/tree.ts';
+import type {
+  Column,
+  Computed,
+  Expr,
+  NamedQuery,
+  Scan,
+  TableFunctionScan,
+  TableScan,
+} from '../../../sql/analysis/tree.ts';
 import { bodyOf, childrenOf, isScan, nodesOf, outerColumns, walk, type Node } from '../../../sql/analysis/walk.ts';
 import { fail } from '../../../sql/error.ts';
 import { isTable, partitionColumn } from '../catalog.ts';
@@ -54,8 +62,8 @@ class FilterCheck {
   private readonly draft: Draft;
   /** For each query that may be read many times, the sets of filtered columns that it has passed with. */
   private readonly passed = new Map<Node, Set<string>>();
-  /** The arguments of table functions, by their parameters. */
-  private readonly given = new Map<NamedQuery, Scan>();
+  /** In the body of a table function: what checks the argument where a parameter is read. */
+  private readonly given = new Map<NamedQuery, (read: Scan, filtered: Filtered) => void>();
 
   constructor(draft: Draft) {
     this.draft = draft;
@@ -87,7 +95,9 @@ class FilterCheck {
   private isNew(node: Node, columns: Column[]): boolean {
     const key = columns.map(({ id }) => id).join();
     const keys = this.passed.get(node) ?? new Set();
-    return !keys.has(key) && this.passed.set(node, keys.add(key)).has(node);
+    if (keys.has(key)) return false;
+    this.passed.set(node, keys.add(key));
+    return true;
   }
 
   /** Has each query in an expression checked. */
@@ -106,18 +116,29 @@ class FilterCheck {
     emitter.isElsewhere = isElsewhere;
   }
 
+  private tableFunction(scan: TableFunctionScan, filtered: Filtered): void {
+    const { args, body } = scan;
+    // Its body is shared with other calls, which may give it other tables.
+    const check = new FilterCheck(this.draft);
+    for (const [i, arg] of args.entries()) {
+      if (!isScan(arg)) continue;
+      if (body) check.given.set(body.parameters[i] as NamedQuery, (outer, columns) => this.shared(arg, outer, columns));
+      else this.scan(arg, NONE);
+    }
+    if (body) this.elsewhere(() => check.shared(body.value, scan, filtered));
+  }
+
   scan(scan: Scan, filtered: Filtered): void {
     for (const child of childrenOf(scan)) if (!isScan(child)) this.node(child);
     switch (scan.kind) {
       case 'table':
         return scan.view ? this.elsewhere(() => this.shared(scan.view!, scan, filtered)) : this.table(scan, filtered);
       case 'named query':
-        return this.shared(scan.source.query ?? this.given.get(scan.source)!, scan, filtered);
+        return scan.source.query
+          ? this.shared(scan.source.query, scan, filtered)
+          : this.given.get(scan.source)!(scan, filtered);
       case 'table function':
-        for (const [i, arg] of scan.args.entries())
-          if (isScan(arg)) this.given.set(scan.body!.parameters[i] as NamedQuery, arg);
-        this.passed.clear();
-        return this.elsewhere(() => this.shared(scan.body!.value, scan, filtered));
+        return this.tableFunction(scan, filtered);
       case 'set':
         for (const input of scan.inputs) this.shared(input, scan, filtered);
         return;

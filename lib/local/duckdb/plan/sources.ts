@@ -1,4 +1,4 @@
-import type { SourceScope } from '../../../compiler/checking/source-scope.ts';
+import { SourceScope } from '../../../compiler/checking/source-scope.ts';
 import type { Source } from '../../../compiler/checking/sources.ts';
 import { obstacleTo, tableSql } from '../../../compiler/checking/table-sql.ts';
 import { analyseStatement } from '../../../sql/analysis/index.ts';

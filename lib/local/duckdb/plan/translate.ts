@@ -7,10 +7,10 @@ import type * as ast from '../../../sql/syntax/ast.ts';
 import { STRING } from '../../../sql/types.ts';
 import { resultNames } from '../../../sql/values/convert.ts';
 import { apply } from '../emit/calls.ts';
-import { cast } from '../fragments/cast.ts';
 import { emitRelation } from '../emit/emitter.ts';
-import { constant, named } from '../fragments/fragment.ts';
 import { rowOrderSql, selectSql } from '../emit/rows.ts';
+import { cast } from '../fragments/cast.ts';
+import { constant, named } from '../fragments/fragment.ts';
 import { parseTypeText } from '../parse.ts';
 import { storageOf } from '../storage.ts';
 import { planCreatePolicy, planDropPolicy, planGrant } from './access.ts';
@@ -37,12 +37,12 @@ function planQuery(query: Scan, draft: Draft): void {
   });
 }
 
-const isForeign = (what: string): boolean => what === 'EXTERNAL TABLE' || what === 'SNAPSHOT TABLE' || what === 'MODEL';
+const isForeign = (what: string): boolean => what === 'EXTERNAL TABLE' || what === 'MODEL';
 
 /** The name of a statement that cannot run here, or of the clause in it that cannot. */
 function unsupportedIn(syntax: ast.Statement): string | undefined {
   if ('verb' in syntax) return syntax.verb;
-  if ('collate' in syntax && syntax.collate) return 'DEFAULT COLLATE';
+
   switch (syntax.kind) {
     case 'create table':
       if (syntax.connection) return 'WITH CONNECTION';

@@ -8,15 +8,15 @@ import type * as ast from '../../../sql/syntax/ast.ts';
 import { withoutLimits, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
 import { isTemporary, type Catalog, type Defaults, type Entry } from '../catalog.ts';
+import { createEmitter } from '../emit/scans.ts';
 import { conform } from '../fragments/cast.ts';
 import { constant, type Fragment } from '../fragments/fragment.ts';
-import { createEmitter } from '../emit/scans.ts';
 import { Source } from '../parse.ts';
 import { planSources } from '../plan/create.ts';
 import { Lookup } from '../plan/lookup.ts';
 import { checkPartitionFilters } from '../plan/partition-filter.ts';
 import { treeOf, type Draft, type Plan } from '../plan/plan.ts';
-import type { JobSources } from '../plan/sources.ts';
+import { JobSources } from '../plan/sources.ts';
 
 export interface Executed {
   plan: Plan;

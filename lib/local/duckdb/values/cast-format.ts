@@ -2,40 +2,70 @@ import { fail, refuse } from '../../../sql/error.ts';
 import { formatMoment, hasElement, type MomentKind } from './time-format.ts';
 import { parseMoment } from './time-parse.ts';
 
-/** The elements of CAST's FORMAT clause as those of FORMAT_TIMESTAMP, each before any that it starts with. */
-const ELEMENTS = {
-  YYYY: '%E4Y',
-  YY: '%y',
-  MONTH: '%B',
-  MON: '%b',
-  MM: '%m',
-  MI: '%M',
-  DDD: '%j',
-  DD: '%d',
-  DAY: '%A',
-  DY: '%a',
-  HH24: '%H',
-  HH12: '%I',
-  HH: '%I',
-  SS: '%S',
-  AM: '%p',
-  PM: '%p',
-  'TZH:TZM': '%Ez',
+/** An element of CAST's FORMAT clause, in terms of those of FORMAT_TIMESTAMP. */
+interface Element {
+  prints: string;
+  /** Makes its own text of what `prints` gives. */
+  edit?: (text: string) => string;
+  /** Absent where it cannot be parsed, or only with the help of today's date. */
+  parses?: string;
+}
+
+const both = (element: string): Element => ({ prints: element, parses: element });
+const lastDigits = (count: number): Element => ({ prints: '%E4Y', edit: (year) => year.slice(-count) });
+const secondsOfDay = (clock: string): string =>
+  String(clock.split(':').reduce((sum, part) => sum * 60 + Number(part), 0)).padStart(5, '0');
+const DOTTED: Element = { prints: '%p', edit: (half) => `${half[0]}.M.`, parses: '%p' };
+
+/** Each comes before any that it starts with. */
+const ELEMENTS: Record<string, Element> = {
+  YYYY: { prints: '%E4Y', parses: '%Y' },
+  YYY: lastDigits(3),
+  YY: lastDigits(2),
+  Y: lastDigits(1),
+  RRRR: { prints: '%E4Y', parses: '%Y' },
+  RR: lastDigits(2),
+  MONTH: both('%B'),
+  MON: both('%b'),
+  MM: both('%m'),
+  MI: both('%M'),
+  DDD: { prints: '%j' },
+  DD: both('%d'),
+  DAY: { prints: '%A' },
+  DY: { prints: '%a' },
+  D: { prints: '%w', edit: (day) => String(Number(day) + 1) },
+  HH24: both('%H'),
+  HH12: both('%I'),
+  HH: both('%I'),
+  SSSSS: { prints: '%T', edit: secondsOfDay },
+  SS: both('%S'),
+  AM: both('%p'),
+  PM: both('%p'),
+  'A.M.': DOTTED,
+  'P.M.': DOTTED,
+  'TZH:TZM': both('%Ez'),
+  TZH: { prints: '%Ez', edit: (offset) => offset.slice(0, 3) },
+  TZM: { prints: '%Ez', edit: (offset) => offset.slice(4, 6) },
 };
-const PIECE = new RegExp(
-  `"[^"\\\\]*"|[-./,';: ]|(?!YYY[^Y]|YYY$|SSSSS)(?:${Object.keys(ELEMENTS).join('|')})|FF[1-9]|([^]+)`,
-  'gi',
-);
+
+const NAMES = Object.keys(ELEMENTS).map((name) => name.replaceAll('.', '\\.'));
+const PIECE = new RegExp(`"[^"\\\\]*"|[-./,';: ]|(?!Y,YYY|YEAR)(?:${NAMES.join('|')})|FF[1-9]|([^]+)`, 'gi');
+
+function elementOf(piece: string): Element | undefined {
+  if (!/^FF/i.test(piece)) return ELEMENTS[piece.toUpperCase()];
+  return { ...both(`%E${piece[2]}S`), edit: (seconds) => seconds.slice(3) };
+}
 
 function translate(
   format: string,
   kind: MomentKind,
-  each: (element: string | undefined, piece: string) => string,
+  each: (element: Element | undefined, piece: string) => string,
 ): string {
   return format.replace(PIECE, (piece, unknown?: string) => {
     if (unknown) refuse(`The CAST format element at "${unknown}"`);
-    const element = /^FF/i.test(piece) ? `%E${piece[2]}S` : ELEMENTS[piece.toUpperCase() as 'MM'];
-    if (element && !hasElement(kind, element.slice(1))) fail(`${kind} does not support the format element ${piece}`);
+    const element = elementOf(piece);
+    if (element && !hasElement(kind, element.prints.slice(1)))
+      fail(`${kind} does not support the format element ${piece}`);
     return each(element, piece);
   });
 }
@@ -43,22 +73,22 @@ function translate(
 export function castToFormatted(moment: bigint, format: string, kind: MomentKind, zone?: string): string {
   return translate(format, kind, (element, piece) => {
     if (!element) return piece.replaceAll('"', '');
-    const text = formatMoment(element, moment, kind, zone).replace(/^\d\d\./, '');
+    const printed = formatMoment(element.prints, moment, kind, zone);
+    const text = element.edit?.(printed) ?? printed;
     if (/^[a-z]/.test(piece)) return text.toLowerCase();
-    return /^.[a-z]/.test(piece) && element !== '%p' ? text : text.toUpperCase();
+    return /^.[a-z]/.test(piece) && element.prints !== '%p' ? text : text.toUpperCase();
   });
 }
 
-export function castFromFormatted(text: string, format: string, kind: MomentKind, zone?: string): bigint {
-  const elements = translate(format, kind, (element, piece) =>
-    element === '%E4Y' ? '%Y' : (element ?? piece.replaceAll('"', '').replaceAll('%', '%%')),
-  );
-  // What these leave out comes from today's date.
-  if (
-    /%[yjAa]|(?<!%S\.)%E/.test(elements) ||
-    (kind !== 'TIME' && !(elements.includes('%Y') && /%[mbB]/.test(elements)))
-  ) {
-    refuse(`CAST from a STRING with the format '${format}'`);
-  }
+export function castFromFormatted(given: string, format: string, kind: MomentKind, zone?: string): bigint {
+  const unsupported = (): never => refuse(`CAST from a STRING with the format '${format}'`);
+  let text = given;
+  const elements = translate(format, kind, (element, piece) => {
+    if (element === DOTTED) text = text.replace(/([ap])\.m\./i, '$1m');
+    return element ? (element.parses ?? unsupported()) : piece.replaceAll('"', '').replaceAll('%', '%%');
+  });
+  // A year or a month that is left out comes from today's date.
+  const lacksDate = kind !== 'TIME' && !(elements.includes('%Y') && /%[mbB]/.test(elements));
+  if (lacksDate || /(?<!%S\.)%E\d/.test(elements)) unsupported();
   return parseMoment(elements.replace(/%S\.%E(\d)S/, '%E$1S'), text, kind, zone);
 }

@@ -50,6 +50,8 @@ const number = (width: number, low: number, high: number, say: (n: number) => Pa
   (text) => (Number(text) >= low && Number(text) <= high ? say(Number(text)) : undefined),
 ];
 
+const unpadded = ([pattern, say]: Reader): Reader => [new RegExp(`(?! )${pattern.source}`, 'y'), say];
+
 const named = (names: string[], say: (index: number) => Partial<Reading>): Reader => [
   new RegExp([...names, ...names.map((name) => name.slice(0, 3))].join('|'), 'iy'),
   (text) => say(names.findIndex((name) => name.toLowerCase().startsWith(text.toLowerCase()))),
@@ -77,7 +79,7 @@ const READERS: Record<string, Reader> = {
   Hk: number(2, 0, 23, (hour) => ({ hour, isTwelveHour: false })),
   Il: number(2, 1, 12, (hour) => ({ hour: hour % 12, isTwelveHour: true })),
   J: number(3, 1, 371, (isoDay) => ({ ...BY_CALENDAR, isoDay })),
-  j: number(3, 1, 366, (dayOfYear) => ({ ...BY_CALENDAR, dayOfYear })),
+  j: unpadded(number(3, 1, 366, (dayOfYear) => ({ ...BY_CALENDAR, dayOfYear }))),
   M: number(2, 0, 59, (minute) => ({ minute })),
   m: number(2, 1, 12, (month) => ({ ...BY_CALENDAR, month })),
   nt: [/\s*/y, () => ({})],
