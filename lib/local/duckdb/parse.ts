@@ -47,12 +47,16 @@ function refuseUnmodelled(node: unknown, source: Source): void {
   for (const child of Object.values(node)) refuseUnmodelled(child, source);
 }
 
-export function parseScriptText(text: string): Script {
+/** For a definition that is only looked at. */
+export function parseDeclaration(text: string): Script {
   const { statements, errors } = parseScript(text);
-  if (errors[0]) reject(errors[0], text);
-  const source = new Source(text);
-  if (/COLLATE|_PRIVACY|_THRESHOLD/i.test(text)) refuseUnmodelled(statements, source);
-  return { source, statements };
+  return errors[0] ? reject(errors[0], text) : { source: new Source(text), statements };
+}
+
+export function parseScriptText(text: string): Script {
+  const script = parseDeclaration(text);
+  if (/COLLATE|_PRIVACY|_THRESHOLD/i.test(text)) refuseUnmodelled(script.statements, script.source);
+  return script;
 }
 
 function valueOf<T>(parsed: Parsed<T>, text: string): T {

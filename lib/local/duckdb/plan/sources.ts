@@ -6,7 +6,7 @@ import type { StatementOf } from '../../../sql/analysis/statement-tree.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { tokenize } from '../../../sql/syntax/tokens.ts';
 import { displayName, objectKey, type Entry, type Found, type TableEntry } from '../catalog.ts';
-import { parseScriptText } from '../parse.ts';
+import { parseDeclaration } from '../parse.ts';
 import { keptOptions, layoutOf, ROUTINE_KINDS } from './declarations.ts';
 
 // What `sources:` declare, as the catalog would hold it. None of it is stored unless a statement changes it.
@@ -28,7 +28,7 @@ const NO_CATALOG = { nameOf: (path: string[]) => path.join('.'), table: () => un
 function tableEntry(source: Source): TableEntry {
   const obstacle = obstacleTo(source);
   if (obstacle) fail(obstacle);
-  const script = parseScriptText(tableSql('source.table', source.table!, source));
+  const script = parseDeclaration(tableSql('source.table', source.table!, source));
   const statement = analyseStatement(script.statements[0]!, { catalog: NO_CATALOG }).tree;
   const { syntax } = statement as StatementOf<'create table'>;
   const columns = source.table!.columns.map((column, at) => {
@@ -43,7 +43,7 @@ function entryOf(source: Source): Entry {
   const { routine, table, sql } = source;
   if (routine) return { kind: ROUTINE_KINDS[routine.definition.kind], source: sql };
   if (!table?.isView) return tableEntry(source);
-  const [syntax] = parseScriptText(sql).statements;
+  const [syntax] = parseDeclaration(sql).statements;
   if (syntax?.kind === 'create view' && syntax.replicaOf) refuse('A replica');
   return { kind: 'VIEW', source: sql, columns: [...table.columns] };
 }
