@@ -1,6 +1,6 @@
 import { checkProject, type Schemas } from '../../lib/compiler/checking/check.ts';
 import { SourceScope } from '../../lib/compiler/checking/source-scope.ts';
-import type { Source, Sources } from '../../lib/compiler/checking/sources.ts';
+import type { Source } from '../../lib/compiler/checking/sources.ts';
 import type { LoadedPipeline, Project } from '../../lib/compiler/driver/project.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import type { Table } from '../../lib/sql/analysis/catalog.ts';
@@ -30,12 +30,13 @@ function reshapes(job: Job, name: string): boolean {
 /** Gives a function that checks the project when it is first called. Tests that give only unknown tables never do. */
 export function schemaFinder(project: Project): (pipeline: string) => Schemas {
   let schemas: Map<string, Schemas> | undefined;
-  const reported = new Set<Sources>();
+  const reported = new Set<string>();
   return (pipeline) => {
     const found = (schemas ??= checkProject(project).schemas).get(pipeline)!;
-    const { sources } = found;
-    if (!reported.has(sources)) for (const { message } of sources.problems) warn(`warning: ${message}`);
-    reported.add(sources);
+    for (const { message } of found.sources.problems) {
+      if (!reported.has(message)) warn(`warning: ${message}`);
+      reported.add(message);
+    }
     return found;
   };
 }
