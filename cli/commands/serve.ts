@@ -10,6 +10,7 @@ import { SECOND } from '../../lib/time/duration.ts';
 import { nextDue } from '../../lib/time/runs.ts';
 import { formatInstant } from '../../lib/time/zone.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { FolderWatcher } from '../project/watch.ts';
 import { follow } from '../runs/follow.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, warn } from '../terminal/output.ts';
@@ -31,7 +32,7 @@ export default function serve(path: string, options: SharedOptions): Promise<voi
     // The first round takes up whatever fell due, or was left unfinished, while nothing was serving.
     let hasNews = true;
     for (let lastTick = 0; ; await sleep(SECOND)) {
-      if (edits.take()) graphs = await reload(ports, path, options, graphs);
+      if (edits.take()) graphs = await reload(ports, path, options, graphs, edits.watchAlso);
       const now = Date.now();
       const due = graphs
         .map(({ manifest }) => manifest)
@@ -63,9 +64,15 @@ async function schedule(ports: Engine, graphs: Graph[]): Promise<Graph[]> {
   return graphs;
 }
 
-async function reload(ports: Engine, path: string, options: SharedOptions, before: Graph[]): Promise<Graph[]> {
+async function reload(
+  ports: Engine,
+  path: string,
+  options: SharedOptions,
+  before: Graph[],
+  onRead: (path: string) => void,
+): Promise<Graph[]> {
   try {
-    const graphs = await publishFiles(ports, path, options);
+    const graphs = await publishFiles(ports, path, options, onRead);
     const known = new Set(before.map(({ manifest }) => manifest.revision));
     await schedule(
       ports,
@@ -79,13 +86,16 @@ async function reload(ports: Engine, path: string, options: SharedOptions, befor
   }
 }
 
-function watchEdits(path: string, stateDir: string): { take: () => boolean } {
-  let edited = false;
+function watchEdits(path: string, stateDir: string): { take: () => boolean; watchAlso: (path: string) => void } {
+  // The first reload finds the files that lie outside `path`, as sources often do.
+  let edited = true;
+  const outside = new FolderWatcher();
   const state = resolve(stateDir) + sep;
   watch(path, { recursive: true }, (_, name) => (edited ||= !(resolve(path, name ?? '') + sep).startsWith(state)));
   return {
+    watchAlso: outside.watchAlso,
     take() {
-      const was = edited;
+      const was = outside.changed.splice(0).length > 0 || edited;
       edited = false;
       return was;
     },

@@ -26,7 +26,7 @@ function foldersUnder(folder: string): string[] {
 }
 
 /** Watches folders and not files, because many editors save by replacing the file. */
-class FolderWatcher {
+export class FolderWatcher {
   readonly changed: string[] = [];
   readonly firstChange: Promise<void>;
   private notify!: () => void;
@@ -48,6 +48,9 @@ class FolderWatcher {
     this.watchers.set(folder, watcher?.on('error', this.notify));
   }
 
+  /** Of a file, it is the folder that is watched. */
+  readonly watchAlso = (path: string): void => this.add(WATCHED_FILE.test(path) ? dirname(path) : path);
+
   close(): void {
     for (const watcher of this.watchers.values()) watcher?.close();
   }
@@ -68,8 +71,7 @@ export async function repeatOnChange(
     for (const folder of existsSync(root) ? foldersUnder(root) : []) watcher.add(folder);
     // The folder above is where included settings usually are.
     watcher.add(resolve(root, '..'), !existsSync(root));
-    const watchAlso = (other: string): void => watcher.add(WATCHED_FILE.test(other) ? dirname(other) : other);
-    await round({ changed, watchAlso }).catch((error: unknown) => {
+    await round({ changed, watchAlso: watcher.watchAlso }).catch((error: unknown) => {
       if (!(error instanceof UserError)) throw error;
       printProblems(error instanceof CompileError ? error.problems : [error]);
     });

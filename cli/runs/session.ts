@@ -77,12 +77,17 @@ export async function withSession<T>(
 }
 
 /** Compiles the pipelines under `path`, and makes them the laptop's current revisions. */
-export async function publishFiles(ports: Engine, path: string, { dataset, state }: SharedOptions): Promise<Graph[]> {
+export async function publishFiles(
+  ports: Engine,
+  path: string,
+  { dataset, state }: SharedOptions,
+  onRead?: (path: string) => void,
+): Promise<Graph[]> {
   const [{ readPipelines }, { keepSources }] = await Promise.all([
     import('../project/read-pipelines.ts'),
     import('../backend/laptop-sources.ts'),
   ]);
-  const compiled = readPipelines(path, { dataset });
+  const compiled = readPipelines(path, { dataset, onRead });
   const { pipelines } = compiled;
   keepSources(state, compiled);
   for (const { manifest } of pipelines) await publishRevision(ports, manifest);

@@ -1,7 +1,8 @@
+import { spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { folderWith, noroshi } from './noroshi.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { CLI, folderWith, noroshi } from './noroshi.ts';
 
 const NOTE = 'note: The source raw.orders does not exist here, so it reads as empty.\n';
 const STEP = `/* noroshi\nreads: raw.orders\n*/
@@ -48,6 +49,23 @@ test('every command reads an absent source as empty, and says so once', async ()
     code: 0,
     stderr: expect.stringContaining(NOTE),
   });
+});
+
+test('serve takes up an edit of a source that lies outside its path', async () => {
+  const folder = folderWith({
+    'sources/util.sql': 'CREATE FUNCTION util.version() AS (1)',
+    'pipelines/pipeline.yaml': 'sources: [../sources]',
+    'pipelines/d/one.sql': 'SELECT util.version() AS n',
+  });
+  const child = spawn(process.execPath, [CLI, 'serve'], { cwd: folder, stdio: 'ignore' });
+  onTestFinished(() => void child.kill());
+  const version = async () => (await noroshi(folder, 'query', 'SELECT util.version()', '--format', 'json')).stdout;
+  await expect.poll(version, { timeout: 30_000 }).toContain('1');
+  // The second edit comes after the first reading has certainly ended.
+  for (const next of ['2', '3']) {
+    writeFileSync(join(folder, 'sources/util.sql'), `CREATE FUNCTION util.version() AS (${next})`);
+    await expect.poll(version, { timeout: 30_000 }).toContain(next);
+  }
 });
 
 test('run does the jobs that it can when others have mistakes in their SQL', async () => {
