@@ -4,6 +4,7 @@ import { didYouMean } from '../../lib/near-miss.ts';
 import type { TableColumn } from '../../lib/sql/analysis/catalog.ts';
 import { PARTITION_DATE, PARTITION_TIME } from '../../lib/sql/analysis/table-definitions.ts';
 import { contains, type Field, sameName, sameType, type Type, typeName } from '../../lib/sql/types.ts';
+import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { readDatum } from './data.ts';
 import { guessType } from './guess-type.ts';
@@ -13,6 +14,8 @@ import type { Written, WrittenMap } from './written.ts';
 
 const MAX_SUSPECTS = 8;
 const MAX_COLUMNS_LISTED = 12;
+/** Any name of one or two letters is near many others. */
+const MIN_MISSPELT_LENGTH = 3;
 
 interface GivenColumn {
   name: string;
@@ -46,23 +49,27 @@ function declaredType({ text, place }: Named): Type {
   }
 }
 
+const fieldsByName = boundedCache(
+  100,
+  (fields: readonly Field[]) => new Map(fields.map((field) => [field.name?.toLowerCase(), field])),
+);
+
 /**
  * Refuses a name that is none of `fields`, at any depth. Unless `isStrict`, only one that is nearly a field which the
  * row lacks: any other is taken for a column of the test's own.
  */
 function checkNames(row: WrittenMap, fields: readonly Field[], owner: string, isStrict: boolean): void {
-  const keys = [...row.entries.keys()];
+  const byName = fieldsByName(fields);
   for (const [key, value] of row.entries) {
-    const field = fields.find(({ name }) => sameName(name, key));
+    const field = byName.get(key.toLowerCase());
     if (field) {
       checkNamesIn(value, field.type, `${owner}.${key}`, isStrict);
       continue;
     }
+    const given = new Set(Array.from(row.entries.keys(), (name) => name.toLowerCase()));
     const names = fields.flatMap(({ name }) => name ?? []);
-    const nearMiss = didYouMean(
-      key,
-      names.filter((name) => !keys.some((other) => sameName(name, other))),
-    );
+    const lacking = names.filter((name) => !given.has(name.toLowerCase()));
+    const nearMiss = key.length < MIN_MISSPELT_LENGTH ? '' : didYouMean(key, lacking);
     if (!nearMiss && !isStrict) continue;
     const advice = nearMiss || (names.length <= MAX_COLUMNS_LISTED ? ` It has ${names.join(', ')}.` : '');
     throw new UserError(

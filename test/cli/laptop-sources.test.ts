@@ -92,6 +92,15 @@ test("a job's copy of a source in another project is not taken for the source", 
   expect(await rows('SELECT id FROM acme.raw.orders')).toEqual([]);
 });
 
+test("nor is a job's shard taken for one of a source in another project", async () => {
+  const { rows } = await laptop({
+    's.sql': 'CREATE TABLE `acme.raw.events_*` (id INT64)',
+    'all/p/raw/events_1.sql': 'SELECT 4 AS id',
+  });
+  await rows('CREATE TABLE raw.events_1 AS SELECT 4 AS id');
+  expect(await rows('SELECT id FROM `acme.raw.events_*`')).toEqual([]);
+});
+
 test("a declared view finds a job's table by the pipeline's project", async () => {
   const { rows } = await laptop({
     'all/p/pipeline.yaml': 'sources: [../../s.sql]\nproject: acme',

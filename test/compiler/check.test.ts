@@ -203,12 +203,7 @@ describe('sources', () => {
   test('the schemas give each source, and each table as the jobs leave it', () => {
     const files = { 'd/a.sql': 'FROM raw.recent', 'd/s.sql': 'ALTER TABLE raw.orders ADD COLUMN extra BOOL' };
     const schemas = checkProject(projectOf(withSources(DDL, files))).schemas.get('p');
-    expect(schemas.sources.all().map(({ name }) => name)).toEqual([
-      'raw.recent',
-      'acme.raw.orders',
-      'raw.events_*',
-      'raw.label',
-    ]);
+    expect(schemas.sources.names).toEqual(['raw.recent', 'acme.raw.orders', 'raw.events_*', 'raw.label']);
     expect(spelt(schemas.table('d.a'))).toBe('id INT64, label STRING');
     expect(spelt(schemas.table('raw.orders'))).toBe('id INT64, day DATE, extra BOOL');
     expect(spelt(schemas.declared('raw.orders'))).toBe('id INT64, day DATE');

@@ -198,11 +198,6 @@ export class Sources {
     return [...this.declared.values()].flat().map(({ name }) => name);
   }
 
-  /** In the order of the files. */
-  all(): Source[] {
-    return [...this.declared.values()].flat().map((declared) => this.sourceOf(declared));
-  }
-
   /** Only for sources that were read without one. */
   index(): SourceIndex {
     return [...this.declared.values()]

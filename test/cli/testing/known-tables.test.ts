@@ -167,8 +167,8 @@ describe.each([
     [
       'it may have columns of its own',
       'SELECT * FROM d.mid',
-      'd.mid: [{id: 1, id2: 2, note: x}]',
-      '[{id: 1, id2: 2, note: x}]',
+      'd.mid: [{id: 1, id2: 2, c: 3, note: x}]',
+      '[{id: 1, id2: 2, c: 3, note: x}]',
     ],
     [
       'it may be joined to guessed values',
