@@ -20,6 +20,7 @@ import {
 import { declaredFields } from './declared-types.ts';
 import { fitRelation, spread } from './fitting.ts';
 import { arrangeArguments, expand, fitArgument, parameterType, reportWrongKind } from './functions.ts';
+import { GAP_FILL_PARAMETERS, gapFillColumns } from './gap-fill.ts';
 import { AMBIGUOUS, columnNames, findColumn } from './names.ts';
 import { computedAs, project } from './scans.ts';
 import { rootScope, type QueryName, type Scope } from './scope.ts';
@@ -143,6 +144,37 @@ function builtInColumns(name: string, args: Argument[]): Column[] | undefined {
   return own.concat(fieldsFrom(known.adds ?? '').map((field) => newColumn(field.name, range?.type ?? field.type)));
 }
 
+/** Its `args` are the table and then one for each parameter. Undefined if its columns cannot be told. */
+function resolveGapFill(
+  call: ast.Call,
+  [table, ...given]: Argument[],
+  named: { name: string; value: Argument }[],
+): Scan | undefined {
+  const omitted: Expr = { kind: 'default', span: call, type: UNKNOWN };
+  const args = GAP_FILL_PARAMETERS.map(
+    (name, i) => given[i] ?? named.find((arg) => arg.name === name)?.value ?? omitted,
+  );
+  const isArranged = args.filter((arg) => arg !== omitted).length === given.length + named.length;
+  if (!table || !isRelation(table) || !isArranged || args.some(isRelation)) return undefined;
+
+  const input = spread(table).scan;
+  const layout = gapFillColumns(input.columns, args as Expr[]);
+  if (!layout) return undefined;
+  const columns = [layout.time, ...layout.partitioning, ...layout.values.map(({ at }) => at)].map((at) =>
+    copyOf(input.columns[at]!),
+  );
+  const { parts: path } = call.path;
+  return {
+    kind: 'table function',
+    span: call,
+    columns,
+    path,
+    routine: undefined,
+    args: [input, ...(args as Expr[])],
+    body: undefined,
+  };
+}
+
 function reportUnknown({ name, path }: ast.Call, context: Context): void {
   const isQualified = path.parts.length > 1;
   const advice = !isQualified || /^(ML|AI)\./.test(name) ? suggestion(context, name, [...TABLE_FUNCTIONS.keys()]) : '';
@@ -185,6 +217,9 @@ export function callTableFunction(call: ast.Call, scope: Scope, readTable: Table
   const { args, named } = resolveTableArguments(call, definition?.parameters ?? [], scope, readTable, piped);
   const arranged = routine && definition && arrangeArguments(routine, args, named, call, context);
   if (arranged) return { scan: callDefined(routine, definition, call, arranged, context), isValueTable: false };
+
+  const filled = upper === 'GAP_FILL' ? resolveGapFill(call, args, named) : undefined;
+  if (filled) return { scan: filled, isValueTable: false };
 
   const all = args.concat(named.map(({ value }) => value));
   const columns = builtInColumns(upper, all);

@@ -7,7 +7,7 @@ export const REFUSED = [
   ['KLL_QUANTILES', 'SELECT KLL_QUANTILES.INIT_INT64(a) FROM d.t', 'KLL_QUANTILES.INIT_INT64'],
   ['An HLL_COUNT sketch that BigQuery made', "SELECT HLL_COUNT.EXTRACT(FROM_HEX('0870'))", 'sketch that BigQuery made'],
   [
-    'BigQuery ML, and built-in table functions other than RANGE_SESSIONIZE',
+    'BigQuery ML, and built-in table functions other than GAP_FILL and RANGE_SESSIONIZE',
     'SELECT * FROM ML.PREDICT(MODEL d.m, TABLE d.t)',
     'ML.PREDICT',
   ],
@@ -98,7 +98,7 @@ A dataset comes into being when it is first written to. \`dataset.table\` means 
 ## Supported
 
 - **Types:** ${SCALAR_KINDS.join(', ')}, RANGE, ARRAY and STRUCT, with coercion, CAST, SAFE_CAST, and limits such as \`NUMERIC(5, 2)\`.
-- **Queries:** joins, UNNEST, subqueries, WITH and WITH RECURSIVE, \`* EXCEPT\` and \`REPLACE\`, SELECT AS STRUCT and VALUE, GROUP BY with ALL, ROLLUP, CUBE and GROUPING SETS, windows, QUALIFY, PIVOT, UNPIVOT, set operations by position or name, pipe syntax, wildcard tables, \`_PARTITIONTIME\` and \`_PARTITIONDATE\`, RANGE_SESSIONIZE, and the main columns of INFORMATION_SCHEMA.TABLES, COLUMNS, VIEWS, PARTITIONS and OBJECT_PRIVILEGES.
+- **Queries:** joins, UNNEST, subqueries, WITH and WITH RECURSIVE, \`* EXCEPT\` and \`REPLACE\`, SELECT AS STRUCT and VALUE, GROUP BY with ALL, ROLLUP, CUBE and GROUPING SETS, windows, QUALIFY, PIVOT, UNPIVOT, set operations by position or name, pipe syntax, wildcard tables, \`_PARTITIONTIME\` and \`_PARTITIONDATE\`, GAP_FILL, RANGE_SESSIONIZE, and the main columns of INFORMATION_SCHEMA.TABLES, COLUMNS, VIEWS, PARTITIONS and OBJECT_PRIVILEGES.
 - **Operators:** arithmetic, bitwise, comparison, logical, \`||\`, IN, LIKE with ANY and ALL, EXISTS, CASE, WITH, fields and subscripts, chained calls, and the \`SAFE.\` prefix on built-in scalar functions and on JavaScript ones.
 - **DML:** INSERT, UPDATE, DELETE, TRUNCATE TABLE and MERGE.
 - **DDL:** CREATE and DROP for tables, snapshots, views, functions and aggregate functions in SQL or JavaScript, table functions, procedures, schemas and row access policies. ALTER TABLE, GRANT and REVOKE.

@@ -7,6 +7,7 @@ import { compute } from '../fragments/computed.ts';
 import { isVolatile, type Fragment } from '../fragments/fragment.ts';
 import { isRandom, javaScriptFunction } from '../javascript/function.ts';
 import { elsewhere, emitRelation, evaluateOnce, setColumns, type Emitter, type Rows } from './emitter.ts';
+import { emitGapFill } from './gap-fill.ts';
 import { defineQuery, selectAs } from './rows.ts';
 import { emitSessionize } from './sessionize.ts';
 
@@ -42,7 +43,9 @@ export function emitRoutineCall(call: RoutineCall, emitter: Emitter): Fragment {
 
 export function emitTableFunction(scan: TableFunctionScan, emitter: Emitter): Rows {
   const { routine, path, args, body, columns } = scan;
-  if (path.join('.').toUpperCase() === 'RANGE_SESSIONIZE') return emitSessionize(scan, emitter);
+  const builtIn = path.join('.').toUpperCase();
+  if (builtIn === 'RANGE_SESSIONIZE') return emitSessionize(scan, emitter);
+  if (builtIn === 'GAP_FILL') return emitGapFill(scan, emitter);
   if (!routine || !body) refuse(`The table function ${path.join('.')}`);
 
   // An argument may call the same function, so no parameter is set until all have been emitted.

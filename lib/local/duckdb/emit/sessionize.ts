@@ -3,8 +3,10 @@ import { isScan } from '../../../sql/analysis/walk.ts';
 import { fail } from '../../../sql/error.ts';
 import { BOOL, INT64, sameName, type Type } from '../../../sql/types.ts';
 import type { Datum } from '../../../sql/values/datum.ts';
+import { refusalSql } from '../fragments/errors.ts';
 import { derive, type Fragment } from '../fragments/fragment.ts';
 import { structSql } from '../storage.ts';
+import { partitionSql } from './aggregates.ts';
 import { emitRelation, setColumns, type Emitter, type Rows } from './emitter.ts';
 import { SelectList } from './rows.ts';
 
@@ -33,16 +35,18 @@ export function emitSessionize({ args, columns }: TableFunctionScan, emitter: Em
     rows = list.extend(rows);
     return value;
   };
-  const keys = [`${range.sql} IS NULL`, ...partitioning.map((key) => column(key).sql)].join(', ');
+  const keys = partitioning.map((key) => column(key).sql);
   const [start, end] = [`(${range.sql}).f0`, `(${range.sql}).f1`];
-  const window = `PARTITION BY ${keys} ORDER BY ${range.sql}`;
+  const window = `${partitionSql(keys)} ORDER BY ${range.sql}`;
   const latestEnd = `max(${end}) OVER (${window} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)`;
   const opens = addLevel(`${start} ${mode === 'MEETS' ? '>' : '>='} ${latestEnd}`, BOOL);
   const session = addLevel(`count(*) FILTER (${opens.sql}) OVER (${window})`, INT64);
   const bounds = [`min(${start})`, `max(${end})`].map(
-    (bound) => `${bound} OVER (PARTITION BY ${keys}, ${session.sql})`,
+    (bound) => `${bound} OVER (${partitionSql([...keys, session.sql])})`,
   );
-  const whole = addLevel(`CASE WHEN ${range.sql} IS NOT NULL THEN ${structSql(bounds)} END`, range.type);
+  // BigQuery then joins ranges that are apart, by a rule that it does not document.
+  const mixed = `WHEN bool_or(${range.sql} IS NULL) OVER (${partitionSql(keys)}) THEN ${refusalSql('RANGE_SESSIONIZE of NULL among other ranges')}`;
+  const whole = addLevel(`CASE WHEN ${range.sql} IS NULL THEN NULL ${mixed} ELSE ${structSql(bounds)} END`, range.type);
   setColumns(emitter, columns, [...relation.values, whole]);
   return rows;
 }

@@ -5,6 +5,7 @@ import { floorDivide } from '../../../sql/values/decimal.ts';
 import { makeInterval, type Interval } from '../../../sql/values/interval.ts';
 import { cast } from '../fragments/cast.ts';
 import { constant, type Fragment } from '../fragments/fragment.ts';
+import { BUCKET_ORIGIN } from '../values/gap-fill.ts';
 import { formatMoment, type MomentKind } from '../values/time-format.ts';
 import { parseMoment } from '../values/time-parse.ts';
 import { adding, addToMoment, inRange } from './date-arithmetic.ts';
@@ -74,7 +75,7 @@ function justify({ months, days, micros }: Interval, hours: boolean, daysToo: bo
   );
 }
 
-function bucket(moment: bigint, { months, days, micros }: Interval, origin = startOf(-7305)): bigint {
+function bucket(moment: bigint, { months, days, micros }: Interval, origin = BUCKET_ORIGIN): bigint {
   if (months < 0 || days < 0 || micros < 0n || [months, days, micros].filter(Boolean).length !== 1) {
     fail('A bucket width must be positive, and in months, in days or in time but no mixture');
   }
