@@ -34,7 +34,7 @@ export function recordsContract(open: () => Records | Promise<Records>) {
     await records.put('k', value, now, undefined);
     value.list.push(2);
     const [first, second] = await Promise.all([records.get(['k']), records.get(['k'])]);
-    (first[0]!.value as any).list.push(3);
+    Reflect.set((first[0]!.value as any).list, 1, 3);
     expect(second[0]?.value).toEqual({ list: [1] });
   });
 

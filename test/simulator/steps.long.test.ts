@@ -18,6 +18,14 @@ const SAFEGUARDS: Safeguard[] = [
     put: '',
   },
   {
+    name: "a call that stalled past its lease leaves the next holder's tasks alone",
+    checker: 'once',
+    fromSeed: 2600,
+    file: 'lib/jobs/code/runner.ts',
+    find: '!isHeld(this.#attempt, this.#lease)',
+    put: 'false',
+  },
+  {
     name: 'a container is started by one call',
     checker: 'once',
     file: 'lib/jobs/container/container.ts',

@@ -26,7 +26,7 @@ export const codeKind: JobKind<Code, LeasedProgress> = {
 };
 
 async function hold(attempt: Attempt<Code>, lease: Lease, live: Live): Promise<Outcome<LeasedProgress>> {
-  const runner = new StepRunner({ ...attempt, ending: live.ending !== undefined }, lease.token);
+  const runner = new StepRunner({ ...attempt, ending: live.ending !== undefined }, lease);
   const release = (isHealthy: boolean): ReturnType<typeof changeLive> =>
     changeLive(attempt, ({ progress, ending }) => {
       if (progress.lease?.token !== lease.token) return undefined;

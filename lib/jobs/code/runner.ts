@@ -11,7 +11,7 @@ import { FAN_OUT } from '../../engine/store.ts';
 import { TaskHost, type Code } from './host.ts';
 import { failureOfThrow, overrun, verdictOf } from './results.ts';
 import { itemsOf, refuseList, type Item } from './items.ts';
-import { unknownOutcome } from '../user-code/lease.ts';
+import { isHeld, unknownOutcome, type Lease } from '../user-code/lease.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 
 /** Items start only in this first share of a function call's time, so that each has the rest of it to finish in. */
@@ -32,6 +32,7 @@ interface LoadedStep {
 /** Runs a TypeScript step's tasks for one function call, while that call holds the lease. */
 export class StepRunner {
   readonly #attempt: Attempt<Code>;
+  readonly #lease: Lease;
   readonly #tasks: TaskStore;
   readonly #threads = new Set<Thread>();
   readonly #idle: Thread[] = [];
@@ -40,9 +41,10 @@ export class StepRunner {
   #startUntil: number | undefined;
   #halted: Halt | undefined;
 
-  constructor(attempt: Attempt<Code>, holder: string) {
+  constructor(attempt: Attempt<Code>, lease: Lease) {
     this.#attempt = attempt;
-    this.#tasks = new TaskStore(attempt, holder);
+    this.#lease = lease;
+    this.#tasks = new TaskStore(attempt, lease.token);
   }
 
   get detail(): string | undefined {
@@ -74,7 +76,10 @@ export class StepRunner {
   async #runTasks(): Promise<Verdict | undefined> {
     const { action, ending } = this.#attempt;
     const tasks = this.#tasks;
-    const ended = await pMap(await tasks.read(), (task) => this.#endLeftover(task), FAN_OUT);
+    const found = await tasks.read();
+    // If this call stalled past its lease, these may be the next holder's tasks, whose code is still running.
+    if (!isHeld(this.#attempt, this.#lease)) return undefined;
+    const ended = await pMap(found, (task) => this.#endLeftover(task), FAN_OUT);
     if (ended.includes(false)) return undefined;
 
     if (!ending && this.#isDue(MAIN_TASK)) await this.#run();
