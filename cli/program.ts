@@ -1,9 +1,9 @@
 import module from 'node:module';
 import { Argument, Command, CommanderError, Option } from 'commander';
-import packageJson from '../package.json' with { type: 'json' };
 import { CompileError } from '../lib/compiler/problems.ts';
 import { ServiceError } from '../lib/service-error.ts';
 import { UserError } from '../lib/user-error.ts';
+import packageJson from '../package.json' with { type: 'json' };
 import { EXIT, type ExitCode } from './terminal/conventions.ts';
 import { warn } from './terminal/output.ts';
 

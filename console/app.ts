@@ -3,21 +3,21 @@ import { Hono, type Context } from 'hono';
 import { bearerAuth } from 'hono/bearer-auth';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
+import { digest } from '../lib/digest.ts';
 import { followersOf } from '../lib/engine/operations/runs.ts';
 import type { JobRef, RunRef } from '../lib/engine/rules/records.ts';
-import { digest } from '../lib/digest.ts';
-import { UserError } from '../lib/user-error.ts';
 import { packagePath } from '../lib/frontends/package-path.ts';
+import { UserError } from '../lib/user-error.ts';
 import { name, perform } from './api/actions.ts';
-import { securityHeaders, ownPagesOnly } from './security.ts';
+import type { ConsoleSession } from './api/session.ts';
+import type { Reply } from './api/views.ts';
+import { GOOGLE_POLLING, LAPTOP_POLLING, Poller } from './cache/poller.ts';
 import type { RunCache } from './cache/run-cache.ts';
 import { readGrid } from './read/grid.ts';
 import { readJob } from './read/job.ts';
 import { readOverview } from './read/overview.ts';
 import { readRun } from './read/run.ts';
-import type { ConsoleSession } from './api/session.ts';
-import type { Reply } from './api/views.ts';
-import { GOOGLE_POLLING, LAPTOP_POLLING, Poller } from './cache/poller.ts';
+import { securityHeaders, ownPagesOnly } from './security.ts';
 
 const MAX_REQUEST_BYTES = 1 << 20;
 const FILES = {

@@ -4,8 +4,8 @@ import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { UserError } from '../lib/user-error.ts';
-import { createApp } from './app.ts';
 import type { ConsoleSession } from './api/session.ts';
+import { createApp } from './app.ts';
 
 const USUAL_PORT = 4650;
 

@@ -1,14 +1,14 @@
 // The entry points of the Cloud Functions. Each takes the Pub/Sub messages of its topic.
 import { cloudEvent } from '@google-cloud/functions-framework';
+import { handleEvent } from '../lib/engine/dispatcher.ts';
+import type { Engine } from '../lib/engine/job-kind.ts';
+import { handleJob } from '../lib/engine/worker.ts';
+import { handleAlert } from '../lib/google/alert-handler.ts';
 import { deliveryOf } from '../lib/google/bus.ts';
 import { deploymentFromVariables } from '../lib/google/deployment.ts';
 import { openGooglePorts } from '../lib/google/ports.ts';
-import type { Delivery } from '../lib/ports/bus.ts';
-import type { Engine } from '../lib/engine/job-kind.ts';
-import { handleAlert } from '../lib/google/alert-handler.ts';
 import { handleChunk } from '../lib/jobs/ingest/chunks/handler.ts';
-import { handleEvent } from '../lib/engine/dispatcher.ts';
-import { handleJob } from '../lib/engine/worker.ts';
+import type { Delivery } from '../lib/ports/bus.ts';
 
 // A dependency of the Storage client would log a deprecation at every cold start, which
 // Cloud Logging shows as an error.

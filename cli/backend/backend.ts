@@ -1,7 +1,7 @@
 import { hostname, userInfo } from 'node:os';
 import type { ReadPorts } from '../../lib/engine/store.ts';
-import type { LogEntry } from '../../lib/ports/index.ts';
 import type { Backend, Where } from '../../lib/frontends/backend.ts';
+import type { LogEntry } from '../../lib/ports/index.ts';
 import { warn } from '../terminal/output.ts';
 
 export async function openBackend(where: Where, log: (entry: LogEntry) => void = logToTerminal): Promise<Backend> {

@@ -1,8 +1,8 @@
 // The entry point of a thread that converts chunks. An error ends it, and its chunk's message is delivered again.
 import { parentPort, workerData } from 'node:worker_threads';
+import type { IngestSpec } from '../../lib/compiler/ingest/spec.ts';
 import { convertChunk } from '../../lib/jobs/ingest/chunks/convert-chunk.ts';
 import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
-import type { IngestSpec } from '../../lib/compiler/ingest/spec.ts';
 import { openLocalObjects } from '../../lib/local/objects.ts';
 import { nonce } from '../../lib/nonce.ts';
 

@@ -1,10 +1,10 @@
 import { readCatalogueEntry } from '../../lib/engine/catalogue.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
 import { openGooglePorts } from '../../lib/google/ports.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
 import type { Records } from '../../lib/ports/records.ts';
-import { checkFunctionsAreCurrent, readProvisions } from '../deploy/deployed.ts';
 import { UserError } from '../../lib/user-error.ts';
-import type { Backend } from '../../lib/frontends/backend.ts';
+import { checkFunctionsAreCurrent, readProvisions } from '../deploy/deployed.ts';
 import { deploymentId, readEnvironment } from '../project/environments.ts';
 
 /** A Google environment, reached with the operator's own Application Default Credentials. */

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { loadRevision, readCatalogue } from '../../lib/engine/catalogue.ts';
 import type { ReadPorts } from '../../lib/engine/store.ts';
 import type { LocalWarehouse, LocalWarehouseOptions } from '../../lib/local/warehouse.ts';
-import { warn } from '../terminal/output.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
+import { warn } from '../terminal/output.ts';
 
 export const LAPTOP_STAGING_DATASET = 'noroshi_staging';
 

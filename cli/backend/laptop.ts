@@ -8,6 +8,7 @@ import { parseJobMessage } from '../../lib/engine/rules/messages.ts';
 import { list } from '../../lib/engine/store.ts';
 import { sweep } from '../../lib/engine/sweep.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
 import { nodeThreads } from '../../lib/jobs/code/threads/node-threads.ts';
 import { kinds } from '../../lib/jobs/kinds.ts';
 import { createLocalBus } from '../../lib/local/bus.ts';
@@ -19,9 +20,8 @@ import { nonce } from '../../lib/nonce.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
 import { MINUTE, SECOND } from '../../lib/time/duration.ts';
-import { LAPTOP_STAGING_DATASET, readRespelling, WarehouseLease } from './laptop-warehouse.ts';
-import type { Backend } from '../../lib/frontends/backend.ts';
 import { CHUNKS_IN_HAND, chunkThreads } from './chunk-threads.ts';
+import { LAPTOP_STAGING_DATASET, readRespelling, WarehouseLease } from './laptop-warehouse.ts';
 
 /** How soon a running job hears of a cancel by another process, and a back-off ends. */
 const SWEEP_EVERY_MS = 500;

@@ -1,11 +1,11 @@
-import { SqlError } from '../../lib/sql/error.ts';
 import { respell } from '../../lib/compiler/naming.ts';
+import { refuseEscapes } from '../../lib/jobs/code/query.ts';
 import type { QueryResult } from '../../lib/ports/warehouse.ts';
 import { readScript } from '../../lib/sql/effects/script.ts';
-import { refuseEscapes } from '../../lib/jobs/code/query.ts';
+import { SqlError } from '../../lib/sql/error.ts';
 import { HOUR, MINUTE } from '../../lib/time/duration.ts';
-import { withBackend } from './backend.ts';
 import { readEnvironment } from '../project/environments.ts';
+import { withBackend } from './backend.ts';
 
 /** Runs SQL in BigQuery, with the names and the limits on writing that the environment's jobs have. */
 export function queryEnvironment(written: string, env: string): Promise<QueryResult> {

@@ -1,16 +1,16 @@
-import { readRunStatus, type RunStatus } from '../../lib/engine/facts.ts';
-import { read } from '../../lib/engine/store.ts';
-import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import type { Ports } from '../../lib/ports/index.ts';
-import { isUnderWay, type BackfillRecord, type PipelineRecord, type RunRef } from '../../lib/engine/rules/records.ts';
+import { readRunStatus, type RunStatus } from '../../lib/engine/facts.ts';
+import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
+import { isUnderWay, type BackfillRecord, type PipelineRecord, type RunRef } from '../../lib/engine/rules/records.ts';
+import { read } from '../../lib/engine/store.ts';
+import type { Ports } from '../../lib/ports/index.ts';
 import { runsBetween, runsNamed } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
-import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { follow, reportOn } from '../runs/follow.ts';
-import { warn } from '../terminal/output.ts';
 import { withSession } from '../runs/session.ts';
+import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
+import { warn } from '../terminal/output.ts';
 
 interface Options extends SharedOptions {
   from: string;

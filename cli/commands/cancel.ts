@@ -2,10 +2,10 @@ import { cancelBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { cancelRun } from '../../lib/engine/operations/runs.ts';
 import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { followAndReport } from '../runs/follow.ts';
+import { namedJob, openedRuns, withSession, type Session } from '../runs/session.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
-import { namedJob, openedRuns, withSession, type Session } from '../runs/session.ts';
-import { followAndReport } from '../runs/follow.ts';
 
 interface Options extends SharedOptions {
   backfill?: boolean;

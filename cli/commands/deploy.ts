@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
-import type { ReadPorts } from '../../lib/engine/store.ts';
-import type { Publisher } from '../revisions/publish.ts';
 import { counted } from '../../lib/counted.ts';
+import type { ReadPorts } from '../../lib/engine/store.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName } from '../backend/backend.ts';
 import { isSame } from '../deploy/changes.ts';
@@ -18,6 +17,7 @@ import {
 } from '../deploy/release.ts';
 import { deploymentId, readEnvironment } from '../project/environments.ts';
 import { findPipelines } from '../project/find-pipelines.ts';
+import type { Publisher } from '../revisions/publish.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
 

@@ -1,12 +1,12 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
-import { arrivalsOf, isEarly, type Arrival } from '../../lib/jobs/ingest/files/matching.ts';
-import { nameToDropAs } from '../../lib/jobs/ingest/files/drop-name.ts';
 import { encodingOf } from '../../lib/compiler/ingest/encoding.ts';
-import { isGzip, take, textOf } from '../../lib/jobs/ingest/reading/text-stream.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { objectMessage } from '../../lib/engine/rules/messages.ts';
+import { nameToDropAs } from '../../lib/jobs/ingest/files/drop-name.ts';
+import { arrivalsOf, isEarly, type Arrival } from '../../lib/jobs/ingest/files/matching.ts';
+import { isGzip, take, textOf } from '../../lib/jobs/ingest/reading/text-stream.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, printJson } from '../terminal/output.ts';

@@ -6,9 +6,9 @@ import { diagramOf } from '../graph/diagram.ts';
 import { toDot } from '../graph/dot.ts';
 import { toJson, toText } from '../graph/listing.ts';
 import { toMermaid } from '../graph/mermaid.ts';
+import { readPipelines } from '../project/read-pipelines.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { warn } from '../terminal/output.ts';
-import { readPipelines } from '../project/read-pipelines.ts';
 
 type Format = keyof typeof WRITERS;
 

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { googleFiles } from '../project/scaffold.ts';
+import { starterPipeline } from '../project/starter.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, printJson } from '../terminal/output.ts';
-import { starterPipeline } from '../project/starter.ts';
 
 function hasEntries(folder: string): boolean {
   return existsSync(folder) && readdirSync(folder).length > 0;

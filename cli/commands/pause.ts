@@ -1,7 +1,7 @@
 import { pausePipeline } from '../../lib/engine/operations/pipelines.ts';
+import { withSession } from '../runs/session.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson } from '../terminal/output.ts';
-import { withSession } from '../runs/session.ts';
 
 export default function pause(path: string, options: SharedOptions): Promise<void> {
   return withSession(path, { ...options, skipsCompile: true }, async ({ ports, graphs, by }) => {

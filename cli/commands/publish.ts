@@ -1,13 +1,13 @@
-import { parseEvent, parseJobMessage } from '../../lib/engine/rules/messages.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
+import { parseEvent, parseJobMessage } from '../../lib/engine/rules/messages.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withBackend } from '../backend/backend.ts';
-import { refsNamed } from '../runs/choose-runs.ts';
-import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
-import { follow, followAndReport } from '../runs/follow.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
-import { print, printJson } from '../terminal/output.ts';
+import { refsNamed } from '../runs/choose-runs.ts';
+import { follow, followAndReport } from '../runs/follow.ts';
 import { withSession } from '../runs/session.ts';
+import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
+import { print, printJson } from '../terminal/output.ts';
 
 /** `publish MESSAGE` or `publish PATH MESSAGE`. A message that names a job goes to the jobs topic. */
 export default async function publish(

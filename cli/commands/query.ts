@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { counted } from '../../lib/counted.ts';
-import { SqlError } from '../../lib/sql/error.ts';
 import type { QueryResult, Value } from '../../lib/ports/warehouse.ts';
+import { SqlError } from '../../lib/sql/error.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { withReader } from '../backend/backend.ts';
+import { openStateWarehouse, readRespelling } from '../backend/laptop-warehouse.ts';
+import { readText } from '../project/read-text.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, warn } from '../terminal/output.ts';
-import { readText } from '../project/read-text.ts';
-import { openStateWarehouse, readRespelling } from '../backend/laptop-warehouse.ts';
 import { tableLines, type Cell } from '../terminal/table.ts';
 
 /** Rows are printed in batches, because a whole result may be longer than a string can be. */

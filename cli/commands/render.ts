@@ -4,9 +4,9 @@ import { statementsOf } from '../../lib/jobs/preview.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { LAPTOP_STAGING_DATASET } from '../backend/laptop-warehouse.ts';
+import { readPipelines } from '../project/read-pipelines.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, printJson } from '../terminal/output.ts';
-import { readPipelines } from '../project/read-pipelines.ts';
 
 export const endsWithOutput = true;
 

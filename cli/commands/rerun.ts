@@ -1,8 +1,8 @@
 import { followersOf, rerunJob } from '../../lib/engine/operations/runs.ts';
+import { followAndReport } from '../runs/follow.ts';
+import { namedJob, withSession } from '../runs/session.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson } from '../terminal/output.ts';
-import { namedJob, withSession } from '../runs/session.ts';
-import { followAndReport } from '../runs/follow.ts';
 import { formatTable } from '../terminal/table.ts';
 
 interface Options extends SharedOptions {

@@ -1,8 +1,8 @@
 import { resumePipeline } from '../../lib/engine/operations/pipelines.ts';
 import { follow } from '../runs/follow.ts';
+import { withSession } from '../runs/session.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson } from '../terminal/output.ts';
-import { withSession } from '../runs/session.ts';
 
 export default function resume(path: string, options: SharedOptions): Promise<void> {
   return withSession(path, { ...options, skipsCompile: true }, async ({ backend, ports, graphs }) => {

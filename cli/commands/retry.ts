@@ -1,7 +1,7 @@
 import { retryRun } from '../../lib/engine/operations/runs.ts';
-import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
-import { openedRuns, withSession } from '../runs/session.ts';
 import { followAndReport } from '../runs/follow.ts';
+import { openedRuns, withSession } from '../runs/session.ts';
+import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
 
 export default function retry(path: string, options: SharedOptions & { force?: boolean }): Promise<ExitCode> {
   return withSession(path, { ...options, keepsDataset: true }, async (session) => {

@@ -1,15 +1,15 @@
+import type { Graph } from '../../lib/compiler/graph.ts';
+import { selectJobs } from '../../lib/compiler/selection.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
 import { retryRun, startRun } from '../../lib/engine/operations/runs.ts';
-import type { Graph } from '../../lib/compiler/graph.ts';
-import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
-import { selectJobs } from '../../lib/compiler/selection.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import { latestDue, runOf, selectRuns } from '../../lib/time/runs.ts';
 import { refsNamed } from '../runs/choose-runs.ts';
-import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
-import { warn } from '../terminal/output.ts';
 import { followAndReport } from '../runs/follow.ts';
 import { withSession, type Session } from '../runs/session.ts';
+import type { ExitCode, SharedOptions } from '../terminal/conventions.ts';
+import { warn } from '../terminal/output.ts';
 
 interface Options extends SharedOptions {
   force?: boolean;

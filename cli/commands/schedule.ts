@@ -4,9 +4,9 @@ import { DAY } from '../../lib/time/duration.ts';
 import { dueBetween } from '../../lib/time/runs.ts';
 import { firstInstantFrom, floorTo, formatInstant, parseWall, wallAt, zoneNamed } from '../../lib/time/zone.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { readPipelines } from '../project/read-pipelines.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printJson, warn } from '../terminal/output.ts';
-import { readPipelines } from '../project/read-pipelines.ts';
 import { formatTable } from '../terminal/table.ts';
 
 const MAX_RUNS = 100_000;

@@ -1,20 +1,20 @@
 import { watch } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { keepSchedule } from '../revisions/publish.ts';
-import type { Message } from '../../lib/ports/bus.ts';
-import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { Graph } from '../../lib/compiler/graph.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import { objectMessage } from '../../lib/engine/rules/messages.ts';
+import type { Message } from '../../lib/ports/bus.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { nextDue } from '../../lib/time/runs.ts';
 import { formatInstant } from '../../lib/time/zone.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { FolderWatcher } from '../project/watch.ts';
+import { keepSchedule } from '../revisions/publish.ts';
 import { follow } from '../runs/follow.ts';
+import { publishFiles, withSession } from '../runs/session.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, printable, warn } from '../terminal/output.ts';
-import { publishFiles, withSession } from '../runs/session.ts';
 
 const event = (body: object): Message => ({ data: JSON.stringify(body), attributes: {} });
 

@@ -1,16 +1,16 @@
-import { arrivalsOf } from '../../lib/jobs/ingest/files/matching.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { arrivalsOf } from '../../lib/jobs/ingest/files/matching.ts';
 import { SECOND } from '../../lib/time/duration.ts';
 import { operatorName } from '../backend/backend.ts';
 import { catalogueOf, provisionsOf, withDeployed } from '../deploy/deployed.ts';
 import { checkProvisions, planDeploy } from '../deploy/release.ts';
 import { deploymentId, readEnvironment, type Environment } from '../project/environments.ts';
+import { CHECKS, rawFileOf, type Check } from '../smoke/checks.ts';
+import { cleanUp } from '../smoke/clean-up.ts';
+import { smokePipeline } from '../smoke/pipeline.ts';
+import type { SmokeTest } from '../smoke/smoke-test.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable, printJson, warn } from '../terminal/output.ts';
-import { CHECKS, rawFileOf, type Check } from '../smoke/checks.ts';
-import { smokePipeline } from '../smoke/pipeline.ts';
-import { cleanUp } from '../smoke/clean-up.ts';
-import type { SmokeTest } from '../smoke/smoke-test.ts';
 
 interface SmokeOptions extends SharedOptions {
   env: string;

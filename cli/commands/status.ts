@@ -1,16 +1,16 @@
-import type { RunStatus } from '../../lib/engine/facts.ts';
-import { read, type ReadPorts } from '../../lib/engine/store.ts';
 import { counted } from '../../lib/counted.ts';
+import type { RunStatus } from '../../lib/engine/facts.ts';
 import { backfillKey, pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type BackfillRecord, type PipelineRecord } from '../../lib/engine/rules/records.ts';
 import { describeProgress, type JobStatus } from '../../lib/engine/rules/status.ts';
+import { read, type ReadPorts } from '../../lib/engine/store.ts';
 import { withReader } from '../backend/backend.ts';
 import { chooseRuns } from '../runs/choose-runs.ts';
 import { locate } from '../runs/locate.ts';
-import type { SharedOptions } from '../terminal/conventions.ts';
-import { colours, print, printable } from '../terminal/output.ts';
 import { printJobsAsJson, readRuns } from '../runs/report.ts';
 import { figuresOf, paintOf, tally } from '../runs/states.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
+import { colours, print, printable } from '../terminal/output.ts';
 import { formatTable } from '../terminal/table.ts';
 
 const SKIPS_SHOWN = 3;

@@ -3,14 +3,14 @@ import { dirname } from 'node:path';
 import { pMapIterable } from 'p-map';
 import { formatDuration } from '../../lib/time/duration.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { readPipelines } from '../project/read-pipelines.ts';
+import { repeatOnChange, type Round } from '../project/watch.ts';
 import { EXIT, type ExitCode, type SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable, printJson } from '../terminal/output.ts';
-import { readPipelines } from '../project/read-pipelines.ts';
 import { toJUnit } from '../testing/junit.ts';
 import type { TestResult } from '../testing/result.ts';
-import { openTestWarehouses, type TestWarehouses } from '../testing/warehouses.ts';
 import { findTests, resultOf } from '../testing/suite.ts';
-import { repeatOnChange, type Round } from '../project/watch.ts';
+import { openTestWarehouses, type TestWarehouses } from '../testing/warehouses.ts';
 
 interface Options extends Pick<SharedOptions, 'env' | 'dataset'> {
   format: 'text' | 'json' | 'junit';

@@ -1,16 +1,16 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import type { ConsoleSession } from '../../console/api/session.ts';
+import { serveConsole } from '../../console/serve.ts';
 import { pipelineKey } from '../../lib/engine/rules/keys.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName, withBackend } from '../backend/backend.ts';
-import type { Backend } from '../../lib/frontends/backend.ts';
-import { serveConsole } from '../../console/serve.ts';
-import type { ConsoleSession } from '../../console/api/session.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
 import { locate, type Located } from '../runs/locate.ts';
+import { publishFiles } from '../runs/session.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { print, warn } from '../terminal/output.ts';
-import { publishFiles } from '../runs/session.ts';
 
 interface Options extends SharedOptions {
   port?: number;

@@ -1,13 +1,13 @@
+import { findJob } from '../../lib/compiler/selection.ts';
+import { commandFor, commandLine } from '../../lib/frontends/remedies.ts';
+import { UserError } from '../../lib/user-error.ts';
 import { withReader } from '../backend/backend.ts';
+import { printCauses } from '../runs/causes.ts';
 import { chooseRuns } from '../runs/choose-runs.ts';
 import { locate } from '../runs/locate.ts';
+import { causesOf, readRuns } from '../runs/report.ts';
 import type { SharedOptions } from '../terminal/conventions.ts';
 import { colours, print, printable, printJson } from '../terminal/output.ts';
-import { printCauses } from '../runs/causes.ts';
-import { commandFor, commandLine } from '../../lib/frontends/remedies.ts';
-import { causesOf, readRuns } from '../runs/report.ts';
-import { findJob } from '../../lib/compiler/selection.ts';
-import { UserError } from '../../lib/user-error.ts';
 
 export default async function why(path: string, name: string | undefined, options: SharedOptions): Promise<void> {
   const { names, pathOf } = locate(path, options);

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
-import { UserError } from '../../lib/user-error.ts';
 import { packagePath } from '../../lib/frontends/package-path.ts';
+import { UserError } from '../../lib/user-error.ts';
 
 const load = createRequire(import.meta.url);
 

@@ -1,10 +1,10 @@
 import pMap, { pMapSkip } from 'p-map';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { readCatalogue, readJson, revisionName, type CatalogueEntry } from '../../lib/engine/catalogue.ts';
 import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
 import type { Deployment } from '../../lib/google/deployment.ts';
 import { openGooglePorts, type GooglePorts } from '../../lib/google/ports.ts';
 import { unlessStatus } from '../../lib/google/retries.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { deploymentId, type Environment } from '../project/environments.ts';
 import type { StepProvisions } from './step-needs.ts';

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
+import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import { FAN_OUT } from '../../lib/engine/store.ts';
 import type { GoogleWarehouse } from '../../lib/google/warehouse.ts';
-import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { latestDue } from '../../lib/time/runs.ts';
 import { changesBetween } from './changes.ts';

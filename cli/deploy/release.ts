@@ -1,7 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { loadRevision } from '../../lib/engine/catalogue.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
+import { UserError } from '../../lib/user-error.ts';
+import { prune } from '../revisions/prune.ts';
 import {
   checkOwner,
   keepSchedule,
@@ -11,10 +15,6 @@ import {
   switchRevision,
   type Publisher,
 } from '../revisions/publish.ts';
-import { prune } from '../revisions/prune.ts';
-import type { Engine } from '../../lib/engine/job-kind.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
-import { UserError } from '../../lib/user-error.ts';
 import { warn } from '../terminal/output.ts';
 import { changesBetween, type Changes } from './changes.ts';
 import { checkFunctionsAreCurrent, catalogueOf, type Deployed, type Provisions } from './deployed.ts';

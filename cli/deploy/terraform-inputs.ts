@@ -1,6 +1,6 @@
-import { RECORD_FORMAT } from '../../lib/engine/rules/records.ts';
 import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
 import { splitUri } from '../../lib/engine/rules/inputs.ts';
+import { RECORD_FORMAT } from '../../lib/engine/rules/records.ts';
 import { schedulerCron } from '../../lib/time/schedule.ts';
 import { sharersOf, type Environment, type EnvironmentsFile } from '../project/environments.ts';
 import { stepInputs } from './step-needs.ts';

@@ -1,6 +1,6 @@
 import { instance, type RenderOptions } from '@viz-js/viz';
-import { counted } from '../../lib/counted.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { counted } from '../../lib/counted.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { diagramOf } from './diagram.ts';
 import { toDot } from './dot.ts';

@@ -1,6 +1,6 @@
 // The jobs of some pipelines in an order in which they can run, and the text and JSON that `graph` prints of them.
-import { kindOf, type Job, type Manifest } from '../../lib/compiler/manifest.ts';
 import { includesOwnPeriod } from '../../lib/compiler/linking/order.ts';
+import { kindOf, type Job, type Manifest } from '../../lib/compiler/manifest.ts';
 import { counted } from '../../lib/counted.ts';
 import { formatTable } from '../terminal/table.ts';
 import { describeWait } from './diagram.ts';

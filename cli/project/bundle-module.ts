@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join, resolve } from 'node:path';
 import type * as Esbuild from 'esbuild';
-import { moduleName } from '../../lib/compiler/hash.ts';
 import type { Bundle } from '../../lib/compiler/files.ts';
+import { moduleName } from '../../lib/compiler/hash.ts';
 import { UserError, type Place } from '../../lib/user-error.ts';
 
 /** Lets the CommonJS packages in a bundle load Node's own modules. */

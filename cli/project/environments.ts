@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { deploymentOf, endpointsFromVariables, type Deployment } from '../../lib/google/deployment.ts';
 import { readYaml } from '../../lib/compiler/yaml.ts';
+import { deploymentOf, endpointsFromVariables, type Deployment } from '../../lib/google/deployment.ts';
 import { UserError, type Place } from '../../lib/user-error.ts';
 import { environmentsSchema, PREFIX, type EnvironmentSettings } from './environment-schema.ts';
 import { readText } from './read-text.ts';

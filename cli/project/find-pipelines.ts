@@ -1,7 +1,7 @@
 import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, join, relative, resolve } from 'node:path';
-import { hashOf } from '../../lib/compiler/hash.ts';
 import { CONFIG_FILE, type PipelineFiles } from '../../lib/compiler/files.ts';
+import { hashOf } from '../../lib/compiler/hash.ts';
 import { UserError } from '../../lib/user-error.ts';
 
 const JOB_FILE = /\.(sql|job\.ts)$/i;

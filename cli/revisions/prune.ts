@@ -4,14 +4,14 @@
 // it stores young, and pruning deletes only an old generation, which it listed before it looked for who needs it.
 import pMap from 'p-map';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import type { ObjectInfo } from '../../lib/ports/objects.ts';
-import { HOUR } from '../../lib/time/duration.ts';
 import { readCatalogueEntry, revisionName, revisionsPrefix } from '../../lib/engine/catalogue.ts';
-import { moduleObjectName, MODULES_PREFIX } from '../../lib/jobs/user-code/modules.ts';
+import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/indexes.ts';
 import { runsPrefix } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
-import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/indexes.ts';
 import { FAN_OUT, list, type ReadPorts } from '../../lib/engine/store.ts';
+import { moduleObjectName, MODULES_PREFIX } from '../../lib/jobs/user-code/modules.ts';
+import type { ObjectInfo } from '../../lib/ports/objects.ts';
+import { HOUR } from '../../lib/time/duration.ts';
 
 /** Longer than a deploy takes from storing a revision to switching to it, and than a function lives. */
 const GRACE_MS = HOUR;

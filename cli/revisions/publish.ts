@@ -1,8 +1,4 @@
 import { MANIFEST_FORMAT, type Manifest } from '../../lib/compiler/manifest.ts';
-import { pipelineKey } from '../../lib/engine/rules/keys.ts';
-import type { PipelineRecord } from '../../lib/engine/rules/records.ts';
-import { nextDue } from '../../lib/time/runs.ts';
-import { UserError } from '../../lib/user-error.ts';
 import {
   catalogueName,
   readCatalogueEntry,
@@ -12,11 +8,15 @@ import {
   type Owner,
   type Release,
 } from '../../lib/engine/catalogue.ts';
-import { moduleObjectName } from '../../lib/jobs/user-code/modules.ts';
-import { prune, storeFresh } from './prune.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
+import { pipelineKey } from '../../lib/engine/rules/keys.ts';
+import type { PipelineRecord } from '../../lib/engine/rules/records.ts';
 import { newPipelineRecord } from '../../lib/engine/rules/runs.ts';
 import { change, type StorePorts } from '../../lib/engine/store.ts';
-import type { Engine } from '../../lib/engine/job-kind.ts';
+import { moduleObjectName } from '../../lib/jobs/user-code/modules.ts';
+import { nextDue } from '../../lib/time/runs.ts';
+import { UserError } from '../../lib/user-error.ts';
+import { prune, storeFresh } from './prune.ts';
 
 const JSON_TYPE = { contentType: 'application/json' };
 const RELEASES_KEPT = 50;

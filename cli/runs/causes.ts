@@ -1,7 +1,7 @@
-import type { Cause } from '../../lib/engine/why.ts';
 import { counted } from '../../lib/counted.ts';
-import { colours, print, printable } from '../terminal/output.ts';
+import type { Cause } from '../../lib/engine/why.ts';
 import { commandFor, type CommandContext } from '../../lib/frontends/remedies.ts';
+import { colours, print, printable } from '../terminal/output.ts';
 
 const CAUSES_SHOWN = 12;
 const JOBS_NAMED = 3;

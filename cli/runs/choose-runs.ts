@@ -1,10 +1,10 @@
-import { loadCurrent } from '../../lib/engine/catalogue.ts';
-import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
-import type { PipelineRecord, RunRef } from '../../lib/engine/rules/records.ts';
-import { ATTENTION_GROUP, pipelineKey, runKey } from '../../lib/engine/rules/keys.ts';
-import { isInProgress } from '../../lib/engine/rules/job-record.ts';
+import { loadCurrent } from '../../lib/engine/catalogue.ts';
 import { OPEN_WORK_HORIZON_MS } from '../../lib/engine/rules/indexes.ts';
+import { isInProgress } from '../../lib/engine/rules/job-record.ts';
+import { ATTENTION_GROUP, pipelineKey, runKey } from '../../lib/engine/rules/keys.ts';
+import type { PipelineRecord, RunRef } from '../../lib/engine/rules/records.ts';
+import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
 import { runsNamed } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
 

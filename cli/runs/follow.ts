@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { list } from '../../lib/engine/store.ts';
-import { isActive, type JobRecord } from '../../lib/engine/rules/job-record.ts';
-import type { EngineRecord } from '../../lib/engine/rules/indexes.ts';
-import type { RunRef } from '../../lib/engine/rules/records.ts';
-import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
-import type { Backend } from '../../lib/frontends/backend.ts';
-import { warn } from '../terminal/output.ts';
-import { ProgressDisplay } from './display.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
+import type { EngineRecord } from '../../lib/engine/rules/indexes.ts';
+import { isActive, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import { ATTENTION_GROUP, runKey } from '../../lib/engine/rules/keys.ts';
+import type { RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
-import { distinctRuns } from './choose-runs.ts';
+import { list } from '../../lib/engine/store.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
+import type { ChunkRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { ExitCode } from '../terminal/conventions.ts';
+import { warn } from '../terminal/output.ts';
+import { distinctRuns } from './choose-runs.ts';
+import { ProgressDisplay } from './display.ts';
 import { report } from './report.ts';
 import type { Session } from './session.ts';
 

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { UserError } from '../../lib/user-error.ts';
 import type { Where } from '../../lib/frontends/backend.ts';
-import { findPipelines } from '../project/find-pipelines.ts';
+import { UserError } from '../../lib/user-error.ts';
 import { lastFolderOf } from '../backend/last-folders.ts';
+import { findPipelines } from '../project/find-pipelines.ts';
 
 export interface Located {
   names: string[];

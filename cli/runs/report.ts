@@ -1,17 +1,17 @@
 import pMap from 'p-map';
-import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
-import type { RunStatus } from '../../lib/engine/facts.ts';
-import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
-import { explain, type Cause } from '../../lib/engine/why.ts';
 import { counted } from '../../lib/counted.ts';
+import type { RunStatus } from '../../lib/engine/facts.ts';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
 import type { RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
+import { FAN_OUT, type ReadPorts } from '../../lib/engine/store.ts';
+import { explain, type Cause } from '../../lib/engine/why.ts';
+import type { CommandContext } from '../../lib/frontends/remedies.ts';
+import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
 import { EXIT, type ExitCode } from '../terminal/conventions.ts';
 import { colours, print, printJson } from '../terminal/output.ts';
-import { tally } from './states.ts';
 import { printCauses } from './causes.ts';
-import type { CommandContext } from '../../lib/frontends/remedies.ts';
+import { tally } from './states.ts';
 
 export async function readRuns(ports: ReadPorts, refs: RunRef[]): Promise<RunStatus[]> {
   return (await pMap(refs, (ref) => readDetailedStatus(ports, ref), FAN_OUT)).filter((status) => status !== undefined);

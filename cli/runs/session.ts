@@ -1,20 +1,20 @@
 import pMap from 'p-map';
-import { loadCurrent } from '../../lib/engine/catalogue.ts';
-import { currentGraph } from '../../lib/engine/operations/runs.ts';
-import { publishRevision } from '../revisions/publish.ts';
-import type { Engine } from '../../lib/engine/job-kind.ts';
 import { Graph } from '../../lib/compiler/graph.ts';
-import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
-import { runKey } from '../../lib/engine/rules/keys.ts';
 import { findJob } from '../../lib/compiler/selection.ts';
+import { loadCurrent } from '../../lib/engine/catalogue.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
+import { currentGraph } from '../../lib/engine/operations/runs.ts';
+import { runKey } from '../../lib/engine/rules/keys.ts';
+import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
+import type { Backend } from '../../lib/frontends/backend.ts';
+import type { CommandContext } from '../../lib/frontends/remedies.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName, withBackend } from '../backend/backend.ts';
-import type { Backend } from '../../lib/frontends/backend.ts';
-import { chooseRuns } from './choose-runs.ts';
-import type { SharedOptions } from '../terminal/conventions.ts';
 import { lastFolderOf, rememberFolders } from '../backend/last-folders.ts';
+import { publishRevision } from '../revisions/publish.ts';
+import type { SharedOptions } from '../terminal/conventions.ts';
+import { chooseRuns } from './choose-runs.ts';
 import { locate } from './locate.ts';
-import type { CommandContext } from '../../lib/frontends/remedies.ts';
 
 interface SessionOptions extends SharedOptions {
   /** Use the last published revisions, so that a file that does not compile cannot keep anyone from stopping a run. */

@@ -1,9 +1,9 @@
-import { openRun } from '../../lib/engine/runs.ts';
-import { storeRevision, switchRevision } from '../revisions/publish.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
+import { openRun } from '../../lib/engine/runs.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { runOf } from '../../lib/time/runs.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { storeRevision, switchRevision } from '../revisions/publish.ts';
 import { FIRST_RUN, SECOND_RUN } from './pipeline.ts';
 import { expectJob, expectRows, rowsOf, type SmokeTest } from './smoke-test.ts';
 

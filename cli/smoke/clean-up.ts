@@ -1,17 +1,17 @@
 // Takes away what a smoke test made. Each key, prefix and table here holds the test's random name.
 import { catalogueName, revisionName } from '../../lib/engine/catalogue.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
-import { list } from '../../lib/engine/store.ts';
-import { retirePipeline } from '../revisions/publish.ts';
 import { cancelRun } from '../../lib/engine/operations/runs.ts';
-import { arrivalsKey } from '../../lib/jobs/ingest/state/records.ts';
-import type { Bucket } from '../../lib/ports/objects.ts';
 import { isBusy } from '../../lib/engine/rules/job-record.ts';
 import { admissionKey, pipelineKey, runsPrefix, watchGroup } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
+import { list } from '../../lib/engine/store.ts';
+import { arrivalsKey } from '../../lib/jobs/ingest/state/records.ts';
+import type { Bucket } from '../../lib/ports/objects.ts';
 import { quoteString, quoteTable } from '../../lib/sql/quote.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 import { UserError } from '../../lib/user-error.ts';
+import { retirePipeline } from '../revisions/publish.ts';
 import { FIRST_RUN, SECOND_RUN } from './pipeline.ts';
 import { poll, rowsOf, type SmokeTest } from './smoke-test.ts';
 

@@ -1,6 +1,6 @@
-import type { Deployment } from '../../lib/google/deployment.ts';
 import { compile } from '../../lib/compiler/driver/compile.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
+import type { Deployment } from '../../lib/google/deployment.ts';
 
 export const [FIRST_RUN, SECOND_RUN] = ['2020-01-01', '2020-01-02'];
 

@@ -1,11 +1,11 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import { readRunStatus } from '../../lib/engine/facts.ts';
-import type { Publisher } from '../revisions/publish.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import type { Engine } from '../../lib/engine/job-kind.ts';
-import type { Value } from '../../lib/ports/warehouse.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
+import type { Value } from '../../lib/ports/warehouse.ts';
 import { UserError } from '../../lib/user-error.ts';
+import type { Publisher } from '../revisions/publish.ts';
 import { execute } from '../testing/execute.ts';
 
 const POLL_MS = 500;

@@ -1,7 +1,7 @@
+import { HEAD_BYTES } from '../../lib/compiler/ingest/spec.ts';
 import { counted } from '../../lib/counted.ts';
 import { layoutOf, type LayoutSettings } from '../../lib/jobs/ingest/reading/layout.ts';
 import { RecordReader } from '../../lib/jobs/ingest/reading/record-reader.ts';
-import { HEAD_BYTES } from '../../lib/compiler/ingest/spec.ts';
 import { type Place, UserError } from '../../lib/user-error.ts';
 import { readText } from '../project/read-text.ts';
 import type { Written, WrittenMap } from './written.ts';

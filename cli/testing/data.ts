@@ -1,8 +1,8 @@
-import { sameName, type Type, typeName } from '../../lib/sql/types.ts';
-import { BadRow } from '../../lib/jobs/ingest/values/bad-row.ts';
 import { COLUMN_TYPES } from '../../lib/compiler/ingest/spec.ts';
+import { BadRow } from '../../lib/jobs/ingest/values/bad-row.ts';
 import { type Style, type ValueReader, valueReader } from '../../lib/jobs/ingest/values/read.ts';
 import type { Value } from '../../lib/ports/warehouse.ts';
+import { sameName, type Type, typeName } from '../../lib/sql/types.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import { formatInstant } from '../../lib/time/zone.ts';
 import { UserError } from '../../lib/user-error.ts';

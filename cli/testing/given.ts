@@ -1,9 +1,9 @@
 import { tableSql } from '../../lib/compiler/checking/table-sql.ts';
 import { PARTITION_DATE, PARTITION_TIME } from '../../lib/sql/analysis/table-definitions.ts';
 import { quoteName, quoteString, quoteTable } from '../../lib/sql/quote.ts';
+import { timestampLiteral } from '../../lib/sql/template.ts';
 import { sameName, type Type, typeName } from '../../lib/sql/types.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
-import { timestampLiteral } from '../../lib/sql/template.ts';
 import { type Datum, readDatum } from './data.ts';
 import type { GivenTable } from './given-columns.ts';
 import type { WrittenMap } from './written.ts';

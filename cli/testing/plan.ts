@@ -1,7 +1,7 @@
 import type { SourceScope } from '../../lib/compiler/checking/source-scope.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
-import type { SqlTemplate } from '../../lib/sql/template.ts';
 import { parseScript } from '../../lib/sql/syntax/parse.ts';
+import type { SqlTemplate } from '../../lib/sql/template.ts';
 import { boundedCache } from '../../lib/time/bounded-cache.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { runAt, runOf } from '../../lib/time/runs.ts';

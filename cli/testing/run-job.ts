@@ -1,10 +1,10 @@
-import { kinds } from '../../lib/jobs/kinds.ts';
-import type { Attempt } from '../../lib/engine/job-kind.ts';
-import { nonce } from '../../lib/nonce.ts';
 import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
+import type { Attempt } from '../../lib/engine/job-kind.ts';
+import type { Failure } from '../../lib/engine/rules/job-record.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
+import { nonce } from '../../lib/nonce.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
-import type { Failure } from '../../lib/engine/rules/job-record.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { MINUTE } from '../../lib/time/duration.ts';
 

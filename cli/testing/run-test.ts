@@ -1,10 +1,10 @@
 import { join } from 'node:path';
+import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { anyPartition } from '../../lib/jobs/writing/commit.ts';
+import { columnNamed } from '../../lib/jobs/writing/layout.ts';
 import { datasetOf } from '../../lib/jobs/writing/warehouse-step.ts';
 import { parseTypeText } from '../../lib/local/duckdb/parse.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
 import type { QueryResult, Warehouse } from '../../lib/ports/warehouse.ts';
-import { columnNamed } from '../../lib/jobs/writing/layout.ts';
 import { quoteTable } from '../../lib/sql/quote.ts';
 import { typeName } from '../../lib/sql/types.ts';
 import { type Place, UserError } from '../../lib/user-error.ts';

@@ -10,8 +10,8 @@ import { planTest, type Plan, templatesOf } from './plan.ts';
 import { redirect } from './redirect.ts';
 import type { TestResult } from './result.ts';
 import { type Outcome, runTest, type Subject } from './run-test.ts';
-import type { TestWarehouses } from './warehouses.ts';
 import { nameOf, readTestCase } from './test-file.ts';
+import type { TestWarehouses } from './warehouses.ts';
 import { readWritten, type Written } from './written.ts';
 
 /** A document of a test file, or the reason why the file can't be read. */

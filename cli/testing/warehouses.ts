@@ -1,5 +1,5 @@
-import { type LocalWarehouse, openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import { respell } from '../../lib/compiler/naming.ts';
+import { type LocalWarehouse, openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import { openBackend } from '../backend/backend.ts';
 import type { Subject } from './run-test.ts';
 import { type TestWarehouse, throwawayIn } from './throwaway.ts';

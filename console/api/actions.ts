@@ -1,12 +1,12 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { FAN_OUT } from '../../lib/engine/store.ts';
+import { counted } from '../../lib/counted.ts';
 import { markJob, touchFlag } from '../../lib/engine/operations/mark.ts';
 import { cancelBackfill, pausePipeline, resumePipeline, startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { cancelRun, currentGraph, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
-import { counted } from '../../lib/counted.ts';
-import { UserError } from '../../lib/user-error.ts';
+import { FAN_OUT } from '../../lib/engine/store.ts';
 import { runsNamed } from '../../lib/time/runs.ts';
+import { UserError } from '../../lib/user-error.ts';
 import type { ConsoleSession } from './session.ts';
 
 /** Names become parts of keys and of objects' names. */

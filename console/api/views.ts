@@ -1,8 +1,8 @@
 // What the server tells the page. Instants are epoch milliseconds.
-import type { Cause } from '../../lib/engine/why.ts';
 import type { Failure, PastAttempt, Totals } from '../../lib/engine/rules/job-record.ts';
 import type { BackfillRecord, JobRef, PipelineRecord, RunRecord, RunRef } from '../../lib/engine/rules/records.ts';
 import type { JobState, RunState } from '../../lib/engine/rules/status.ts';
+import type { Cause } from '../../lib/engine/why.ts';
 
 export interface Reply<View> {
   /** Sent back with the next request, which gets no body unless something has changed. */

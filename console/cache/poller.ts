@@ -1,5 +1,5 @@
-import type { ReadPorts } from '../../lib/engine/store.ts';
 import { shareNext } from '../../lib/coalesce.ts';
+import type { ReadPorts } from '../../lib/engine/store.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/time/duration.ts';
 import { RunCache } from './run-cache.ts';
 

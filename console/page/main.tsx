@@ -1,13 +1,13 @@
 import { render, type JSX } from 'preact';
+import { GridPage } from './grid/grid.tsx';
+import { JobPage } from './job/job.tsx';
+import { OverviewPage } from './overview.tsx';
+import { RunPage } from './run/run.tsx';
 import { Overlays } from './shared/actions.tsx';
 import { adoptToken } from './shared/api.ts';
 import { restoreTheme } from './shared/frame.tsx';
-import { GridPage } from './grid/grid.tsx';
-import { JobPage } from './job/job.tsx';
 import { onKey } from './shared/keys.tsx';
-import { OverviewPage } from './overview.tsx';
 import { linkTo, routeOf, type Route } from './shared/route.ts';
-import { RunPage } from './run/run.tsx';
 
 function pageFor({ pipeline, run, job, query }: Route): JSX.Element {
   const key = linkTo({ pipeline, run, job });

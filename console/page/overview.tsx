@@ -4,10 +4,10 @@ import { isBroken, isRetriable } from '../api/urgency.ts';
 import type { OpenJob, OpenRun, Overview } from '../api/views.ts';
 import { AskButton } from './shared/actions.tsx';
 import { useView } from './shared/api.ts';
+import { Age, Badge, JobLink, Mark, Panel, Tally, useFirst } from './shared/components.tsx';
 import { RetryButton, RetryDialog } from './shared/dialogs.tsx';
 import { counted, formatCount } from './shared/format.ts';
 import { Frame } from './shared/frame.tsx';
-import { Age, Badge, JobLink, Mark, Panel, Tally, useFirst } from './shared/components.tsx';
 import { Pipelines } from './shared/pipelines.tsx';
 import { linkTo } from './shared/route.ts';
 

@@ -1,11 +1,11 @@
-import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
-import { itemsOf } from '../../lib/jobs/code/items.ts';
-import { counted } from '../../lib/counted.ts';
-import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../lib/jobs/ingest/state/records.ts';
 import type { Job } from '../../lib/compiler/manifest.ts';
+import { counted } from '../../lib/counted.ts';
 import { isDone, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
+import { list, read, type ReadPorts } from '../../lib/engine/store.ts';
+import { itemsOf } from '../../lib/jobs/code/items.ts';
 import { MAIN_TASK, tasksPrefix, type TaskRecord } from '../../lib/jobs/code/tasks.ts';
+import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from '../../lib/jobs/ingest/state/records.ts';
 import { byUrgency } from '../api/urgency.ts';
 import type { Breakdown } from '../api/views.ts';
 

@@ -1,11 +1,11 @@
 import { readView, type RunStatus } from '../../lib/engine/facts.ts';
-import { explain } from '../../lib/engine/why.ts';
 import { isActive, isDone, needsPerson } from '../../lib/engine/rules/job-record.ts';
 import type { JobRef } from '../../lib/engine/rules/records.ts';
+import { explain } from '../../lib/engine/why.ts';
 import { commandFor } from '../../lib/frontends/remedies.ts';
-import type { RunCache } from '../cache/run-cache.ts';
 import type { ConsoleSession } from '../api/session.ts';
 import type { CauseView } from '../api/views.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 
 /** What `noroshi why` finds, with what the page needs to offer each remedy. */
 export async function findCauses(cache: RunCache, session: ConsoleSession, refs: JobRef[]): Promise<CauseView[]> {

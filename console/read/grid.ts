@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { skippedGroup } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import type { JobState } from '../../lib/engine/rules/status.ts';
-import type { RunCache } from '../cache/run-cache.ts';
 import type { Grid, GridColumn } from '../api/views.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 import { readPipeline, summarise } from './summaries.ts';
 
 const RUNS_PER_PAGE = 90;

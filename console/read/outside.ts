@@ -1,12 +1,12 @@
 import type { RunStatus } from '../../lib/engine/facts.ts';
-import { read } from '../../lib/engine/store.ts';
 import { ABSENT, inputsOf, type Input } from '../../lib/engine/rules/inputs.ts';
 import { isDone, needsPerson, newJobRecord, type JobRecord } from '../../lib/engine/rules/job-record.ts';
 import { jobKey, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobState, JobStatus } from '../../lib/engine/rules/status.ts';
+import { read } from '../../lib/engine/store.ts';
 import { runOf } from '../../lib/time/runs.ts';
-import type { RunCache } from '../cache/run-cache.ts';
 import type { OutsideInput } from '../api/views.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 
 type Awaited = Exclude<Input, { kind: 'files' }>;
 

@@ -1,12 +1,12 @@
 import pMap from 'p-map';
-import { FAN_OUT } from '../../lib/engine/store.ts';
-import { refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import { isDone } from '../../lib/engine/rules/job-record.ts';
+import { refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import { describeObstacle, statusesOf, type JobState } from '../../lib/engine/rules/status.ts';
-import type { RunCache } from '../cache/run-cache.ts';
+import { FAN_OUT } from '../../lib/engine/store.ts';
 import { byUrgency, isBroken } from '../api/urgency.ts';
 import type { OpenJob, OpenRun, Overview } from '../api/views.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 import { readPipeline, summarise } from './summaries.ts';
 
 const RECENT_RUNS = 14;

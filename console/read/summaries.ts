@@ -1,9 +1,9 @@
-import { read } from '../../lib/engine/store.ts';
 import { backfillKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type BackfillRecord, type RunRecord, type RunRef } from '../../lib/engine/rules/records.ts';
+import { read } from '../../lib/engine/store.ts';
 import { latestDue, runOf } from '../../lib/time/runs.ts';
-import type { RunCache } from '../cache/run-cache.ts';
 import type { PipelineSummary, RunSummary, UnopenedRun } from '../api/views.ts';
+import type { RunCache } from '../cache/run-cache.ts';
 
 export async function summarise(cache: RunCache, record: RunRecord): Promise<RunSummary> {
   return { pipeline: record.pipeline, run: record.run, state: await cache.stateOf(record) };

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { UserError, type Place } from '../user-error.ts';
-import { listOf, pipelineSchema, type PipelineSettings } from './schemas.ts';
 import { CONFIG_FILE, shownPath, textOf, type PipelineFiles, type SourcePath } from './files.ts';
+import { listOf, pipelineSchema, type PipelineSettings } from './schemas.ts';
 import type { Locator } from './validation.ts';
 import { readYaml } from './yaml.ts';
 

@@ -1,7 +1,7 @@
-import type { IngestSpec } from './ingest/spec.ts';
 import type { Effect } from '../sql/effects/effect.ts';
 import type { SqlTemplate } from '../sql/template.ts';
 import type { Calendar, RunSelector } from '../time/calendar.ts';
+import type { IngestSpec } from './ingest/spec.ts';
 
 export const MANIFEST_FORMAT = 1;
 

@@ -1,5 +1,5 @@
-import { joinName, splitName, withPrefix } from '../sql/paths.ts';
 import type { NameKind } from '../sql/effects/effect.ts';
+import { joinName, splitName, withPrefix } from '../sql/paths.ts';
 import type { Manifest, Mapping } from './manifest.ts';
 import { renameAll, type Renamer } from './sql-text.ts';
 

@@ -3,8 +3,8 @@ import { readScript, referencesOf, type Script } from '../sql/effects/script.ts'
 import { rewritePath } from '../sql/paths.ts';
 import { quoteTable } from '../sql/quote.ts';
 import type { Span } from '../sql/syntax/ast.ts';
-import type { Place } from '../user-error.ts';
 import type { SqlTemplate } from '../sql/template.ts';
+import type { Place } from '../user-error.ts';
 
 export interface Edit extends Span {
   pieces: SqlTemplate;

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
-import { UserError, type Place } from '../user-error.ts';
 import { didYouMean } from '../near-miss.ts';
+import { UserError, type Place } from '../user-error.ts';
 import { CompileError } from './problems.ts';
 
 /** Where a key stands, or the nearest thing around it that is there. */

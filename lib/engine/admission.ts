@@ -1,8 +1,8 @@
 // Keeps a pipeline's admission record up to date, and wakes the jobs that it admits.
 import pMap from 'p-map';
 import { loadRevision } from './catalogue.ts';
-import { askForRebuild } from './effects.ts';
 import { decide } from './decide.ts';
+import { askForRebuild } from './effects.ts';
 import { readJobsOfRun, readRun, readView } from './facts.ts';
 import type { Engine } from './job-kind.ts';
 import { grantSlots, newAdmission, passTurn, type TurnFacts } from './rules/admission.ts';

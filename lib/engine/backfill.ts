@@ -1,10 +1,10 @@
 import type { Manifest } from '../compiler/manifest.ts';
-import type { Engine } from './job-kind.ts';
-import { backfillKey, pipelineKey } from './rules/keys.ts';
-import { isUnderWay, type BackfillRecord, type PipelineRecord } from './rules/records.ts';
 import { runOf, shiftRun } from '../time/runs.ts';
 import { loadCurrent } from './catalogue.ts';
 import { readRunStatus, type RunStatus } from './facts.ts';
+import type { Engine } from './job-kind.ts';
+import { backfillKey, pipelineKey } from './rules/keys.ts';
+import { isUnderWay, type BackfillRecord, type PipelineRecord } from './rules/records.ts';
 import { openRun, reconcileRun } from './runs.ts';
 import { read, save } from './store.ts';
 

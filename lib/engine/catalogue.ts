@@ -1,7 +1,7 @@
 import pMap from 'p-map';
+import { Graph } from '../compiler/graph.ts';
 import { MANIFEST_FORMAT, type Manifest } from '../compiler/manifest.ts';
 import type { Objects } from '../ports/objects.ts';
-import { Graph } from '../compiler/graph.ts';
 import { UserError } from '../user-error.ts';
 import { FAN_OUT, type ReadPorts } from './store.ts';
 

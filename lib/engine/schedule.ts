@@ -1,9 +1,9 @@
 import { counted } from '../counted.ts';
+import { dueBetween, nextDue } from '../time/runs.ts';
+import { loadCurrent } from './catalogue.ts';
 import type { Engine } from './job-kind.ts';
 import { pipelineKey } from './rules/keys.ts';
 import type { PipelineRecord } from './rules/records.ts';
-import { dueBetween, nextDue } from '../time/runs.ts';
-import { loadCurrent } from './catalogue.ts';
 import { openRun, reconcileRun } from './runs.ts';
 import { change, read } from './store.ts';
 

@@ -1,6 +1,6 @@
+import { digest } from '../digest.ts';
 import type { Delivery } from '../ports/bus.ts';
 import type { Ports } from '../ports/index.ts';
-import { digest } from '../digest.ts';
 
 const LONGEST_TEXT = 1500;
 const POST_TIMEOUT_MS = 30_000;

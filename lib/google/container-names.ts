@@ -1,5 +1,5 @@
-import type { Launch } from '../ports/containers.ts';
 import { digest } from '../digest.ts';
+import type { Launch } from '../ports/containers.ts';
 
 /**
  * The Cloud Run job of a container step. The hash tells apart jobs whose names are alike

@@ -2,8 +2,8 @@
 // launch's id in a variable, by which it is found again.
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Containers, ContainerState, Launch } from '../ports/containers.ts';
-import { cloudRunJobName, definitionOf } from './container-names.ts';
 import type { Clients } from './clients.ts';
+import { cloudRunJobName, definitionOf } from './container-names.ts';
 import type { Deployment } from './deployment.ts';
 import { codeOf, unlessStatus, withRetries } from './retries.ts';
 

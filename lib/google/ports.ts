@@ -1,7 +1,7 @@
-import { nonce } from '../nonce.ts';
 import type { Engine } from '../engine/job-kind.ts';
-import { kinds } from '../jobs/kinds.ts';
 import { nodeThreads } from '../jobs/code/threads/node-threads.ts';
+import { kinds } from '../jobs/kinds.ts';
+import { nonce } from '../nonce.ts';
 import { openGoogleBus } from './bus.ts';
 import { openClients } from './clients.ts';
 import { openGoogleContainers } from './containers.ts';

@@ -2,8 +2,8 @@ import type { Job } from '../compiler/manifest.ts';
 import type { Settings } from '../ports/index.ts';
 import { fillTemplate } from '../sql/template.ts';
 import type { RunTime } from '../time/calendar.ts';
-import { checksQuery, declaredChecks } from './writing/checks.ts';
 import { directStatement, stagingStatement, writesDirectly } from './select/statements.ts';
+import { checksQuery, declaredChecks } from './writing/checks.ts';
 
 /**
  * The SQL that a job sends, one string for each warehouse job, assuming that its table has no access rules. The

@@ -1,10 +1,10 @@
 // Times translation, the cost of a job, an aggregate beside the same query written for DuckDB, and `noroshi query`.
-import { DuckDBInstance } from '@duckdb/node-api';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
 import type { Entry } from '../../lib/local/duckdb/catalog.ts';
-import { runScript } from '../../lib/local/duckdb/script/interpreter.ts';
 import { parseScriptText } from '../../lib/local/duckdb/parse.ts';
+import { runScript } from '../../lib/local/duckdb/script/interpreter.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import { median, medianOf, REPOSITORY, scratch, show, timed, timedCli } from './measure.ts';
 

@@ -1,11 +1,11 @@
 // Counts what the handlers ask of their stores for each job, on a pipeline and one ten times as large. A count that
 // grows with the size is a bill and a delay that grow with its square.
+import { publishRevision } from '../../cli/revisions/publish.ts';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
 import { readRunStatus } from '../../lib/engine/facts.ts';
-import { handleJob } from '../../lib/engine/worker.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
-import { publishRevision } from '../../cli/revisions/publish.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
+import { handleJob } from '../../lib/engine/worker.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { layOut, NODE } from '../../console/page/run/graph-layout.ts';
-import { linkTo, routeOf } from '../../console/page/shared/route.ts';
 import { axisOf, criticalPath } from '../../console/page/run/time-axis.ts';
+import { linkTo, routeOf } from '../../console/page/shared/route.ts';
 
 const graphs = fc
   .array(fc.uniqueArray(fc.nat(40), { maxLength: 4 }), { minLength: 1, maxLength: 40, size: 'max' })

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { explain } from '../../lib/engine/why.ts';
 import { markJob } from '../../lib/engine/operations/mark.ts';
 import { followersOf, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { newJobRecord } from '../../lib/engine/rules/job-record.ts';
 import { invalidate } from '../../lib/engine/rules/transitions.ts';
+import { explain } from '../../lib/engine/why.ts';
 import { by, MINUTE, openWorld, partitioned, withHeader } from './world.ts';
 
 const DAY = '2027-01-02';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { explain } from '../../lib/engine/why.ts';
 import { touchFlag } from '../../lib/engine/operations/mark.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
+import { explain } from '../../lib/engine/why.ts';
 import { by, HOUR, MINUTE, openWorld, partitioned, withHeader } from './world.ts';
 
 const DAY = '2027-01-03';

@@ -1,19 +1,19 @@
 import { onTestFinished } from 'vitest';
-import { handleChunk } from '../../lib/jobs/ingest/chunks/handler.ts';
-import { handleEvent } from '../../lib/engine/dispatcher.ts';
-import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
-import { handleJob } from '../../lib/engine/worker.ts';
 import { keepSchedule, publishRevision } from '../../cli/revisions/publish.ts';
+import { handleEvent } from '../../lib/engine/dispatcher.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
 import { startRun } from '../../lib/engine/operations/runs.ts';
+import { objectMessage } from '../../lib/engine/rules/messages.ts';
+import { handleJob } from '../../lib/engine/worker.ts';
+import { handleChunk } from '../../lib/jobs/ingest/chunks/handler.ts';
+import { readDetailedStatus } from '../../lib/jobs/ingest/status.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
 import { openLocalWarehouse } from '../../lib/local/warehouse.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
-import type { Engine } from '../../lib/engine/job-kind.ts';
-import { kinds } from '../../lib/jobs/kinds.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
-import { objectMessage } from '../../lib/engine/rules/messages.ts';
+import { compileFiles } from '../compiler/compile-files.ts';
 import { loaderOf } from '../jobs/ingest/loader.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';
-import { compileFiles } from '../compiler/compile-files.ts';
 import { TimedWarehouse } from './timed-warehouse.ts';
 
 export const by = 'a tester';

@@ -1,9 +1,9 @@
-import { flagName, jobKey, keyOf, refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import type { JobRecord } from '../../lib/engine/rules/job-record.ts';
+import { flagName, jobKey, keyOf, refOfFlag, runKey } from '../../lib/engine/rules/keys.ts';
 import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import type { Cluster } from './cluster.ts';
-import type { Model } from './model.ts';
 import { BAD_ROWS, type Execution, type ModelWarehouse, type WarehouseWatcher } from './model-warehouse.ts';
+import type { Model } from './model.ts';
 import { holdsPeriod, type PlannedJob } from './plan.ts';
 
 export class Violation extends Error {

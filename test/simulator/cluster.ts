@@ -1,17 +1,17 @@
 import { createHash } from 'node:crypto';
 import { handleEvent } from '../../lib/engine/dispatcher.ts';
+import type { Engine } from '../../lib/engine/job-kind.ts';
+import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
 import { kinds } from '../../lib/jobs/kinds.ts';
+import { loadReset } from '../../lib/jobs/script/script.ts';
 import type { Delivery, Message, Topic } from '../../lib/ports/bus.ts';
-import type { Bucket } from '../../lib/ports/objects.ts';
-import type { Engine } from '../../lib/engine/job-kind.ts';
 import type { LogEntry } from '../../lib/ports/index.ts';
+import type { Bucket } from '../../lib/ports/objects.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
-import { objectMessage } from '../../lib/engine/rules/messages.ts';
 import { Violation } from './checkers.ts';
 import { MemoryObjects, MemoryRecords } from './memory.ts';
 import type { Random } from './random.ts';
-import { loadReset } from '../../lib/jobs/script/script.ts';
 
 // Loading a module takes real time, which a simulation must never wait for.
 await loadReset();

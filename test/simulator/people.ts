@@ -1,12 +1,12 @@
-import { explain } from '../../lib/engine/why.ts';
-import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { keepSchedule, publishRevision } from '../../cli/revisions/publish.ts';
+import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
-import type { Ports } from '../../lib/ports/index.ts';
 import { needsPerson } from '../../lib/engine/rules/job-record.ts';
-import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
+import type { JobRef, RunRef } from '../../lib/engine/rules/records.ts';
+import { explain } from '../../lib/engine/why.ts';
+import type { Ports } from '../../lib/ports/index.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
 import { Violation } from './checkers.ts';

@@ -1,9 +1,9 @@
-import { handleChunk } from '../../lib/jobs/ingest/chunks/handler.ts';
-import { readRunStatus } from '../../lib/engine/facts.ts';
 import { publishRevision } from '../../cli/revisions/publish.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
 import { cancelRun, rerunJob, retryRun } from '../../lib/engine/operations/runs.ts';
-import type { Ports } from '../../lib/ports/index.ts';
 import { needsPerson } from '../../lib/engine/rules/job-record.ts';
+import { handleChunk } from '../../lib/jobs/ingest/chunks/handler.ts';
+import type { Ports } from '../../lib/ports/index.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
 import { Violation } from './checkers.ts';

@@ -1,8 +1,8 @@
-import { readRunStatus } from '../../lib/engine/facts.ts';
 import { publishRevision } from '../../cli/revisions/publish.ts';
-import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { compile } from '../../lib/compiler/driver/compile.ts';
 import { moduleName } from '../../lib/compiler/hash.ts';
+import { readRunStatus } from '../../lib/engine/facts.ts';
+import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { needsPerson } from '../../lib/engine/rules/job-record.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
 import { UserError } from '../../lib/user-error.ts';

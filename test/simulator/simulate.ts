@@ -1,16 +1,16 @@
 import { pausePipeline } from '../../lib/engine/operations/pipelines.ts';
+import { isInProgress } from '../../lib/engine/rules/job-record.ts';
 import { runKey } from '../../lib/engine/rules/keys.ts';
 import { recoveryData } from '../../lib/engine/rules/messages.ts';
-import { isInProgress } from '../../lib/engine/rules/job-record.ts';
 import { Checkers, Violation } from './checkers.ts';
 import { Cluster, NO_FAULTS, randomFaults } from './cluster.ts';
-import { Model, runAt, startOf } from './model.ts';
 import { hasOneSlot, ModelWarehouse } from './model-warehouse.ts';
+import { Model, runAt, startOf } from './model.ts';
 import { People } from './people.ts';
 import { FOREIGN_BUCKET, foreignFlag, holdsPeriod, randomPlan } from './plan.ts';
+import { Random } from './random.ts';
 import { playRetention } from './retention.ts';
 import { mendAll, runsOf, send } from './settle.ts';
-import { Random } from './random.ts';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;

@@ -5,14 +5,14 @@ import { isBroken, STATES } from '../../api/urgency.ts';
 import type { Grid, PipelineSummary } from '../../api/views.ts';
 import { ActButton, AskButton, Dialog } from '../shared/actions.tsx';
 import { useView } from '../shared/api.ts';
+import { Badge } from '../shared/components.tsx';
 import { BackfillDialog, RunAgainDialog } from '../shared/dialogs.tsx';
 import { FilterBar, matches, NO_FILTER } from '../shared/filter.tsx';
 import { counted } from '../shared/format.ts';
 import { Frame } from '../shared/frame.tsx';
-import { GridTable } from './grid-table.tsx';
 import { Schedule, Tags } from '../shared/pipelines.tsx';
-import { Badge } from '../shared/components.tsx';
 import { linkTo } from '../shared/route.ts';
+import { GridTable } from './grid-table.tsx';
 
 const isPartial = ({ columns }: Grid): boolean => columns.some(({ notSucceeded }) => !notSucceeded);
 

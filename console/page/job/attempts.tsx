@@ -1,7 +1,7 @@
 import { Fragment, type JSX } from 'preact';
 import type { JobView } from '../../api/views.ts';
-import { formatBytes, formatCount, formatDuration, formatMoment } from '../shared/format.ts';
 import { useNow, Badge, Panel } from '../shared/components.tsx';
+import { formatBytes, formatCount, formatDuration, formatMoment } from '../shared/format.ts';
 import { linkTo } from '../shared/route.ts';
 
 export function Attempts({ view }: { view: JobView }): JSX.Element {

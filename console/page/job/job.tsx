@@ -4,14 +4,14 @@ import type { JobRef } from '../../../lib/engine/rules/records.ts';
 import type { JobView, Breakdown, UnopenedRun } from '../../api/views.ts';
 import { AskButton } from '../shared/actions.tsx';
 import { useView } from '../shared/api.ts';
-import { Attempts } from './attempts.tsx';
 import { Causes } from '../shared/causes.tsx';
+import { Age, Badge, Mark, Panel } from '../shared/components.tsx';
 import { CancelDialog, MarkDialog, RerunDialog } from '../shared/dialogs.tsx';
 import { counted, formatCount } from '../shared/format.ts';
 import { Frame } from '../shared/frame.tsx';
 import { RunElsewhere, Unopened } from '../shared/notices.tsx';
-import { Age, Badge, Mark, Panel } from '../shared/components.tsx';
 import { linkTo } from '../shared/route.ts';
+import { Attempts } from './attempts.tsx';
 import { Sql } from './sql.tsx';
 import { Trends } from './trends.tsx';
 

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { JobView, TrendPoint } from '../../api/views.ts';
-import { counted, formatBytes, formatCount, formatDollars, formatDuration, TIB } from '../shared/format.ts';
 import { Panel } from '../shared/components.tsx';
+import { counted, formatBytes, formatCount, formatDollars, formatDuration, TIB } from '../shared/format.ts';
 import { linkTo } from '../shared/route.ts';
 
 interface Measure {

@@ -5,8 +5,8 @@ import type { JobState } from '../../../lib/engine/rules/status.ts';
 import { byUrgency } from '../../api/urgency.ts';
 import type { RunJob, RunView } from '../../api/views.ts';
 import { formatDuration } from '../shared/format.ts';
-import { layOut, NODE } from './graph-layout.ts';
 import { linkTo } from '../shared/route.ts';
+import { layOut, NODE } from './graph-layout.ts';
 
 /** Names can't be read below this zoom. A graph too large to fit at it opens centred on its most urgent job. */
 const READABLE_ZOOM = 0.7;

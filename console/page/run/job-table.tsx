@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import { byUrgency } from '../../api/urgency.ts';
 import type { RunJob, RunView } from '../../api/views.ts';
-import { formatBytes, formatCount, formatDuration } from '../shared/format.ts';
 import { Badge, useFirst } from '../shared/components.tsx';
+import { formatBytes, formatCount, formatDuration } from '../shared/format.ts';
 import { linkTo } from '../shared/route.ts';
 
 const ROWS_SHOWN = 500;

@@ -7,14 +7,14 @@ import type { RunSummary, RunView, UnopenedRun } from '../../api/views.ts';
 import { AskButton } from '../shared/actions.tsx';
 import { useView } from '../shared/api.ts';
 import { Causes } from '../shared/causes.tsx';
+import { Age, Badge, Tally, useFirst } from '../shared/components.tsx';
 import { CancelDialog, RetryButton, RunAgainDialog } from '../shared/dialogs.tsx';
 import { FilterBar, matches, NO_FILTER } from '../shared/filter.tsx';
 import { Frame } from '../shared/frame.tsx';
+import { RunElsewhere, Unopened } from '../shared/notices.tsx';
+import { linkTo } from '../shared/route.ts';
 import { RunGraph } from './graph.tsx';
 import { JobTable } from './job-table.tsx';
-import { RunElsewhere, Unopened } from '../shared/notices.tsx';
-import { Age, Badge, Tally, useFirst } from '../shared/components.tsx';
-import { linkTo } from '../shared/route.ts';
 import { Timeline } from './timeline.tsx';
 
 const DOWNSTREAM_SHOWN = 4;

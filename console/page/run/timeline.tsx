@@ -1,8 +1,8 @@
 import type { JSX } from 'preact';
 import { HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
 import type { RunJob, RunView } from '../../api/views.ts';
-import { counted, formatClock, formatDuration, formatMoment } from '../shared/format.ts';
 import { useNow, Mark } from '../shared/components.tsx';
+import { counted, formatClock, formatDuration, formatMoment } from '../shared/format.ts';
 import { linkTo } from '../shared/route.ts';
 import { axisOf, criticalPath, type Axis } from './time-axis.ts';
 

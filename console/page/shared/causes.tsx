@@ -2,9 +2,9 @@ import type { JSX } from 'preact';
 import type { JobRef, RunRef } from '../../../lib/engine/rules/records.ts';
 import type { CauseView } from '../../api/views.ts';
 import { ActButton, AskButton } from './actions.tsx';
+import { JobLink, Mark, useFirst } from './components.tsx';
 import { RerunDialog, RetryButton, RunAgainDialog, TouchDialog } from './dialogs.tsx';
 import { formatCount } from './format.ts';
-import { JobLink, Mark, useFirst } from './components.tsx';
 
 const SHOWN_AT_FIRST = 3;
 const LINKS_SHOWN = 4;

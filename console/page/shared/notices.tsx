@@ -2,8 +2,8 @@
 import type { JSX } from 'preact';
 import type { UnopenedRun } from '../../api/views.ts';
 import { ActButton, AskButton } from './actions.tsx';
-import { RunAgainDialog } from './dialogs.tsx';
 import { Age } from './components.tsx';
+import { RunAgainDialog } from './dialogs.tsx';
 
 export function Unopened({ pipeline, run, due, pausedBy }: UnopenedRun): JSX.Element {
   const isEarly = due > Date.now();

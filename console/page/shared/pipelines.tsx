@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import type { Overview, PipelineSummary } from '../../api/views.ts';
-import { formatCount } from './format.ts';
 import { Age, Panel } from './components.tsx';
+import { formatCount } from './format.ts';
 import { linkTo } from './route.ts';
 
 export function Pipelines({ pipelines }: Pick<Overview, 'pipelines'>): JSX.Element {

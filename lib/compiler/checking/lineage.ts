@@ -1,8 +1,8 @@
 import type { Statement } from '../../sql/analysis/statement-tree.ts';
 import { type Lineage, lineageOfQuery, lineageOfScript, type SourceColumn } from '../../sql/lineage/index.ts';
 import { type Type, UNKNOWN } from '../../sql/types.ts';
-import type { JobNode } from '../linking/node.ts';
 import type { Project } from '../driver/project.ts';
+import type { JobNode } from '../linking/node.ts';
 import { type Checked, checkProject } from './check.ts';
 
 export interface TracedColumn {

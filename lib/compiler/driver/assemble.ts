@@ -1,12 +1,12 @@
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { Context, ParsedJob } from '../jobs/parsed-job.ts';
+import type { Bundle } from '../files.ts';
 import { hashOf } from '../hash.ts';
+import type { Context, ParsedJob } from '../jobs/parsed-job.ts';
 import { type JobNode, mayReplace } from '../linking/node.ts';
 import { isRepeatable, needsPrevious, onlyAmends, selfRelianceOf } from '../linking/repetition.ts';
 import type { Writers } from '../linking/writers.ts';
 import { type Job, type Manifest, MANIFEST_FORMAT, type Wait } from '../manifest.ts';
 import type { LoadedPipeline } from './project.ts';
-import type { Bundle } from '../files.ts';
 
 function dedicatedName({ id, pipeline }: JobNode): string {
   const name = `${pipeline.name}-${id}`;

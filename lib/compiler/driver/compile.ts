@@ -1,10 +1,10 @@
 import type { UserError } from '../../user-error.ts';
-import { assemble, bundleCode, type Parts } from './assemble.ts';
 import type { PipelineFiles } from '../files.ts';
 import { noteExternalReads } from '../linking/external-reads.ts';
 import type { PipelineNode } from '../linking/node.ts';
 import type { Manifest } from '../manifest.ts';
 import { CompileError, type Note } from '../problems.ts';
+import { assemble, bundleCode, type Parts } from './assemble.ts';
 import { type CompileOptions, type LoadedPipeline, loadProject, type Project } from './project.ts';
 
 export type { CompileOptions };

@@ -1,8 +1,9 @@
 import type { Calendar } from '../../time/calendar.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import { type Config, readConfig } from '../config.ts';
-import { contain, containHidden } from '../jobs/containment.ts';
 import { findSourceFiles, type PipelineFiles } from '../files.ts';
+import { contain, containHidden } from '../jobs/containment.ts';
+import { type Environment, type Names, namesOf, type ParsedPipeline } from '../jobs/home-projects.ts';
 import { type JobCache, parseJobs } from '../jobs/parse-jobs.ts';
 import { linkPipeline } from '../linking/edges.ts';
 import { inherit } from '../linking/inheritance.ts';
@@ -13,7 +14,6 @@ import { checkWaitTimes } from '../linking/wait-times.ts';
 import { Writers } from '../linking/writers.ts';
 import { type Manifest, MAX_INPUTS } from '../manifest.ts';
 import { Findings } from '../problems.ts';
-import { type Environment, type Names, namesOf, type ParsedPipeline } from '../jobs/home-projects.ts';
 import { calendarOf, type RunSettings, runSettingsOf } from '../run-settings.ts';
 import { resolveVars } from '../vars.ts';
 

@@ -1,11 +1,11 @@
-import { splitName } from '../../sql/paths.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { ParsedJob } from './parsed-job.ts';
-import type { HiddenEffect } from './uses.ts';
+import { splitName } from '../../sql/paths.ts';
 import type { Mapping } from '../manifest.ts';
 import { ownValue } from '../naming.ts';
 import type { Findings } from '../problems.ts';
 import type { Environment } from './home-projects.ts';
+import type { ParsedJob } from './parsed-job.ts';
+import type { HiddenEffect } from './uses.ts';
 
 export function mayWriteTo(project: string, { project: own, projects = {} }: Mapping): boolean {
   return project === own || Object.hasOwn(projects, project) || Object.values(projects).includes(project);

@@ -1,12 +1,12 @@
-import { splitName, withPrefix } from '../../sql/paths.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { Context, ParsedJob } from './parsed-job.ts';
-import type { Use } from './uses.ts';
+import { splitName, withPrefix } from '../../sql/paths.ts';
 import type { Mapping, Naming } from '../manifest.ts';
 import { environmentRenamer, inProject, laptopRenamer, realName } from '../naming.ts';
 import { describePlace } from '../problems.ts';
 import type { Renamer } from '../sql-text.ts';
 import type { VarValues } from '../vars.ts';
+import type { Context, ParsedJob } from './parsed-job.ts';
+import type { Use } from './uses.ts';
 
 export interface Environment extends Mapping {
   name: string;

@@ -1,13 +1,13 @@
 import { posix } from 'node:path';
 import picomatch from 'picomatch';
 import { UserError } from '../../user-error.ts';
+import { shownPath, textOf } from '../files.ts';
 import { DEFAULT_LIMITS, limitsOf } from '../job-limits.ts';
 import { describePlace, Findings } from '../problems.ts';
 import { type JobSettings, listOf } from '../schemas.ts';
-import { shownPath, textOf } from '../files.ts';
-import { type Context, type ParsedJob, newJob, type FileOrigin, type Origin, plainUse } from './parsed-job.ts';
 import { type FileHeader, headerReader, noHeader } from './header.ts';
 import { ingestJob } from './ingest-job.ts';
+import { type Context, type ParsedJob, newJob, type FileOrigin, type Origin, plainUse } from './parsed-job.ts';
 import { parseSqlJob } from './sql-job.ts';
 import { codeJob, containerJob } from './step-job.ts';
 import { idOfTable } from './target.ts';

@@ -4,14 +4,14 @@ import type { Scope } from '../../sql/effects/scopes.ts';
 import type { Calendar } from '../../time/calendar.ts';
 import { UserError, type Place } from '../../user-error.ts';
 import type { Config } from '../config.ts';
+import type { PipelineFiles } from '../files.ts';
 import { DEFAULT_LIMITS, type JobLimits } from '../job-limits.ts';
 import type { Action } from '../manifest.ts';
 import type { Findings } from '../problems.ts';
 import { listOf, type Header, type JobSettings } from '../schemas.ts';
-import type { PipelineFiles } from '../files.ts';
 import type { PlacedScript, Renamer } from '../sql-text.ts';
-import type { Vars } from '../vars.ts';
 import type { Locator } from '../validation.ts';
+import type { Vars } from '../vars.ts';
 import type { ScriptUses, Use } from './uses.ts';
 
 /** What the jobs of one pipeline share. */

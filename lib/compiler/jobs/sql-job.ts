@@ -4,12 +4,13 @@ import type { Span } from '../../sql/syntax/ast.ts';
 import { tokenize } from '../../sql/syntax/tokens.ts';
 import { type Place, UserError } from '../../user-error.ts';
 import type { Target, Write } from '../manifest.ts';
+import { prepare } from '../pinning.ts';
 import { placesIn } from '../problems.ts';
 import { LAYOUT_KEYS, listOf } from '../schemas.ts';
 import { type PlacedScript, type Renamer, type SqlText, templateOf } from '../sql-text.ts';
-import { prepare } from '../pinning.ts';
 import { withVars } from '../vars.ts';
 import { isAtomicAlready, transactionOf } from './atomic.ts';
+import { noteCurrentDate, notePlaceholders, noteSwallowedErrors } from './notes.ts';
 import {
   type Context,
   declaredUses,
@@ -21,7 +22,6 @@ import {
   plainUse,
   refuseKeys,
 } from './parsed-job.ts';
-import { noteCurrentDate, notePlaceholders, noteSwallowedErrors } from './notes.ts';
 import { coarserColumn } from './partition-column.ts';
 import { idOfTable, settingSql, targetOf } from './target.ts';
 import { replacedInStrings, usesOf } from './uses.ts';

@@ -1,13 +1,13 @@
 import { splitName } from '../../sql/paths.ts';
 import { UserError, type Place } from '../../user-error.ts';
-import type { Checks, Target } from '../manifest.ts';
-import { listOf, type Layout } from '../schemas.ts';
-import { placesIn } from '../problems.ts';
 import { textOf } from '../files.ts';
-import { templateOf, type PlacedScript, type Renamer, type SqlText } from '../sql-text.ts';
+import type { Checks, Target } from '../manifest.ts';
 import { prepare } from '../pinning.ts';
-import { withVars } from '../vars.ts';
+import { placesIn } from '../problems.ts';
+import { listOf, type Layout } from '../schemas.ts';
+import { templateOf, type PlacedScript, type Renamer, type SqlText } from '../sql-text.ts';
 import type { Locator } from '../validation.ts';
+import { withVars } from '../vars.ts';
 import { isPinned, type Context, type ParsedJob } from './parsed-job.ts';
 import { usesOf } from './uses.ts';
 

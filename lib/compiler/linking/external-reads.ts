@@ -1,5 +1,5 @@
-import { isWrite } from '../../sql/effects/effect.ts';
 import { isWithinEdits } from '../../near-miss.ts';
+import { isWrite } from '../../sql/effects/effect.ts';
 import type { PipelineNode } from './node.ts';
 import type { Writers } from './writers.ts';
 

@@ -1,5 +1,5 @@
-import { surelyPrecedes } from '../../sql/effects/scopes.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
+import { surelyPrecedes } from '../../sql/effects/scopes.ts';
 import type { Definition, Use } from '../jobs/uses.ts';
 import type { JobNode } from './node.ts';
 

@@ -1,5 +1,5 @@
-import { type Scope, surelyPrecedes } from '../../sql/effects/scopes.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
+import { type Scope, surelyPrecedes } from '../../sql/effects/scopes.ts';
 import type { Use } from '../jobs/uses.ts';
 import type { JobNode } from './node.ts';
 import type { Writers } from './writers.ts';

@@ -1,6 +1,6 @@
+import { didYouMean } from '../../near-miss.ts';
 import type { RunSelector } from '../../time/calendar.ts';
 import { UserError, type Place } from '../../user-error.ts';
-import { didYouMean } from '../../near-miss.ts';
 import { MAX_SHOWN, UnknownPipeline } from '../problems.ts';
 import { listOf, type JobSettings } from '../schemas.ts';
 import type { Locator } from '../validation.ts';

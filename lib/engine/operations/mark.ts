@@ -1,13 +1,13 @@
-import { jobKey, refOfFlag } from '../rules/keys.ts';
-import { splitUri } from '../rules/inputs.ts';
-import type { JobRecord } from '../rules/job-record.ts';
-import type { JobRef } from '../rules/records.ts';
-import { objectMessage } from '../rules/messages.ts';
-import { announced, mark, type Mark } from '../rules/transitions.ts';
 import { UserError } from '../../user-error.ts';
 import { sendLooks, syncFlag } from '../effects.ts';
 import { readInputs, readView } from '../facts.ts';
 import type { Engine } from '../job-kind.ts';
+import { splitUri } from '../rules/inputs.ts';
+import type { JobRecord } from '../rules/job-record.ts';
+import { jobKey, refOfFlag } from '../rules/keys.ts';
+import { objectMessage } from '../rules/messages.ts';
+import type { JobRef } from '../rules/records.ts';
+import { announced, mark, type Mark } from '../rules/transitions.ts';
 import { change, read, save } from '../store.ts';
 import { openRunStatus, request, requireJob } from './runs.ts';
 

@@ -1,13 +1,13 @@
 // What people ask of whole pipelines.
-import { isUnderWay, RECORD_FORMAT, type BackfillRecord, type PipelineRecord } from '../rules/records.ts';
-import { backfillKey, pipelineKey } from '../rules/keys.ts';
 import { runOf } from '../../time/runs.ts';
 import { UserError } from '../../user-error.ts';
-import type { Engine } from '../job-kind.ts';
 import { sendLooks } from '../effects.ts';
-import { change } from '../store.ts';
 import { readRun } from '../facts.ts';
+import type { Engine } from '../job-kind.ts';
 import { isUnorderedMerge } from '../rules/admission.ts';
+import { backfillKey, pipelineKey } from '../rules/keys.ts';
+import { isUnderWay, RECORD_FORMAT, type BackfillRecord, type PipelineRecord } from '../rules/records.ts';
+import { change } from '../store.ts';
 import { cancelRun, currentGraph, type Intent } from './runs.ts';
 
 const DEFAULT_PARALLEL = 4;

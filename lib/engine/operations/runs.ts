@@ -1,18 +1,18 @@
 // What people ask of runs. Each request is recorded and then left to the dispatcher.
 import pMap from 'p-map';
-import type { Engine } from '../job-kind.ts';
-import { flagName, jobKey, runKey } from '../rules/keys.ts';
 import { reach, type Graph } from '../../compiler/graph.ts';
-import { newJobRecord, type JobRecord } from '../rules/job-record.ts';
-import type { JobRef, RunRef } from '../rules/records.ts';
-import { cancel } from '../rules/transitions.ts';
 import { runOf } from '../../time/runs.ts';
 import { UserError } from '../../user-error.ts';
 import { loadCurrent } from '../catalogue.ts';
-import { readRunStatus, readView, readWatches, type RunStatus } from '../facts.ts';
-import { openRun } from '../runs.ts';
-import type { Opening } from '../rules/runs.ts';
 import { publishJob, sendLooks } from '../effects.ts';
+import { readRunStatus, readView, readWatches, type RunStatus } from '../facts.ts';
+import type { Engine } from '../job-kind.ts';
+import { newJobRecord, type JobRecord } from '../rules/job-record.ts';
+import { flagName, jobKey, runKey } from '../rules/keys.ts';
+import type { JobRef, RunRef } from '../rules/records.ts';
+import type { Opening } from '../rules/runs.ts';
+import { cancel } from '../rules/transitions.ts';
+import { openRun } from '../runs.ts';
 import { change, FAN_OUT, type ReadPorts } from '../store.ts';
 
 export interface Intent {

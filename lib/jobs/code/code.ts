@@ -1,11 +1,11 @@
+import { publishJob } from '../../engine/effects.ts';
+import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 import type { Outcome, Verdict } from '../../engine/rules/attempts.ts';
 import { SECOND } from '../../time/duration.ts';
-import { publishJob } from '../../engine/effects.ts';
-import type { Code } from './host.ts';
-import { runTasksPrefix } from './tasks.ts';
-import { StepRunner } from './runner.ts';
 import { changeLive, isHeld, withLease, type Lease, type LeasedProgress, type Live } from '../user-code/lease.ts';
-import type { Attempt, JobKind } from '../../engine/job-kind.ts';
+import type { Code } from './host.ts';
+import { StepRunner } from './runner.ts';
+import { runTasksPrefix } from './tasks.ts';
 
 /** How soon a running step hears of a cancel, and `status` of its progress. */
 const POLL_MS = 2 * SECOND;

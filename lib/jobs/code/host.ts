@@ -1,16 +1,16 @@
 import type { Action } from '../../compiler/manifest.ts';
+import { digest } from '../../digest.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
+import { splitUri } from '../../engine/rules/inputs.ts';
+import type { Failure, Totals } from '../../engine/rules/job-record.ts';
 import type { Bucket } from '../../ports/objects.ts';
 import type { Host } from '../../ports/threads.ts';
 import type { Value, WarehouseJob } from '../../ports/warehouse.ts';
-import { splitUri } from '../../engine/rules/inputs.ts';
-import type { Failure, Totals } from '../../engine/rules/job-record.ts';
-import { digest } from '../../digest.ts';
-import { datasetOf, failureOf, limitsOf, warehouseJobId } from '../writing/warehouse-step.ts';
 import { holdsSecret } from '../../secrets/redact.ts';
 import { SECOND } from '../../time/duration.ts';
 import { UserError } from '../../user-error.ts';
+import { datasetOf, failureOf, limitsOf, warehouseJobId } from '../writing/warehouse-step.ts';
 import type { TaskStore } from './tasks.ts';
-import type { Attempt } from '../../engine/job-kind.ts';
 
 export type Code = Extract<Action, { kind: 'code' }>;
 

@@ -1,6 +1,6 @@
 // The list that a step returns, to have its `each` called for every item.
-import type { Failure } from '../../engine/rules/job-record.ts';
 import { digest } from '../../digest.ts';
+import type { Failure } from '../../engine/rules/job-record.ts';
 import { holdsSecret } from '../../secrets/redact.ts';
 
 export const MAX_ITEMS = 10_000;

@@ -1,8 +1,8 @@
 import { mayWriteTo } from '../../compiler/jobs/containment.ts';
 import type { Action, Manifest } from '../../compiler/manifest.ts';
 import { respell } from '../../compiler/naming.ts';
-import { templateOf } from '../../compiler/sql-text.ts';
 import { prepare } from '../../compiler/pinning.ts';
+import { templateOf } from '../../compiler/sql-text.ts';
 import { withVars } from '../../compiler/vars.ts';
 import { isWrite } from '../../sql/effects/effect.ts';
 import { readScript, referencesOf, type Script } from '../../sql/effects/script.ts';

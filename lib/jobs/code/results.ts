@@ -1,14 +1,14 @@
 // Turns a task's error into a failure, and the records of all tasks into the job's verdict.
 import { posix } from 'node:path';
-import type { ThreadResult } from '../../ports/threads.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
 import type { Verdict } from '../../engine/rules/attempts.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
+import type { ThreadResult } from '../../ports/threads.ts';
 import type { Redact } from '../../secrets/redact.ts';
-import type { PlaceFinder } from './source-map.ts';
-import { shortened } from './items.ts';
-import type { TaskRecord } from './tasks.ts';
 import { formatDuration } from '../../time/duration.ts';
-import type { Attempt } from '../../engine/job-kind.ts';
+import { shortened } from './items.ts';
+import type { PlaceFinder } from './source-map.ts';
+import type { TaskRecord } from './tasks.ts';
 
 const LONGEST_MESSAGE = 2000;
 const FAILURES_NAMED = 3;

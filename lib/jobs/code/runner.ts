@@ -1,18 +1,18 @@
 import pMap from 'p-map';
-import { isThreadReusable, type Invocation, type Thread, type ThreadResult } from '../../ports/threads.ts';
-import { refuse, type Verdict } from '../../engine/rules/attempts.ts';
 import { digest } from '../../digest.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
+import { refuse, type Verdict } from '../../engine/rules/attempts.ts';
+import { FAN_OUT } from '../../engine/store.ts';
+import { isThreadReusable, type Invocation, type Thread, type ThreadResult } from '../../ports/threads.ts';
 import { redactedLines, redactorOf, type Redact } from '../../secrets/redact.ts';
+import { UserError } from '../../user-error.ts';
+import { isHeld, unknownOutcome, type Lease } from '../user-code/lease.ts';
+import { readModule } from '../user-code/modules.ts';
+import { TaskHost, type Code } from './host.ts';
+import { itemsOf, refuseList, type Item } from './items.ts';
+import { failureOfThrow, overrun, verdictOf } from './results.ts';
 import { placeFinderOf, type PlaceFinder } from './source-map.ts';
 import { MAIN_TASK, Superseded, TaskStore, type TaskRecord } from './tasks.ts';
-import { UserError } from '../../user-error.ts';
-import { readModule } from '../user-code/modules.ts';
-import { FAN_OUT } from '../../engine/store.ts';
-import { TaskHost, type Code } from './host.ts';
-import { failureOfThrow, overrun, verdictOf } from './results.ts';
-import { itemsOf, refuseList, type Item } from './items.ts';
-import { isHeld, unknownOutcome, type Lease } from '../user-code/lease.ts';
-import type { Attempt } from '../../engine/job-kind.ts';
 
 /** Items start only in this first share of a function call's time, so that each has the rest of it to finish in. */
 const STARTING_SHARE = 1 / 8;

@@ -1,10 +1,10 @@
+import pMap from 'p-map';
+import type { Attempt } from '../../engine/job-kind.ts';
 import type { Failure, Totals } from '../../engine/rules/job-record.ts';
 import { RECORD_FORMAT, type JobRef, type RunRef, type Stamped } from '../../engine/rules/records.ts';
-import pMap from 'p-map';
+import { FAN_OUT, list, writersOf } from '../../engine/store.ts';
 import type { Entry } from '../../ports/records.ts';
 import { SECOND } from '../../time/duration.ts';
-import { FAN_OUT, list, writersOf } from '../../engine/store.ts';
-import type { Attempt } from '../../engine/job-kind.ts';
 
 /** The id of the task that is a step's default export. An item's is a hash of its value. */
 export const MAIN_TASK = 'main';

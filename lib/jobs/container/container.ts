@@ -1,6 +1,8 @@
 import type { Action } from '../../compiler/manifest.ts';
-import type { ContainerState, Launch } from '../../ports/containers.ts';
 import { digest } from '../../digest.ts';
+import type { Attempt, JobKind } from '../../engine/job-kind.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
+import type { ContainerState, Launch } from '../../ports/containers.ts';
 import { fillPattern } from '../../time/pattern.ts';
 import {
   changeLive,
@@ -11,8 +13,6 @@ import {
   type LeasedProgress,
   type Live,
 } from '../user-code/lease.ts';
-import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
-import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 
 type Container = Extract<Action, { kind: 'container' }>;
 

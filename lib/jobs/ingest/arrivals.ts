@@ -1,23 +1,23 @@
 // Starts ingests when their files arrive: on the bucket's event, on `noroshi drop`, or when the sweep finds them.
 import pMap from 'p-map';
-import { arrivalsOf, isEarly, patternsOf, type Arrival } from './files/matching.ts';
 import { PLACED_FOLDER, prefixOf } from '../../compiler/ingest/file-names.ts';
-import { arrivalsKey, change, EVERY_RUN, ledgerKey, save, type ArrivalsRecord } from './state/records.ts';
-import { isUndatedMaster } from './files/source-files.ts';
-import type { Engine } from '../../engine/job-kind.ts';
-import { FILES_INPUT } from '../../engine/rules/inputs.ts';
 import { digest } from '../../digest.ts';
-import { jobKey, pipelineKey, PIPELINES_PREFIX, runsPrefix } from '../../engine/rules/keys.ts';
+import { loadCurrent } from '../../engine/catalogue.ts';
+import { decide } from '../../engine/decide.ts';
 import { readRun } from '../../engine/facts.ts';
-import { RECORD_FORMAT, type JobRef, type PipelineRecord, type RunRecord } from '../../engine/rules/records.ts';
+import type { Engine } from '../../engine/job-kind.ts';
 import { LOOK_BACK_MS, SILENCE_MS } from '../../engine/rules/indexes.ts';
+import { FILES_INPUT } from '../../engine/rules/inputs.ts';
+import { jobKey, pipelineKey, PIPELINES_PREFIX, runsPrefix } from '../../engine/rules/keys.ts';
+import { RECORD_FORMAT, type JobRef, type PipelineRecord, type RunRecord } from '../../engine/rules/records.ts';
+import { openRun, reconcileRun } from '../../engine/runs.ts';
+import { FAN_OUT, list, read, type ReadPorts, type StorePorts } from '../../engine/store.ts';
 import type { Calendar, RunTime } from '../../time/calendar.ts';
 import { DAY } from '../../time/duration.ts';
 import { runAt, shiftRun } from '../../time/runs.ts';
-import { loadCurrent } from '../../engine/catalogue.ts';
-import { decide } from '../../engine/decide.ts';
-import { openRun, reconcileRun } from '../../engine/runs.ts';
-import { FAN_OUT, list, read, type ReadPorts, type StorePorts } from '../../engine/store.ts';
+import { arrivalsOf, isEarly, patternsOf, type Arrival } from './files/matching.ts';
+import { isUndatedMaster } from './files/source-files.ts';
+import { arrivalsKey, change, EVERY_RUN, ledgerKey, save, type ArrivalsRecord } from './state/records.ts';
 
 const distinct = (arrivals: Arrival[]): Iterable<Arrival> =>
   new Map(arrivals.map((arrival) => [jobKey(arrival.ref), arrival])).values();

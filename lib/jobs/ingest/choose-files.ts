@@ -1,8 +1,8 @@
-import { among, type SourceFile } from './files/source-files.ts';
 import { MAX_FILES, MAX_NAME_BYTES } from '../../compiler/ingest/spec.ts';
-import { ObjectGone } from '../../ports/objects.ts';
-import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
+import { ObjectGone } from '../../ports/objects.ts';
+import { among, type SourceFile } from './files/source-files.ts';
 import { readRunFiles } from './read-files.ts';
 import { settingsDigest, type Ingest, type IngestProgress, type PinnedFiles } from './state/progress.ts';
 

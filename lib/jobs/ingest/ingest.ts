@@ -1,20 +1,20 @@
-import { counted } from '../../counted.ts';
-import { chunkId, chunksFolder, chunksPrefix, ledgersPrefix, rejectsFolder } from './state/records.ts';
-import { placementOf } from './files/source-files.ts';
 import { SOURCE_COLUMNS } from '../../compiler/ingest/spec.ts';
+import { counted } from '../../counted.ts';
+import type { Attempt, JobKind } from '../../engine/job-kind.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { ObjectGone } from '../../ports/objects.ts';
 import { UserError } from '../../user-error.ts';
 import { advanceCommit, beginCommit, dropStaged, stagedTable } from '../writing/staged.ts';
-import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { runStep } from '../writing/warehouse-step.ts';
-import type { Attempt, JobKind } from '../../engine/job-kind.ts';
 import { findArrivals, noticeFile, watchArrivals } from './arrivals.ts';
-import { readFiles } from './read-files.ts';
-import { awaitChunks, readChunks } from './chunks/await-chunks.ts';
-import { recordCommit, tidyChunks } from './state/ledger.ts';
 import { chooseFiles } from './choose-files.ts';
-import type { Ingest, IngestProgress, Loading } from './state/progress.ts';
+import { awaitChunks, readChunks } from './chunks/await-chunks.ts';
 import { advanceSplit } from './chunks/split.ts';
+import { placementOf } from './files/source-files.ts';
+import { readFiles } from './read-files.ts';
+import { recordCommit, tidyChunks } from './state/ledger.ts';
+import type { Ingest, IngestProgress, Loading } from './state/progress.ts';
+import { chunkId, chunksFolder, chunksPrefix, ledgersPrefix, rejectsFolder } from './state/records.ts';
 
 /** list -> split -> transform (in the chunk function) -> load -> check -> prepare -> commit */
 export const ingestKind: JobKind<Ingest, IngestProgress> = {

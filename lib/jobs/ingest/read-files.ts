@@ -1,6 +1,10 @@
-import { ambiguityOfKeys } from './files/keys.ts';
 import { patternOf, placedName, prefixOf } from '../../compiler/ingest/file-names.ts';
-import { EVERY_RUN, ledgerKey, type LedgerRecord } from './state/records.ts';
+import type { IngestSpec } from '../../compiler/ingest/spec.ts';
+import type { JobInRun, Reading } from '../../engine/rules/inputs.ts';
+import type { JobRef } from '../../engine/rules/records.ts';
+import { readMany, type ReadPorts } from '../../engine/store.ts';
+import type { Calendar, RunTime } from '../../time/calendar.ts';
+import { ambiguityOfKeys } from './files/keys.ts';
 import {
   isUndatedMaster,
   markerOf,
@@ -11,11 +15,7 @@ import {
   versionOf,
   type SourceFile,
 } from './files/source-files.ts';
-import type { IngestSpec } from '../../compiler/ingest/spec.ts';
-import type { JobInRun, Reading } from '../../engine/rules/inputs.ts';
-import type { JobRef } from '../../engine/rules/records.ts';
-import type { Calendar, RunTime } from '../../time/calendar.ts';
-import { readMany, type ReadPorts } from '../../engine/store.ts';
+import { EVERY_RUN, ledgerKey, type LedgerRecord } from './state/records.ts';
 
 interface RunFiles {
   /** The newest file of each key that belongs to the run, whether in the bucket or only in its ledger. */

@@ -1,10 +1,10 @@
-import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from './state/records.ts';
 import { readRunStatus, type RunStatus } from '../../engine/facts.ts';
-import type { RunRef } from '../../engine/rules/records.ts';
 import { isDone } from '../../engine/rules/job-record.ts';
+import type { RunRef } from '../../engine/rules/records.ts';
 import type { JobStatus } from '../../engine/rules/status.ts';
 import { list, read, readMany, type ReadPorts } from '../../engine/store.ts';
 import { chunkKeysOf, type Ingest, type IngestProgress } from './state/progress.ts';
+import { chunksPrefix, ledgerKey, type ChunkRecord, type LedgerRecord } from './state/records.ts';
 
 /** A run's status, with how far each ingest's chunks have got, or once it has succeeded, what it rejected. */
 export async function readDetailedStatus(ports: ReadPorts, ref: RunRef): Promise<RunStatus | undefined> {

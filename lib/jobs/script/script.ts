@@ -1,7 +1,7 @@
 import type { Action } from '../../compiler/manifest.ts';
+import type { JobKind } from '../../engine/job-kind.ts';
 import { fillTemplate } from '../../sql/template.ts';
 import { datasetOf, runOwnSql, runStep } from '../writing/warehouse-step.ts';
-import type { JobKind } from '../../engine/job-kind.ts';
 
 let resetModule: Promise<typeof import('./reset.ts')> | undefined;
 

@@ -1,15 +1,15 @@
-import type { Column } from '../../ports/warehouse.ts';
+import type { Attempt, JobKind, Task } from '../../engine/job-kind.ts';
+import { isUnorderedMerge } from '../../engine/rules/admission.ts';
+import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { admissionKey } from '../../engine/rules/keys.ts';
 import type { AdmissionRecord } from '../../engine/rules/records.ts';
-import { columnNamed } from '../writing/layout.ts';
-import { directStatement, stagingStatement, writesDirectly, type Select } from './statements.ts';
-import { fillTemplate } from '../../sql/template.ts';
 import { read } from '../../engine/store.ts';
-import { isUnorderedMerge } from '../../engine/rules/admission.ts';
+import type { Column } from '../../ports/warehouse.ts';
+import { fillTemplate } from '../../sql/template.ts';
+import { columnNamed } from '../writing/layout.ts';
 import { advanceCommit, beginCommit, dropStaged, stagedTable, type CommitProgress } from '../writing/staged.ts';
-import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import { datasetOf, runStep } from '../writing/warehouse-step.ts';
-import type { Attempt, JobKind, Task } from '../../engine/job-kind.ts';
+import { directStatement, stagingStatement, writesDirectly, type Select } from './statements.ts';
 
 type SelectProgress = { step: 'plan' | 'stage' } | { step: 'write'; known: Column[] } | CommitProgress;
 

@@ -1,8 +1,8 @@
 import type { Action } from '../../compiler/manifest.ts';
 import type { Column, TableInfo } from '../../ports/warehouse.ts';
 import { quoteTable } from '../../sql/quote.ts';
-import { fillTemplate } from '../../sql/template.ts';
 import { tokenize } from '../../sql/syntax/tokens.ts';
+import { fillTemplate } from '../../sql/template.ts';
 import type { RunTime } from '../../time/calendar.ts';
 import { columnNamed, replaceTableAs, replaceViewAs } from '../writing/layout.ts';
 

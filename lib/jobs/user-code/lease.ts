@@ -1,12 +1,12 @@
 // Keeps users' code from running twice at once. Any function call can pick up a warehouse job by its id, but it cannot
 // pick up a thread or the start of a container. So one call at a time holds a lease, kept in the job's record.
-import type { Entry } from '../../ports/records.ts';
-import { MINUTE } from '../../time/duration.ts';
+import type { Job } from '../../compiler/manifest.ts';
 import type { Attempt } from '../../engine/job-kind.ts';
 import type { JobRecord, LiveAttempt, Progress, RunningJob, Failure } from '../../engine/rules/job-record.ts';
 import { jobKey } from '../../engine/rules/keys.ts';
 import { change } from '../../engine/store.ts';
-import type { Job } from '../../compiler/manifest.ts';
+import type { Entry } from '../../ports/records.ts';
+import { MINUTE } from '../../time/duration.ts';
 
 /** How long a lease outlasts its call's deadline, to allow for a last request still in flight and for clock skew. */
 const GRACE_MS = 2 * MINUTE;

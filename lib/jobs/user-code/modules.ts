@@ -1,6 +1,6 @@
 import { moduleName } from '../../compiler/hash.ts';
-import { UserError } from '../../user-error.ts';
 import type { ReadPorts } from '../../engine/store.ts';
+import { UserError } from '../../user-error.ts';
 
 export const MODULES_PREFIX = 'modules/';
 export const moduleObjectName = (name: string): string => `${MODULES_PREFIX}${name}.mjs`;

@@ -1,5 +1,5 @@
-import { counted } from '../../counted.ts';
 import type { Checks } from '../../compiler/manifest.ts';
+import { counted } from '../../counted.ts';
 import type { Value } from '../../ports/warehouse.ts';
 import { literal, quoteName, quoteTable } from '../../sql/quote.ts';
 import { fillTemplate } from '../../sql/template.ts';

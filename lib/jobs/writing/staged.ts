@@ -1,13 +1,13 @@
 import type { Target } from '../../compiler/manifest.ts';
+import { digest } from '../../digest.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
 import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import type { Totals } from '../../engine/rules/job-record.ts';
-import { digest } from '../../digest.ts';
-import { checksQuery, violations } from './checks.ts';
-import { planCommit, type CommitPlan, type Placement } from './commit.ts';
 import { quoteTable } from '../../sql/quote.ts';
 import { SECOND } from '../../time/duration.ts';
+import { checksQuery, violations } from './checks.ts';
+import { planCommit, type CommitPlan, type Placement } from './commit.ts';
 import { datasetOf, limitsOf, runOwnSql, warehouseJobId } from './warehouse-step.ts';
-import type { Attempt } from '../../engine/job-kind.ts';
 
 /**
  * How long to wait for a staged table to be dropped, since a laptop closes its warehouse once the handlers return. A

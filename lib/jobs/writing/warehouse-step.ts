@@ -1,9 +1,9 @@
-import type { Limits, WarehouseError, WarehouseRequest } from '../../ports/warehouse.ts';
+import { digest } from '../../digest.ts';
+import type { Attempt } from '../../engine/job-kind.ts';
 import type { Verdict } from '../../engine/rules/attempts.ts';
 import type { Failure } from '../../engine/rules/job-record.ts';
-import { digest } from '../../digest.ts';
 import type { JobRef } from '../../engine/rules/records.ts';
-import type { Attempt } from '../../engine/job-kind.ts';
+import type { Limits, WarehouseError, WarehouseRequest } from '../../ports/warehouse.ts';
 
 type WithoutLimits<T> = T extends unknown ? Omit<T, keyof Limits> : never;
 

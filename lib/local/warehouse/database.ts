@@ -1,7 +1,7 @@
-import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { mkdir, realpath } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { coalesce } from '../../coalesce.ts';
 import type { QueryResult, WarehouseJob } from '../../ports/warehouse.ts';
 import { UserError } from '../../user-error.ts';

@@ -1,5 +1,5 @@
-import type { DuckDBConnection } from '@duckdb/node-api';
 import { setImmediate as yieldTurn } from 'node:timers/promises';
+import type { DuckDBConnection } from '@duckdb/node-api';
 import { refuse } from '../../sql/error.ts';
 import { isTemporary, type Entry } from '../duckdb/catalog.ts';
 import { prepareSandbox } from '../duckdb/javascript/sandbox.ts';

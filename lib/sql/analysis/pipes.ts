@@ -22,8 +22,8 @@ import {
 import { limited, orderRows, overRows } from './ordering.ts';
 import { computedAs, extend, filter, narrow } from './scans.ts';
 import type { Scope } from './scope.ts';
-import { checkDistinct, resolveSelect } from './select.ts';
 import { resolveItems, structsOf } from './select-items.ts';
+import { checkDistinct, resolveSelect } from './select.ts';
 import { resolveSetOperation } from './set-operations.ts';
 import { callTableFunction } from './table-functions.ts';
 import type { NamedQuery, Scan } from './tree.ts';

@@ -1,5 +1,5 @@
-import type { Assignment, Statement, StatementOf } from '../analysis/statement-tree.ts';
 import type { Table } from '../analysis/catalog.ts';
+import type { Assignment, Statement, StatementOf } from '../analysis/statement-tree.ts';
 import type { Column, Expr, Scan, TableScan, Variable } from '../analysis/tree.ts';
 import { statementsIn } from '../analysis/walk.ts';
 import { UNKNOWN, type Type } from '../types.ts';

@@ -2,8 +2,8 @@ import type { Command, Creation, Parameter, StatementOf } from './ast.ts';
 import { type Cursor, fail } from './cursor.ts';
 import { parseExpr, parseText } from './expressions.ts';
 import { parseConnection } from './table-definitions.ts';
-import { parseFields, parseOptions, parseType } from './types.ts';
 import { wordSet } from './tokens.ts';
+import { parseFields, parseOptions, parseType } from './types.ts';
 
 type Definition<Kind extends Command['kind']> = Omit<StatementOf<Kind>, 'start' | 'end'>;
 

@@ -1,6 +1,6 @@
-import type { Entry, Indexes, RecordQuery } from '../../../lib/ports/records.ts';
-import { jobKey, jobsPrefix, keyOf, refOfKey } from '../../../lib/engine/rules/keys.ts';
 import { indexesOf } from '../../../lib/engine/rules/indexes.ts';
+import { jobKey, jobsPrefix, keyOf, refOfKey } from '../../../lib/engine/rules/keys.ts';
+import type { Entry, Indexes, RecordQuery } from '../../../lib/ports/records.ts';
 import { DAY } from '../../../lib/time/duration.ts';
 import { MemoryRecords } from '../../simulator/memory.ts';
 import { Random } from '../../simulator/random.ts';

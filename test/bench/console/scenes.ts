@@ -2,8 +2,8 @@
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
 import { revisionName } from '../../../lib/engine/catalogue.ts';
 import { cancelRun, retryRun } from '../../../lib/engine/operations/runs.ts';
-import { itemsOf, MAX_ITEMS } from '../../../lib/jobs/code/items.ts';
 import { jobKey, runKey } from '../../../lib/engine/rules/keys.ts';
+import { itemsOf, MAX_ITEMS } from '../../../lib/jobs/code/items.ts';
 import { MAIN_TASK } from '../../../lib/jobs/code/tasks.ts';
 import { HOUR, MINUTE } from '../../../lib/time/duration.ts';
 import { compileFiles } from '../../compiler/compile-files.ts';

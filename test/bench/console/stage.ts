@@ -1,13 +1,13 @@
 // The real handlers, on a warehouse that only takes time.
 import { setImmediate as settle } from 'node:timers/promises';
 import pMap from 'p-map';
-import { handleEvent } from '../../../lib/engine/dispatcher.ts';
-import { handleJob } from '../../../lib/engine/worker.ts';
 import { keepSchedule, publishRevision } from '../../../cli/revisions/publish.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
-import type { Ports } from '../../../lib/ports/index.ts';
-import { jobsPrefix } from '../../../lib/engine/rules/keys.ts';
+import { handleEvent } from '../../../lib/engine/dispatcher.ts';
 import { indexesOf } from '../../../lib/engine/rules/indexes.ts';
+import { jobsPrefix } from '../../../lib/engine/rules/keys.ts';
+import { handleJob } from '../../../lib/engine/worker.ts';
+import type { Ports } from '../../../lib/ports/index.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
 import { MemoryObjects } from '../../simulator/memory.ts';
 import { Random } from '../../simulator/random.ts';

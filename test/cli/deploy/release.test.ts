@@ -4,12 +4,12 @@ import { dryRuns } from '../../../cli/deploy/dry-runs.ts';
 import { planDeploy, applyPlans } from '../../../cli/deploy/release.ts';
 import { waitProblems } from '../../../cli/deploy/waits.ts';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { loadCurrent, readCatalogue, readCatalogueEntry } from '../../../lib/engine/catalogue.ts';
 import { retirePipeline } from '../../../cli/revisions/publish.ts';
 import type { Manifest } from '../../../lib/compiler/manifest.ts';
-import { folderWith } from '../noroshi.ts';
+import { loadCurrent, readCatalogue, readCatalogueEntry } from '../../../lib/engine/catalogue.ts';
 import { kinds } from '../../../lib/jobs/kinds.ts';
 import { MemoryObjects, MemoryRecords } from '../../simulator/memory.ts';
+import { folderWith } from '../noroshi.ts';
 
 const FILES = {
   'logs/pipeline.yaml': "schedule: '0 * * * *'",

@@ -1,15 +1,15 @@
 import { describe, expect, it, vi } from 'vitest';
 import { planDeploy, applyPlans } from '../../../cli/deploy/release.ts';
-import type { Manifest } from '../../../lib/compiler/manifest.ts';
-import { moduleName } from '../../../lib/compiler/hash.ts';
-import { readModule } from '../../../lib/jobs/user-code/modules.ts';
 import { prune } from '../../../cli/revisions/prune.ts';
 import { publishRevision, retirePipeline, storeRevision, switchRevision } from '../../../cli/revisions/publish.ts';
+import { moduleName } from '../../../lib/compiler/hash.ts';
+import type { Manifest } from '../../../lib/compiler/manifest.ts';
 import { startRun } from '../../../lib/engine/operations/runs.ts';
-import { compileFiles } from '../../compiler/compile-files.ts';
 import { kinds } from '../../../lib/jobs/kinds.ts';
-import { MemoryObjects } from '../../simulator/memory.ts';
+import { readModule } from '../../../lib/jobs/user-code/modules.ts';
+import { compileFiles } from '../../compiler/compile-files.ts';
 import { by, HOUR, MINUTE, openWorld } from '../../engine/world.ts';
+import { MemoryObjects } from '../../simulator/memory.ts';
 
 const DAY = 24 * HOUR;
 const RUN = { pipeline: 'p', run: '2027-01-01' };

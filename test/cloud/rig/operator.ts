@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { afterAll, afterEach, beforeAll, expect } from 'vitest';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
-import { readDetailedStatus } from '../../../lib/jobs/ingest/status.ts';
 import { publishRevision } from '../../../cli/revisions/publish.ts';
+import { readDetailedStatus } from '../../../lib/jobs/ingest/status.ts';
 import type { Topic } from '../../../lib/ports/bus.ts';
 import { startRig, type Rig } from './rig.ts';
 import type { ServicesOptions } from './services.ts';

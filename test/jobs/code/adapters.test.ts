@@ -1,10 +1,10 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { cloudRunJobName, definitionOf } from '../../../lib/google/container-names.ts';
 import { deploymentOf } from '../../../lib/google/deployment.ts';
 import { openGooglePorts } from '../../../lib/google/ports.ts';
 import { openLocalContainers } from '../../../lib/local/containers.ts';
 import { openLocalSecrets } from '../../../lib/local/secrets.ts';
 import type { Launch } from '../../../lib/ports/containers.ts';
-import { cloudRunJobName, definitionOf } from '../../../lib/google/container-names.ts';
 import { folderWith } from '../../cli/noroshi.ts';
 import { containersContract, launchOf, SECRETS } from '../../ports/containers.contract.ts';
 import { secretsContract } from '../../ports/secrets.contract.ts';

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
 import { publishRevision } from '../../../cli/revisions/publish.ts';
-import { retryRun } from '../../../lib/engine/operations/runs.ts';
-import { openLocalSecrets } from '../../../lib/local/secrets.ts';
 import type { CompileOptions } from '../../../lib/compiler/driver/compile.ts';
+import { retryRun } from '../../../lib/engine/operations/runs.ts';
 import { nodeThreads } from '../../../lib/jobs/code/threads/node-threads.ts';
+import { openLocalSecrets } from '../../../lib/local/secrets.ts';
 import { folderWith } from '../../cli/noroshi.ts';
 import { by, openWorld } from '../../engine/world.ts';
 

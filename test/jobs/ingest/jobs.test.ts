@@ -1,8 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { publishRevision } from '../../../cli/revisions/publish.ts';
-import { cancelRun, rerunJob, retryRun } from '../../../lib/engine/operations/runs.ts';
 import { moduleName } from '../../../lib/compiler/hash.ts';
+import { cancelRun, rerunJob, retryRun } from '../../../lib/engine/operations/runs.ts';
 import { objectMessage } from '../../../lib/engine/rules/messages.ts';
 import { compileFiles } from '../../compiler/compile-files.ts';
 import { by, HOUR, MINUTE, openWorld } from '../../engine/world.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { matchName, prefixOf } from '../../../lib/compiler/ingest/file-names.ts';
 import { nameToDropAs } from '../../../lib/jobs/ingest/files/drop-name.ts';
 import { ambiguityOfKeys, keyReader } from '../../../lib/jobs/ingest/files/keys.ts';
-import { matchName, prefixOf } from '../../../lib/compiler/ingest/file-names.ts';
 import { runOf } from '../../../lib/time/runs.ts';
 import { DAILY, specOf } from './read-file.ts';
 

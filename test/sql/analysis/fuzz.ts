@@ -1,8 +1,8 @@
 // Any text must give a result or placed problems, and never an exception. `npx tsx test/sql/analysis/fuzz-main.ts`
 // runs many more seeds than the tests do.
 import { readdirSync } from 'node:fs';
-import { nodesOf, outerColumns, statementsIn, walk } from '../../../lib/sql/analysis/walk.ts';
 import type { Statement } from '../../../lib/sql/analysis/statement-tree.ts';
+import { nodesOf, outerColumns, statementsIn, walk } from '../../../lib/sql/analysis/walk.ts';
 import { lineageOfScript } from '../../../lib/sql/lineage/index.ts';
 import { parseScript } from '../../../lib/sql/syntax/parse.ts';
 import { Random } from '../../simulator/random.ts';

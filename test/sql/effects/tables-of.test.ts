@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { literal, quoteName, quoteString } from '../../../lib/sql/quote.ts';
 import { tablesOf } from '../../../lib/sql/effects/script.ts';
+import { literal, quoteName, quoteString } from '../../../lib/sql/quote.ts';
 import { tokenize } from '../../../lib/sql/syntax/tokens.ts';
 
 test.each([

@@ -1,13 +1,13 @@
 import pMap from 'p-map';
-import { failureOfFile } from '../reading/convert.ts';
-import { queuedGroup, rejectsFolder, type ChunkRecord, type LedgerRecord } from '../state/records.ts';
-import { REJECTS_HEADER } from '../reading/problems.ts';
-import type { Bytes } from '../reading/text-stream.ts';
-import { ObjectGone } from '../../../ports/objects.ts';
-import { FAN_OUT, list, readMany } from '../../../engine/store.ts';
 import type { Attempt } from '../../../engine/job-kind.ts';
 import type { Outcome } from '../../../engine/rules/attempts.ts';
+import { FAN_OUT, list, readMany } from '../../../engine/store.ts';
+import { ObjectGone } from '../../../ports/objects.ts';
+import { failureOfFile } from '../reading/convert.ts';
+import { REJECTS_HEADER } from '../reading/problems.ts';
+import type { Bytes } from '../reading/text-stream.ts';
 import { chunkKeysOf, type Ingest, type IngestProgress, type PinnedFiles } from '../state/progress.ts';
+import { queuedGroup, rejectsFolder, type ChunkRecord, type LedgerRecord } from '../state/records.ts';
 import { sendChunk } from './handler.ts';
 
 /** The chunks' records, by file. They are missing only if another call has already finished the attempt. */

@@ -1,12 +1,12 @@
-import { Conversion } from '../reading/convert.ts';
-import { chunksFolder, type ChunkRecord } from '../state/records.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
-import { take } from '../reading/text-stream.ts';
-import type { Transform } from '../reading/transform.ts';
 import type { Ports } from '../../../ports/index.ts';
 import { ObjectGone } from '../../../ports/objects.ts';
 import { UserError } from '../../../user-error.ts';
 import { loadModule } from '../../user-code/modules.ts';
+import { Conversion } from '../reading/convert.ts';
+import { take } from '../reading/text-stream.ts';
+import type { Transform } from '../reading/transform.ts';
+import { chunksFolder, type ChunkRecord } from '../state/records.ts';
 
 type ConvertPorts = Pick<Ports, 'objects' | 'nonce'>;
 

@@ -1,15 +1,15 @@
-import { change, queuedGroup, type ChunkRecord } from '../state/records.ts';
 import type { Job } from '../../../compiler/manifest.ts';
-import type { Delivery, Message } from '../../../ports/bus.ts';
-import type { Ports } from '../../../ports/index.ts';
-import type { JobRecord } from '../../../engine/rules/job-record.ts';
-import { jobKey, refOfKey } from '../../../engine/rules/keys.ts';
 import { loadRevision } from '../../../engine/catalogue.ts';
 import { publishJob } from '../../../engine/effects.ts';
-import { change as changeJob, list, read, type StorePorts } from '../../../engine/store.ts';
-import { convertChunk, type ChunkResult, type ConvertChunk } from './convert-chunk.ts';
-import type { IngestProgress } from '../state/progress.ts';
+import type { JobRecord } from '../../../engine/rules/job-record.ts';
+import { jobKey, refOfKey } from '../../../engine/rules/keys.ts';
 import { fieldsOf, malformed } from '../../../engine/rules/messages.ts';
+import { change as changeJob, list, read, type StorePorts } from '../../../engine/store.ts';
+import type { Delivery, Message } from '../../../ports/bus.ts';
+import type { Ports } from '../../../ports/index.ts';
+import type { IngestProgress } from '../state/progress.ts';
+import { change, queuedGroup, type ChunkRecord } from '../state/records.ts';
+import { convertChunk, type ChunkResult, type ConvertChunk } from './convert-chunk.ts';
 
 type ChunkPorts = StorePorts & Pick<Ports, 'bus' | 'nonce' | 'log'>;
 

@@ -1,17 +1,17 @@
 import { Readable } from 'node:stream';
 import pMap, { pMapIterable } from 'p-map';
 import { plainName } from '../../../compiler/ingest/file-names.ts';
-import { isInPlace, openRawFile, type OpenFile } from '../reading/raw-file.ts';
-import { change, chunksFolder, chunksPrefix, type ChunkRecord } from '../state/records.ts';
-import type { SourceFile } from '../files/source-files.ts';
-import type { Cut } from '../reading/cuts.ts';
-import { RECORD_FORMAT } from '../../../engine/rules/records.ts';
-import { sendChunk } from './handler.ts';
-import { UserError } from '../../../user-error.ts';
-import { read } from '../../../engine/store.ts';
 import type { Attempt } from '../../../engine/job-kind.ts';
 import type { Outcome } from '../../../engine/rules/attempts.ts';
+import { RECORD_FORMAT } from '../../../engine/rules/records.ts';
+import { read } from '../../../engine/store.ts';
+import { UserError } from '../../../user-error.ts';
+import type { SourceFile } from '../files/source-files.ts';
+import type { Cut } from '../reading/cuts.ts';
+import { isInPlace, openRawFile, type OpenFile } from '../reading/raw-file.ts';
 import { chunkIdOf, settingsDigest, type Ingest, type IngestProgress, type SplitProgress } from '../state/progress.ts';
+import { change, chunksFolder, chunksPrefix, type ChunkRecord } from '../state/records.ts';
+import { sendChunk } from './handler.ts';
 
 /** BigQuery's limit on the objects of one load. */
 const MAX_CHUNKS = 10_000;

@@ -1,8 +1,8 @@
+import { patternOf, placedName } from '../../../compiler/ingest/file-names.ts';
 import type { Manifest } from '../../../compiler/manifest.ts';
 import { fillPattern } from '../../../time/pattern.ts';
 import { runAt, runOf } from '../../../time/runs.ts';
 import { UserError } from '../../../user-error.ts';
-import { patternOf, placedName } from '../../../compiler/ingest/file-names.ts';
 import { arrivalsOf, patternsOf } from './matching.ts';
 
 interface DropRequest {

@@ -1,8 +1,8 @@
+import { patternOf } from '../../../compiler/ingest/file-names.ts';
 import type { Manifest } from '../../../compiler/manifest.ts';
 import type { JobRef } from '../../../engine/rules/records.ts';
 import type { RunTime } from '../../../time/calendar.ts';
 import { isBeforeStart } from '../../../time/runs.ts';
-import { patternOf } from '../../../compiler/ingest/file-names.ts';
 import { markerOf, runOfObject, type RawObject } from './source-files.ts';
 
 /** A job that a raw object is for. */

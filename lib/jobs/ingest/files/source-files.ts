@@ -1,14 +1,14 @@
 // Which raw objects are an ingest's files, which of them replace which, and whether a run has all that it expects.
-import type { ObjectInfo } from '../../../ports/objects.ts';
+import { matchName, patternOf, plainName } from '../../../compiler/ingest/file-names.ts';
+import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 import { digest } from '../../../digest.ts';
+import type { ObjectInfo } from '../../../ports/objects.ts';
 import { quoteString } from '../../../sql/quote.ts';
-import type { Placement } from '../../writing/commit.ts';
 import type { Calendar, RunTime } from '../../../time/calendar.ts';
 import { fillPattern } from '../../../time/pattern.ts';
 import { runAt } from '../../../time/runs.ts';
+import type { Placement } from '../../writing/commit.ts';
 import { keyReader, keyRegex } from './keys.ts';
-import { matchName, patternOf, plainName } from '../../../compiler/ingest/file-names.ts';
-import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 
 /** One generation of a raw file. */
 export interface SourceFile extends ObjectInfo {

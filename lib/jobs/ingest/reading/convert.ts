@@ -1,13 +1,13 @@
 import { isUtf8 } from 'node:buffer';
+import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
+import { BadRow } from '../values/bad-row.ts';
+import type { Cursor } from './cuts.ts';
 import { DelimitedRows } from './delimited-rows.ts';
 import { JsonRows } from './json-rows.ts';
 import type { Layout } from './layout.ts';
-import { BadRow } from '../values/bad-row.ts';
 import { describeReject, notInEncoding, type Reject, rejectLine } from './problems.ts';
 import { RecordReader } from './record-reader.ts';
 import type { RowSource } from './row-source.ts';
-import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { Cursor } from './cuts.ts';
 import { StagedCsv } from './staged-csv.ts';
 import { adviceOnLacked, inColumn, TransformedRows, type Transform } from './transform.ts';
 

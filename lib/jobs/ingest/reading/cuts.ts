@@ -1,6 +1,6 @@
+import { MAX_CHUNK_BYTES, MAX_ROW_BYTES } from '../../../compiler/ingest/spec.ts';
 import { UserError } from '../../../user-error.ts';
 import { RecordReader, type Syntax } from './record-reader.ts';
-import { MAX_CHUNK_BYTES, MAX_ROW_BYTES } from '../../../compiler/ingest/spec.ts';
 import type { Bytes } from './text-stream.ts';
 
 /** A place between two records of a file's UTF-8 text. `line` and `row` are those of what follows. */

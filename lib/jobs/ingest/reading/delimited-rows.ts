@@ -1,12 +1,12 @@
+import type { ColumnType, IngestSpec } from '../../../compiler/ingest/spec.ts';
 import { counted } from '../../../counted.ts';
+import { BadRow } from '../values/bad-row.ts';
+import { valueReader, type ValueReader } from '../values/read.ts';
 import type { Layout } from './layout.ts';
 import { PlainFields } from './plain-fields.ts';
-import { BadRow } from '../values/bad-row.ts';
 import type { RecordReader } from './record-reader.ts';
 import type { RowSource, Shape } from './row-source.ts';
-import type { ColumnType, IngestSpec } from '../../../compiler/ingest/spec.ts';
 import type { StagedCsv } from './staged-csv.ts';
-import { valueReader, type ValueReader } from '../values/read.ts';
 
 export class DelimitedRows implements RowSource {
   readonly shape: Shape;

@@ -1,13 +1,13 @@
+import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 import { boundedCache } from '../../../time/bounded-cache.ts';
+import { BadRow } from '../values/bad-row.ts';
+import { valueReader, type ValueReader } from '../values/read.ts';
 import { looseName, type Layout } from './layout.ts';
 import { isText, MemberReader, type Member } from './member-reader.ts';
 import { PlainFields } from './plain-fields.ts';
-import { BadRow } from '../values/bad-row.ts';
 import type { RecordReader } from './record-reader.ts';
 import type { RowSource, Shape } from './row-source.ts';
-import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 import type { StagedCsv } from './staged-csv.ts';
-import { valueReader, type ValueReader } from '../values/read.ts';
 
 /** Refuses text that neither BigQuery nor DuckDB can store. */
 export function checkText(text: string): string {

@@ -1,12 +1,12 @@
 import { isUtf8 } from 'node:buffer';
-import { UserError } from '../../../user-error.ts';
-import { notInEncoding, shownList } from './problems.ts';
-import { RecordReader, type Syntax } from './record-reader.ts';
 import { HEAD_BYTES, type IngestColumn, type IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { Cursor } from './cuts.ts';
+import { UserError } from '../../../user-error.ts';
 import { decimalMarkOf } from '../values/numbers.ts';
 import type { Style } from '../values/read.ts';
 import { orderOf } from '../values/times.ts';
+import type { Cursor } from './cuts.ts';
+import { notInEncoding, shownList } from './problems.ts';
+import { RecordReader, type Syntax } from './record-reader.ts';
 
 /** What the head of a file says about the rest. It is settled once, so that every chunk reads alike. */
 export interface Layout {

@@ -1,9 +1,9 @@
 import { COLUMN_TYPES, type ColumnType, type IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { StagedCsv } from './staged-csv.ts';
 import { localDays, utcText, type LocalDay } from '../values/local-days.ts';
 import { NUMERIC_DIGITS } from '../values/numbers.ts';
 import * as plain from '../values/plain.ts';
 import type { Style } from '../values/read.ts';
+import type { StagedCsv } from './staged-csv.ts';
 
 /**
  * Fast paths from bytes [start, end) of a chunk to a column's value. They take only plain values, which are already

@@ -1,7 +1,7 @@
-import type { Bucket, ObjectInfo } from '../../../ports/objects.ts';
-import { layoutOf, type Layout } from './layout.ts';
 import { HEAD_BYTES, type IngestSpec } from '../../../compiler/ingest/spec.ts';
+import type { Bucket, ObjectInfo } from '../../../ports/objects.ts';
 import { split, type Cursor, type Cut } from './cuts.ts';
+import { layoutOf, type Layout } from './layout.ts';
 import { isGzip, skipping, take, textOf, type Bytes } from './text-stream.ts';
 import { markTotals } from './totals.ts';
 

@@ -1,14 +1,14 @@
 import { isUtf8 } from 'node:buffer';
-import { UserError } from '../../../user-error.ts';
-import { isText, MemberReader } from './member-reader.ts';
-import { layoutOf, looseName, refuseZip, type Layout } from './layout.ts';
-import { BadRow } from '../values/bad-row.ts';
-import { notInEncoding } from './problems.ts';
-import { RecordReader } from './record-reader.ts';
 import { HEAD_BYTES, SOURCE_COLUMNS, type ColumnType } from '../../../compiler/ingest/spec.ts';
+import { UserError } from '../../../user-error.ts';
+import { BadRow } from '../values/bad-row.ts';
 import { decimalMarkOf } from '../values/numbers.ts';
 import { LIKELY_NULL, valueReader, type Style } from '../values/read.ts';
 import { orderOf } from '../values/times.ts';
+import { layoutOf, looseName, refuseZip, type Layout } from './layout.ts';
+import { isText, MemberReader } from './member-reader.ts';
+import { notInEncoding } from './problems.ts';
+import { RecordReader } from './record-reader.ts';
 
 export const SAMPLE_BYTES = 4 * 1024 * 1024;
 

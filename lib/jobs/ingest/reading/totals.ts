@@ -1,9 +1,9 @@
-import type { Layout } from './layout.ts';
-import { BadRow } from '../values/bad-row.ts';
-import { RecordReader } from './record-reader.ts';
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { Cut } from './cuts.ts';
+import { BadRow } from '../values/bad-row.ts';
 import { valueReader, type ValueReader } from '../values/read.ts';
+import type { Cut } from './cuts.ts';
+import type { Layout } from './layout.ts';
+import { RecordReader } from './record-reader.ts';
 
 const LABEL = /^(?:(?:grand )?totals?|sum|summe|gesamt|合計|総計|計):?$/i;
 /** A total may differ this much from the sum, because a spreadsheet adds exact values but shows rounded ones. */

@@ -1,12 +1,12 @@
 import { inspect } from 'node:util';
-import { checkText } from './json-rows.ts';
-import { BadRow } from '../values/bad-row.ts';
-import { shownList } from './problems.ts';
-import type { RowSource, Shape } from './row-source.ts';
 import type { ColumnType, IngestSpec } from '../../../compiler/ingest/spec.ts';
-import type { StagedCsv } from './staged-csv.ts';
+import { BadRow } from '../values/bad-row.ts';
 import { NUMERIC_DIGITS } from '../values/numbers.ts';
 import { valueReader, type ValueReader } from '../values/read.ts';
+import { checkText } from './json-rows.ts';
+import { shownList } from './problems.ts';
+import type { RowSource, Shape } from './row-source.ts';
+import type { StagedCsv } from './staged-csv.ts';
 
 export interface RowContext {
   file: string;

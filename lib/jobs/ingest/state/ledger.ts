@@ -1,4 +1,9 @@
 import pMap from 'p-map';
+import type { Attempt } from '../../../engine/job-kind.ts';
+import { RECORD_FORMAT, type JobRef } from '../../../engine/rules/records.ts';
+import { FAN_OUT, read, type StorePorts } from '../../../engine/store.ts';
+import { newestByKey, type SourceFile } from '../files/source-files.ts';
+import { settingsDigest, type Ingest, type Loading } from './progress.ts';
 import {
   change,
   chunksFolder,
@@ -9,11 +14,6 @@ import {
   save,
   type LedgerRecord,
 } from './records.ts';
-import { newestByKey, type SourceFile } from '../files/source-files.ts';
-import { RECORD_FORMAT, type JobRef } from '../../../engine/rules/records.ts';
-import { FAN_OUT, read, type StorePorts } from '../../../engine/store.ts';
-import type { Attempt } from '../../../engine/job-kind.ts';
-import { settingsDigest, type Ingest, type Loading } from './progress.ts';
 
 /** Call after the commit and before the attempt ends, so that no later attempt can miss it. */
 export async function recordCommit(

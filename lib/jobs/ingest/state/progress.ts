@@ -1,10 +1,10 @@
-import type { OpenFile } from '../reading/raw-file.ts';
-import { chunkId, chunksPrefix, type LedgerRecord } from './records.ts';
-import type { SourceFile } from '../files/source-files.ts';
 import type { Action } from '../../../compiler/manifest.ts';
 import { digest } from '../../../digest.ts';
-import type { CommitProgress } from '../../writing/staged.ts';
 import type { Attempt } from '../../../engine/job-kind.ts';
+import type { CommitProgress } from '../../writing/staged.ts';
+import type { SourceFile } from '../files/source-files.ts';
+import type { OpenFile } from '../reading/raw-file.ts';
+import { chunkId, chunksPrefix, type LedgerRecord } from './records.ts';
 
 export type Ingest = Extract<Action, { kind: 'ingest' }>;
 

@@ -1,12 +1,12 @@
 // The records that ingests keep for themselves, with their keys and the names of their objects.
+import { GRACE_MS, SILENCE_MS } from '../../../engine/rules/indexes.ts';
 import type { Failure } from '../../../engine/rules/job-record.ts';
 import type { JobRef, RunRef, Stamped } from '../../../engine/rules/records.ts';
-import { GRACE_MS, SILENCE_MS } from '../../../engine/rules/indexes.ts';
 import { writersOf } from '../../../engine/store.ts';
-import type { Tally } from '../reading/convert.ts';
-import type { Layout } from '../reading/layout.ts';
 import type { SourceFile } from '../files/source-files.ts';
+import type { Tally } from '../reading/convert.ts';
 import type { Cursor } from '../reading/cuts.ts';
+import type { Layout } from '../reading/layout.ts';
 
 /** The `run` of the record that says what a `write: table` job's table holds, whichever run loaded it. */
 export const EVERY_RUN = '*';

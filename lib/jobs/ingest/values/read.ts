@@ -1,5 +1,5 @@
-import { BadRow } from './bad-row.ts';
 import type { ColumnType } from '../../../compiler/ingest/spec.ts';
+import { BadRow } from './bad-row.ts';
 import { everydayTimestamps } from './local-days.ts';
 import { readFloat, readInteger, readNumeric, withLeadingSign, type NumberStyle } from './numbers.ts';
 import { readDate, readDateTime, readTime, readTimestamp, type DateStyle } from './times.ts';

@@ -1,7 +1,7 @@
+import type { DateOrder } from '../../../compiler/ingest/spec.ts';
 import { DAY, MINUTE } from '../../../time/duration.ts';
 import { instantsAt, zoneNamed } from '../../../time/zone.ts';
 import { BadRow } from './bad-row.ts';
-import type { DateOrder } from '../../../compiler/ingest/spec.ts';
 
 export interface DateStyle {
   /** The order that the ingest sets. */
