@@ -71,15 +71,16 @@ function joinUsing(
 ): { on: Expr; entries: Entry[]; merged: Computed[] } {
   const merged: Computed[] = [];
   const tests: Expr[] = [];
-  const shared = join.using!.map((syntax): Entry => {
+  const listed = new Map(join.using!.map((syntax) => [syntax.name.toLowerCase(), syntax]));
+  const shared = [...listed.values()].map((syntax): Entry => {
     const { test, value } = joinOn(syntax, join.type, left, right, context);
     tests.push(test);
     const entry = entryFor(value, syntax.name);
     if (!entry) merged.push(computedAs(syntax.name, value));
     return entry ?? entryOf(merged.at(-1)!.column);
   });
-  const keys = new Set(shared.map(({ key }) => key));
-  const others = left.entries.concat(right.entries).filter(({ key }) => !keys.has(key));
+
+  const others = left.entries.concat(right.entries).filter(({ key }) => key === undefined || !listed.has(key));
   const on = tests.length === 1 ? tests[0]! : call('AND', tests, join, context);
   return { on, entries: shared.concat(others), merged };
 }

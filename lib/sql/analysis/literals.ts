@@ -19,7 +19,6 @@ import { declaredType } from './declared-types.ts';
 import { structFrom } from './names.ts';
 import type { Scope } from './scope.ts';
 import type { Expr } from './tree.ts';
-import { isPath } from './walk.ts';
 
 // Literals, casts, and the constructors of intervals, arrays and structs.
 
@@ -71,7 +70,8 @@ function castTo(value: Expr, type: Type, safe: boolean, span: ast.Span, context:
     return { kind: 'struct', span, type, items };
   }
   // A cast that changes nothing is no different from its operand for GROUP BY.
-  if (isPath(value) && typeName(value.type) === typeName(type)) return value;
+  const isSettled = !isFlexible(value) && !isUntyped(value) && value.kind !== 'struct';
+  if (isSettled && typeName(value.type) === typeName(type)) return value;
   const isRetyped = isUntyped(value) || value.kind === 'array';
   const operand = isRetyped ? applyCoercion(value, type, context) : value;
   return { kind: 'cast', span, type, value: operand, safe, isImplicit: false };
@@ -99,7 +99,8 @@ export function resolveInterval(syntax: ast.ExprOf<'interval'>, scope: Scope): E
   const { context } = scope;
   const { part, to } = syntax;
   let amount = context.expr(syntax.amount, scope);
-  const text = amount.kind === 'literal' && amount.type.kind === 'STRING' ? (amount.value as string | null) : null;
+  const written = amount.kind === 'cast' && amount.type.kind === 'STRING' && !amount.format ? amount.value : amount;
+  const text = written.kind === 'literal' && written.type.kind === 'STRING' ? (written.value as string | null) : null;
   if (text !== null && (to || !/^\s*[+-]?\d{1,18}\s*$/.test(text))) {
     const value = reporting(context, syntax, () => parseIntervalLiteral(text, part, to));
     return value ? constant(value, INTERVAL, syntax) : unknownValue(syntax, [], INTERVAL);
@@ -107,8 +108,7 @@ export function resolveInterval(syntax: ast.ExprOf<'interval'>, scope: Scope): E
   if (to) return invalid(context, syntax, 'An INTERVAL with TO takes a string literal', [amount]);
   if (!reporting(context, syntax, () => intervalOf(0n, part))) return unknownValue(syntax, [amount], INTERVAL);
   if (text !== null) amount = constant(BigInt(text.replace('+', '')), INT64, amount.span);
-  else if (amount.type.kind === 'STRING' && isFlexible(amount.kind === 'cast' ? amount.value : amount))
-    amount = implicitCast(amount, INT64);
+  else if (amount.type.kind === 'STRING' && isFlexible(written)) amount = implicitCast(amount, INT64);
   amount = coerce(amount, INT64, 'The amount of an INTERVAL', context);
   return { kind: 'interval', span: syntax, type: INTERVAL, amount, part };
 }

@@ -113,12 +113,13 @@ function argumentCost(value: Expr, parameter: Parameter, type: Type): number {
 }
 
 /**
- * An integer goes to FLOAT64 rather than NUMERIC, unless a NUMERIC is there already. In PERCENTILE_CONT it must be the
- * percentile, which is the constant.
+ * An integer goes to FLOAT64 rather than NUMERIC, unless a NUMERIC is there already. PERCENTILE_CONT, whose percentile is a
+ * constant, needs one on both sides.
  */
 function hasDecimal(parameters: Parameter[], values: Expr[]): boolean {
-  const at = parameters.findIndex(({ type, isConstant }) => isConstant && isDecimal(type));
-  return (at < 0 ? values : [values[at]!]).some(({ type }) => isDecimal(type) || type.kind === 'UNKNOWN');
+  const mayBeDecimal = ({ type }: Expr): boolean => isDecimal(type) || type.kind === 'UNKNOWN';
+  const isPercentile = parameters.some(({ type, isConstant }) => isConstant && isDecimal(type));
+  return isPercentile ? values.every(mayBeDecimal) : values.some(mayBeDecimal);
 }
 
 function fitOf(signature: Signature, given: Arguments): Fit | undefined {

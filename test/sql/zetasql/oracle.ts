@@ -29,7 +29,10 @@ const FEATURES = `ANALYTIC_FUNCTIONS TABLESAMPLE DML_UPDATE_WITH_JOIN TABLE_VALU
   V_1_4_LIKE_ANY_SOME_ALL_ARRAY V_1_4_CORRESPONDING V_1_4_CORRESPONDING_BY V_1_4_SET_OPERATION_COLUMN_PROPAGATION_MODE`;
 
 const INVALID_ARGUMENT = 3;
+const DEADLINE_EXCEEDED = 4;
 const INTERNAL = 13;
+/** The server has been seen to leave a call unanswered. */
+const DEADLINE_MS = 20_000;
 
 const LANGUAGE = {
   productMode: 'PRODUCT_EXTERNAL',
@@ -102,7 +105,7 @@ export async function startOracle() {
   ZetaSQLClient.init(port);
   if (!(await ZetaSQLClient.getInstance().testConnection())) throw new Error('ZetaSQL did not start');
   const call = (method: string, request: object) =>
-    promisify(ZetaSQLClient.API[method].bind(ZetaSQLClient.API))(request);
+    promisify(ZetaSQLClient.API[method].bind(ZetaSQLClient.API))(request, { deadline: Date.now() + DEADLINE_MS });
 
   const kinds = new Map(
     Object.entries(TypeKind).map(([name, number]) => [number, name.slice(5).replace('DOUBLE', 'FLOAT64')]),
@@ -141,7 +144,7 @@ export async function startOracle() {
       } catch (error: any) {
         // The client cannot decode a very deep tree, but only a statement that is accepted has one.
         if (error.details?.includes('maximum nesting depth')) return {};
-        if (error.code === INTERNAL) return undefined;
+        if (error.code === INTERNAL || error.code === DEADLINE_EXCEEDED) return undefined;
         if (error.code !== INVALID_ARGUMENT) throw error;
         return { error: error.details || 'Refused with no message' };
       }
