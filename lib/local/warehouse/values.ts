@@ -3,7 +3,7 @@ import type { ScalarKind, Type } from '../../sql/types.ts';
 import type { Datum } from '../../sql/values/datum.ts';
 import type { Interval } from '../../sql/values/interval.ts';
 import { computationNumbered, dispatchers, VOLATILE_DISPATCHER } from '../duckdb/fragments/computed.ts';
-import { startBatch } from '../duckdb/javascript/sandbox.ts';
+import { eachRowWatched } from '../duckdb/javascript/sandbox.ts';
 import { duckdb } from './duckdb.ts';
 import { messageForDuckDB } from './errors.ts';
 
@@ -71,14 +71,16 @@ function duckValueOf(value: Datum, type: Type): api.DuckDBValue {
 }
 
 const dispatch: api.DuckDBScalarMainFunction = (info, input, output) => {
-  startBatch();
   try {
     const computation = computationNumbered(input.getColumnVector(0).getItem(0) as number);
     const columns = computation.types.map((type, i) => ({ type, vector: input.getColumnVector(i + 2) }));
-    for (let row = 0, { rowCount } = input; row < rowCount; row++) {
+    const computeRow = (row: number): void => {
       const values = columns.map(({ type, vector }) => datumOf(vector.getItem(row), type));
       output.setItem(row, duckValueOf(computation.dispatch(values), computation.returns));
-    }
+    };
+    const { rowCount } = input;
+    if (computation.isUserCode) eachRowWatched(rowCount, computeRow);
+    else for (let row = 0; row < rowCount; row++) computeRow(row);
     output.flush();
   } catch (error) {
     info.setError(messageForDuckDB(error, input.getColumnVector(1).getItem(0) as number));

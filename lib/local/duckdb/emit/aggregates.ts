@@ -2,8 +2,10 @@ import { sameExpression } from '../../../sql/analysis/same-expression.ts';
 import type { AggregateCall, Expr, FrameBound, WindowCall } from '../../../sql/analysis/tree.ts';
 import { fail, refuse } from '../../../sql/error.ts';
 import { INT64, type Type } from '../../../sql/types.ts';
+import { refusalSql } from '../fragments/errors.ts';
 import { derive, fragmentOf, orderSql, type Fragment, type SortKey } from '../fragments/fragment.ts';
 import { withoutNaN, type Aggregation } from '../functions/aggregation.ts';
+import { checkedFormula } from '../functions/arithmetic.ts';
 import { implementationFor } from '../functions/definition.ts';
 import { AGGREGATES, WINDOW_FUNCTIONS } from '../functions/index.ts';
 import { emitCount, placed, type Emitter } from './emitter.ts';
@@ -93,10 +95,16 @@ function boundSql({ side, offset }: FrameBound, unit: 'ROWS' | 'RANGE', emitter:
 function measured(key: Fragment, { start, end }: NonNullable<WindowCall['frame']>, emitter: Emitter): Fragment {
   // DuckDB adds the offset to the key, which must not overflow.
   if (key.type.kind === 'INT64') return derive(`${key.sql}::HUGEINT`, key.type, [key]);
+  if (key.type.kind !== 'FLOAT64') return key;
+
+  const reaches = [start, end].map(({ side, offset }) =>
+    offset ? Number(emitter.expr(offset).value) : side === 'CURRENT ROW' ? 0 : Infinity,
+  );
   // Where NaN sorts matters only to a frame that reaches an end of the partition.
-  const isFinite = ({ side, offset }: FrameBound): boolean =>
-    offset ? Number.isFinite(Number(emitter.expr(offset).value)) : side === 'CURRENT ROW';
-  return isFinite(start) && isFinite(end) ? key : withoutNaN(key, 'the key of an unbounded RANGE frame');
+  const value = reaches.every(Number.isFinite) ? key : withoutNaN(key, 'the key of an unbounded RANGE frame');
+  // A bound that overflows would take in the infinities.
+  const farthest = Math.max(0, ...reaches.filter(Number.isFinite));
+  return checkedFormula([value], Number.MAX_VALUE - farthest, refusalSql('A RANGE frame whose bound overflows'));
 }
 
 function overSql({ name, orderBy, frame }: WindowCall, partition: string, input: Input, emitter: Emitter): string {

@@ -22,6 +22,7 @@ interface BoundComputation {
   returns: Type;
   run(values: Datum[]): Datum;
   dispatch(values: Datum[]): Datum;
+  isUserCode: boolean | undefined;
 }
 
 const bound: BoundComputation[] = [];
@@ -62,7 +63,10 @@ function bindComputation(computation: Computation, types: Type[], returns: Type,
     const dispatched = hasDispatcher(returns, computation)
       ? { returns, dispatch: run }
       : { returns: STRING, dispatch: asText };
-    numbers.set(computation, known.set(key, bound.push({ types, run, ...dispatched }) - 1));
+    numbers.set(
+      computation,
+      known.set(key, bound.push({ types, run, isUserCode: computation.isUserCode, ...dispatched }) - 1),
+    );
   }
   return known.get(key)!;
 }

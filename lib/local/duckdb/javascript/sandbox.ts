@@ -1,3 +1,4 @@
+import { runInNewContext } from 'node:vm';
 import type { QuickJSContext, QuickJSHandle, QuickJSRuntime } from 'quickjs-emscripten-core';
 import { fail, refuse, SqlError } from '../../../sql/error.ts';
 import { PRELUDE } from './prelude.ts';
@@ -19,9 +20,8 @@ declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: num
 
 let batchStartedAt = 0;
 
-export function startBatch(): void {
-  batchStartedAt = performance.now();
-}
+const TOO_SLOW = `JavaScript that runs for over ${MAX_CALL_SECONDS} s on a row, or ${MAX_BATCH_SECONDS} s on a batch of rows,`;
+const TOO_BIG = `JavaScript that needs more than ${MAX_MEMORY_MB} MB of memory, or a deeper stack,`;
 
 class Sandbox {
   private readonly runtime: QuickJSRuntime;
@@ -83,12 +83,14 @@ class Sandbox {
       if (isUsersError && !this.isLate()) throw error;
     }
 
-    // Its memory may be full, or in any state, so the next statement gets another sandbox.
+    return this.abandon(this.isLate() ? TOO_SLOW : TOO_BIG);
+  }
+
+  /** Its memory may be full, or in any state, so the next statement gets another sandbox. */
+  abandon(limit: string): never {
     loading = undefined;
-    this.spentBy = this.isLate()
-      ? `JavaScript that runs for over ${MAX_CALL_SECONDS} s on a row, or ${MAX_BATCH_SECONDS} s on a batch of rows,`
-      : `JavaScript that needs more than ${MAX_MEMORY_MB} MB of memory, or a deeper stack,`;
-    return refuse(this.spentBy);
+    this.spentBy = limit;
+    return refuse(limit);
   }
 }
 
@@ -109,4 +111,27 @@ export const prepareSandbox = (): Promise<void> => (loading ??= load());
 /** Calls the function whose source is given with a list of JavaScript expressions. Gives its result as `pack` writes it. */
 export function callInSandbox(source: string, args: string): string {
   return sandbox!.call(source, args);
+}
+
+/** How long one watchdog goes on starting rows. Each costs a thread. */
+const SLICE_MS = 1000;
+
+/**
+ * Runs `work`, which calls the sandbox, for each row of a batch. QuickJS does not look at the time inside its own
+ * functions, such as `indexOf` on a vast array, so Node's watchdog stands behind it.
+ */
+export function eachRowWatched(rowCount: number, work: (row: number) => void): void {
+  batchStartedAt = performance.now();
+  let row = 0;
+  const slice = (): void => {
+    const end = performance.now() + SLICE_MS;
+    do work(row++);
+    while (row < rowCount && performance.now() < end);
+  };
+  try {
+    while (row < rowCount) runInNewContext('slice()', { slice }, { timeout: MAX_CALL_SECONDS * 1000 + SLICE_MS });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_SCRIPT_EXECUTION_TIMEOUT') sandbox!.abandon(TOO_SLOW);
+    throw error;
+  }
 }
