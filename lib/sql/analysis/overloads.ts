@@ -113,13 +113,14 @@ function argumentCost(value: Expr, parameter: Parameter, type: Type): number {
 }
 
 /**
- * An integer goes to FLOAT64 rather than NUMERIC, unless a NUMERIC is there already. PERCENTILE_CONT, whose percentile is a
- * constant, needs one on both sides.
+ * An integer goes to FLOAT64 rather than NUMERIC, unless a NUMERIC is there already. In a percentile function, whose
+ * percentile is a constant, every argument that the signature takes as a decimal must be one.
  */
 function hasDecimal(parameters: Parameter[], values: Expr[]): boolean {
   const mayBeDecimal = ({ type }: Expr): boolean => isDecimal(type) || type.kind === 'UNKNOWN';
   const isPercentile = parameters.some(({ type, isConstant }) => isConstant && isDecimal(type));
-  return isPercentile ? values.every(mayBeDecimal) : values.some(mayBeDecimal);
+  if (!isPercentile) return values.some(mayBeDecimal);
+  return values.every((value, i) => mayBeDecimal(value) || !isDecimal(parameters[i]!.type));
 }
 
 function fitOf(signature: Signature, given: Arguments): Fit | undefined {

@@ -78,6 +78,15 @@ test('a fault in a view is reported where the view is used', async () => {
   });
 });
 
+test.each([
+  ["CAST('nan' AS FLOAT64)", 'UNBOUNDED PRECEDING AND 1 FOLLOWING', 'NaN in the key'],
+  ['1e308', 'CURRENT ROW AND 1e308 FOLLOWING', 'bound overflows'],
+])('a RANGE frame that DuckDB would misplace around %s is refused', async (key, frame, message) => {
+  const error = await errorOf(`SELECT COUNT(*) OVER (ORDER BY x RANGE BETWEEN ${frame}) FROM UNNEST([1, ${key}]) x`);
+  expect(error).toBeInstanceOf(Refusal);
+  expect(error.message).toContain(message);
+});
+
 test('deep nesting is refused, and long lists are not', async () => {
   expect(await errorOf(`SELECT ${'('.repeat(5000)}1${')'.repeat(5000)}`)).toBeInstanceOf(Refusal);
   expect(await errorOf(`SELECT 1${' + 1'.repeat(50_000)}`)).toBeInstanceOf(Refusal);

@@ -27,6 +27,8 @@ class Sandbox {
   private readonly runtime: QuickJSRuntime;
   /** By the function's source, oldest first. */
   private readonly contexts = new Map<string, QuickJSContext>();
+  /** Those whose function has compiled. */
+  private readonly ready = new WeakSet<QuickJSContext>();
   private deadline = 0;
   /** The limit that a function has passed. */
   private spentBy: string | undefined;
@@ -65,7 +67,8 @@ class Sandbox {
   private outcomeOf(source: string, args: string): string {
     const context = this.contextFor(source);
     const text = (code: string): string => this.evaluate(context, code).consume((handle) => context.getString(handle));
-    if (text('typeof __noroshi.run') === 'undefined') text(`__noroshi.run = ${source}; ''`);
+    if (!this.ready.has(context)) text(`__noroshi.run = ${source}; ''`);
+    this.ready.add(context);
     const outcome = text(`__noroshi.call(${args})`);
     if (outcome !== '') return outcome;
     this.runtime.executePendingJobs().dispose();
