@@ -1,5 +1,5 @@
 import type { Type } from '../types.ts';
-import { coerce, isFlexible, isUntyped, mayBeSame } from './coercion.ts';
+import { coerce, coercionCost, implicitCast, isFlexible, isUntyped, mayBeSame } from './coercion.ts';
 import { newColumn, reference, type Context, type Relation } from './context.ts';
 import { fieldAt, relationOf, sourceOf } from './names.ts';
 import { project } from './scans.ts';
@@ -21,6 +21,16 @@ export function selectedAt({ scan, selected }: Relation, index: number): Expr {
   return asSelected(reference(scan.columns[index]!, scan.span), selected?.[index]);
 }
 
+/** A literal that is no valid date fails only when the query runs, if it is a field among others that are computed. */
+function fitValue(selected: Expr, plain: Expr, type: Type, what: string, context: Context): Expr {
+  const count = context.problems.length;
+  const fitted = coerce(selected, type, what, context);
+  if (context.problems.length === count || isFlexible(selected) || coercionCost(selected, type) === Infinity)
+    return fitted;
+  context.problems.length = count;
+  return implicitCast(plain, type);
+}
+
 /** `types` has one for each column. `what` starts the message for a column that does not coerce. */
 export function fitRelation(
   relation: Relation,
@@ -39,7 +49,7 @@ export function fitRelation(
       return { column: isOwn ? column : newColumn(column.name, column.type), value: plain };
     const selected = relation.selected?.[i];
     const value = isOwn && plain === selected ? plain : asSelected(plain, selected);
-    return { column: newColumn(column.name, types[i]!), value: coerce(value, types[i]!, what(i), context) };
+    return { column: newColumn(column.name, types[i]!), value: fitValue(value, plain, types[i]!, what(i), context) };
   });
   return project(isOwn && scan.kind === 'project' ? scan.input : scan, computed, scan.span);
 }
