@@ -122,19 +122,19 @@ SELECT * FROM log.orders WHERE day = '2027-01-02' OR shop = 1   -- fails
 SELECT * FROM log.orders WHERE day = (SELECT MAX(day) FROM log.days)  -- fails
 \`\`\`
 
-The condition may stand outside a view, a subquery, a UNION or a GROUP BY that passes the column on, but not outside a LIMIT. BigQuery also rejects some conditions on functions of the column, which run here.
+The condition may stand outside a view, a subquery, a UNION or a GROUP BY that passes the column on, but not outside a LIMIT. This follows BigQuery's documented rule, and its planner may decide otherwise at the edges: it also rejects some conditions on functions of the column, which run here.
 
 ### JavaScript functions
 
 Values are passed as BigQuery passes them:
 
 - BOOL, FLOAT64, STRING, ARRAY, STRUCT and JSON are their like in JavaScript.
-- INT64 is a string. A result may also be a whole number.
+- INT64 is a string, though BigQuery documents it only as a result. A result may also be a whole number.
 - NUMERIC and BIGNUMERIC are numbers if they are whole and within 2^53, and otherwise strings.
 - BYTES are a string in base64.
 - DATE and TIMESTAMP are a \`Date\` in UTC, with a \`microsecond\` field.
 
-A promise is waited for. An aggregate function sees all of a group's rows in one call, so its \`merge\`, \`serialize\` and \`deserialize\` never run. Other types are refused, and so is a result of another kind than these.
+Other types are refused, and so is a result that does not fit its type, such as 1.5 for INT64. A promise is waited for. An aggregate function sees all of a group's rows in one call, so its \`merge\`, \`serialize\` and \`deserialize\` never run.
 
 The code runs in QuickJS, compiled to WebAssembly, and can reach no file, network or module. It is refused past [its limits](limits.md) of time and memory, and until then other work in the process waits for it. \`Intl\`, \`WebAssembly\` and the methods that need a locale are refused. The wording of JavaScript's own errors differs from BigQuery's.
 
@@ -148,6 +148,7 @@ These give an answer that BigQuery may not:
 
 - \`APPROX_\` functions and \`HLL_COUNT\` are exact, where BigQuery estimates (to about 0.6% at the default precision). A sketch lists its distinct values' hashes, so it takes 8 bytes for each, and neither BigQuery nor the laptop can read the other's.
 - \`NET.PUBLIC_SUFFIX\` and \`NET.REG_DOMAIN\` use the public suffix list of the installed \`tldts\` package, which may be older or newer than BigQuery's.
+- Of equal intervals that are written differently, such as 1 month and 30 days, MIN and MAX may give another.
 - Sums of FLOAT64 values, statistics and transcendental functions may differ in the last digits.
 - Where BigQuery promises no order, rows and array elements may come in another.
 - Grants and row access policies are remembered but restrict nothing. A materialized view is a plain view.

@@ -15,7 +15,7 @@ import {
   type Fragment,
   type SortKey,
 } from '../fragments/fragment.ts';
-import { Source } from '../parse.ts';
+import type { Source } from '../parse.ts';
 import { structSql } from '../storage.ts';
 
 /** What a table of the resolved tree stands for. */

@@ -4,7 +4,7 @@ import { fail } from '../../../sql/error.ts';
 import type { Type } from '../../../sql/types.ts';
 import type { Entry } from '../catalog.ts';
 import type { Emitter } from '../emit/emitter.ts';
-import { Source } from '../parse.ts';
+import type { Source } from '../parse.ts';
 import { Lookup } from './lookup.ts';
 
 /** What one GoogleSQL statement does, all or nothing. */

@@ -11,7 +11,7 @@ import { isTemporary, type Catalog, type Defaults, type Entry } from '../catalog
 import { createEmitter } from '../emit/scans.ts';
 import { conform } from '../fragments/cast.ts';
 import { constant, type Fragment } from '../fragments/fragment.ts';
-import { Source } from '../parse.ts';
+import type { Source } from '../parse.ts';
 import { planSources } from '../plan/create.ts';
 import { Lookup } from '../plan/lookup.ts';
 import { checkPartitionFilters } from '../plan/partition-filter.ts';
