@@ -68,11 +68,11 @@ async function intercept(topic: string, cause: () => Promise<unknown>) {
 
 const messageOf = (content: object) => ({ data: JSON.stringify(content), attributes: {} });
 
-await publishRevision(rig.ports, compileShape('one', { only: [] }));
+await publishRevision(rig.ports, compileShape('one', { first: [], second: ['first'] }));
 await publishRevision(rig.ports, readPipelines(scratch(INGEST)).manifests[0]);
 await rig.idle();
 for (let day = 10; day < 10 + ROUNDS; day++) {
-  // The dispatcher opens a run, and the others run a job, convert a chunk and post an incident.
+  // The dispatcher opens a run, and the others run a job and publish the next, convert a chunk and post an incident.
   const run = `2026-12-${day}`;
   const open = () => timeFirstAnswer('dispatcher', messageOf({ pipeline: 'one', run }));
   await timeFirstAnswer('job', await intercept('-jobs', open));

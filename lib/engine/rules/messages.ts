@@ -7,7 +7,7 @@ export type Event =
   | { kind: 'sweep' }
   /** A record may need action. `swept` says that it has been quiet for too long, so an event may have been lost. */
   | { kind: 'look'; key: string; swept: boolean }
-  /** From a person: open this run, or retry what failed in it. */
+  /** From a person: open this run. */
   | ({ kind: 'run' } & RunRef)
   /** From Cloud Storage: an object was written. `md5` is of its body, in base64. */
   | { kind: 'object'; bucket: string; name: string; md5?: string }
