@@ -1,5 +1,17 @@
 import type * as ast from '../syntax/ast.ts';
-import { arrayOf, BOOL, BYTES, FLOAT64, hasLimits, INT64, INTERVAL, STRING, typeName, type Type } from '../types.ts';
+import {
+  arrayOf,
+  BOOL,
+  BYTES,
+  FLOAT64,
+  hasLimits,
+  INT64,
+  INTERVAL,
+  sameType,
+  STRING,
+  typeName,
+  type Type,
+} from '../types.ts';
 import { convert, parseRange } from '../values/convert.ts';
 import type { Datum } from '../values/datum.ts';
 import { intervalOf, parseIntervalLiteral } from '../values/interval.ts';
@@ -62,7 +74,8 @@ function isCastableValue(value: Expr, to: Type): boolean {
 
 /** A cast of a constructor is made of casts of its parts, since a NULL or `[]` among them has no type to cast from. */
 function castTo(value: Expr, type: Type, safe: boolean, span: ast.Span, context: Context): Expr {
-  if (value.kind === 'literal' && value.value === null) return constant(null, type, span);
+  if (value.kind === 'literal' && (value.value === null || sameType(value.type, type)))
+    return constant(value.value, type, span);
   if (value.kind === 'struct' && type.kind === 'STRUCT' && !(safe && isCastable(value.type, type))) {
     // A floating point literal inside a STRUCT is cast as a FLOAT64, not by its digits.
     const fields = value.items.map((item) => (item.kind === 'literal' ? { ...item, digits: undefined } : item));
