@@ -85,3 +85,12 @@ test('an aggregate function is given the rows of each group, and its constants',
   expect(await rows(`${script} SELECT total(x, 100) FROM UNNEST([1, 2, 4]) x GROUP BY x > 2`)).toEqual([[103], [104]]);
   expect(await rows(`${script} SELECT total(x, 100) FROM UNNEST([1]) x WHERE FALSE`)).toEqual([[100]]);
 });
+
+test('each step of an aggregate function is given the constants', async () => {
+  const script = `CREATE TEMP AGGREGATE FUNCTION scaled(x FLOAT64, factor FLOAT64 NOT AGGREGATE) RETURNS FLOAT64 LANGUAGE js AS """
+    export function initialState() { return { sum: 0 }; }
+    export function aggregate(state, x, factor) { state.sum += x * factor; }
+    export function merge(state, other) { state.sum += other.sum; }
+    export function finalize(state, factor) { return state.sum + factor; }""";`;
+  expect(await rows(`${script} SELECT scaled(x, 10) FROM UNNEST([1, 2]) x`)).toEqual([[40]]);
+});

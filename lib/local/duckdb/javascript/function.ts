@@ -104,8 +104,8 @@ function aggregateBody(code: string): string {
   return `${code.replace(/^(\s*)export\s+(?=function|const|let|var|async)/gm, '$1')}
     ;return (rows, ...constants) => {
       const state = initialState(...constants);
-      for (const row of rows ?? []) aggregate(state, ...Object.values(row));
-      return finalize(state);
+      for (const row of rows ?? []) aggregate(state, ...Object.values(row), ...constants);
+      return finalize(state, ...constants);
     }`;
 }
 
