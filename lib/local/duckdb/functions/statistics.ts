@@ -1,10 +1,11 @@
 import { refuse } from '../../../sql/error.ts';
-import { FLOAT64, INT64, isDecimal } from '../../../sql/types.ts';
+import { FLOAT64, INT64, isDecimal, type Type } from '../../../sql/types.ts';
+import { divideRounded, ONE } from '../../../sql/values/decimal.ts';
 import { makeInterval, type Interval } from '../../../sql/values/interval.ts';
 import { cast } from '../fragments/cast.ts';
 import { computationOf, compute } from '../fragments/computed.ts';
 import { refusalSql } from '../fragments/errors.ts';
-import { derive, type Fragment } from '../fragments/fragment.ts';
+import { constant, derive, type Fragment } from '../fragments/fragment.ts';
 import { aggregate, expand, type Aggregate, type Aggregation } from './aggregation.ts';
 import { checkedFormula, DIVIDE, onDecimals } from './arithmetic.ts';
 import { DIVIDE_INTERVAL } from './date-arithmetic.ts';
@@ -46,6 +47,34 @@ function statistic(template: string): Aggregate {
 const sumOf = (call: Aggregation): Fragment => derive(expand('{sum($1)}', call), call.returns, []);
 const divisorOf = (call: Aggregation): Fragment => derive(expand('nullif({count($1)}, 0)', call), INT64, []);
 
+const NUMERIC: Type = { kind: 'NUMERIC' };
+const BIGNUMERIC: Type = { kind: 'BIGNUMERIC' };
+
+/** It takes 1e11 values below this to overflow DuckDB's running total. */
+const LARGE_NUMERIC = '1000000000000000000';
+
+const QUOTIENT_OF_PARTS = onDecimals((_, small, large, count) =>
+  divideRounded(small + large / (ONE.BIGNUMERIC / ONE.NUMERIC), count),
+);
+
+/**
+ * The sum of NUMERIC values over `divisor`. A running total may pass the type's limit though the result fits, so large
+ * values are summed apart, as BIGNUMERIC. `usual` gives the result where there are none.
+ */
+function numericTotal(call: Aggregation, divisor: Fragment, usual: (sum: Fragment) => Fragment): string {
+  const [value] = call.args as [Fragment];
+  const isSmall = `${value.sql} BETWEEN -${LARGE_NUMERIC} AND ${LARGE_NUMERIC}`;
+  const sumWhere = (condition: string, { sql }: Fragment): string =>
+    call.of('sum', `${call.distinct ? 'DISTINCT ' : ''}CASE WHEN ${condition} THEN ${sql} END`);
+  const small = derive(sumWhere(isSmall, value), NUMERIC, []);
+  const large = derive(sumWhere(`NOT ${isSmall}`, cast(value, BIGNUMERIC)), BIGNUMERIC, []);
+  const parts = [derive(`coalesce(${small.sql}, 0)`, NUMERIC, []), large, divisor];
+  return `CASE WHEN ${large.sql} IS NULL THEN ${usual(small).sql} ELSE ${compute(QUOTIENT_OF_PARTS, parts, NUMERIC).sql} END`;
+}
+
+const averageOf = (call: Aggregation, sum: Fragment): Fragment =>
+  compute(DIVIDE, [sum, cast(divisorOf(call), call.returns)], call.returns);
+
 const CHECKED_DECIMAL = onDecimals((_, n) => n);
 
 /** Each part is summed apart, as DuckDB has no sum of intervals. */
@@ -65,8 +94,12 @@ export const STATISTICS: FunctionTable<Aggregation> = {
     // Faster than avg, since DuckDB can share the count.
     bounded(MAX_SUMMED, on('FLOAT64', aggregate('{sum($1)} / nullif({count($1)}, 0)'))),
     on(
-      'NUMERIC|BIGNUMERIC',
-      custom((call) => compute(DIVIDE, [sumOf(call), cast(divisorOf(call), call.returns)], call.returns)),
+      'NUMERIC',
+      custom((call) => numericTotal(call, divisorOf(call), (sum) => averageOf(call, sum))),
+    ),
+    on(
+      'BIGNUMERIC',
+      custom((call) => averageOf(call, sumOf(call))),
     ),
     on(
       'INTERVAL',
@@ -80,7 +113,11 @@ export const STATISTICS: FunctionTable<Aggregation> = {
   STDDEV_POP: statistic('{stddev_pop($1)}'),
   STDDEV_SAMP: statistic('{stddev_samp($1)}'),
   SUM: [
-    on('INT64|NUMERIC', aggregate('{sum($1)}')),
+    on('INT64', aggregate('{sum($1)}')),
+    on(
+      'NUMERIC',
+      custom((call) => numericTotal(call, constant(1n, INT64), (sum) => sum)),
+    ),
     bounded(MAX_SUMMED, on('FLOAT64', aggregate('{sum($1)}'))),
     on(
       'INTERVAL',
