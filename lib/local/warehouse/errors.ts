@@ -29,7 +29,6 @@ const RESOURCE_ERRORS = new Set(['IO', 'Out of Memory', 'Permission']);
 /** DuckDB's wording for the errors that scripts catch and people search for, and BigQuery's. */
 const MESSAGES: [RegExp, string][] = [
   [/^Division by zero.*/is, 'division by zero'],
-  [/^More than one row returned by a subquery.*/s, 'Scalar subquery produced more than one element'],
   [/^Overflow (?:in|on) (\w+) of INT64 (.*)!/s, 'int64 overflow in $1 $2'],
   [/^Type INT128 with value .* destination type INT64.*/s, 'int64 overflow'],
 

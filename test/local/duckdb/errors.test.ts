@@ -40,6 +40,8 @@ test.each([
   ['SELECT x + 1 FROM UNNEST([9223372036854775807]) x', 'int64 overflow'],
   ['SELECT SUM(x) FROM UNNEST([9223372036854775807, 1]) x', 'int64 overflow'],
   ["SELECT SUM(x) FROM UNNEST([NUMERIC '9e28', 9e28]) x", 'numeric overflow'],
+  ["SELECT SEARCH('a', NULL)", 'cannot be NULL'],
+  ["SELECT TEXT_ANALYZE('a', analyzer_options => '[')", 'Invalid analyzer_options'],
   ['SELECT x * 10 - 1 FROM UNNEST([1e308]) x', 'double overflow'],
   ['SELECT 1 / (x + x) FROM UNNEST([1e308]) x', 'double overflow'],
   ["SELECT LN(NUMERIC '0')", 'needs a positive argument'],
@@ -129,6 +131,7 @@ test.each([
   ['[x][OFFSET(x)]', 'Array index 1 is out of bounds'],
   ["ERROR('[line 9] mine')", '[line 9] mine'],
   ['(SELECT y FROM UNNEST([x, x]) y)', 'Scalar subquery produced more than one element'],
+  ['(SELECT 1 UNION ALL SELECT 2)', 'Scalar subquery produced more than one element'],
   ['d.inverse(x - 1)', 'division by zero'],
 ])('%s fails at its own line while the query runs', async (expression, message) => {
   await query('CREATE FUNCTION d.inverse(x INT64) AS (\n\n\n\n\n1 / x)');

@@ -50,6 +50,26 @@ export const REFUSED = [
   ['Setting the default time zone', "SET @@time_zone = 'Asia/Tokyo'", '@@time_zone'],
   ['The rarer elements of CAST with FORMAT', "SELECT CAST(1 AS STRING FORMAT 'RN')", "format 'RN'"],
   [
+    'A FORMAT for reading a time that repeats a part, or has only one of HH12 and AM',
+    "SELECT SAFE_CAST('12:30' AS TIME FORMAT 'HH:MI')",
+    'only one of HH12 and AM',
+  ],
+  [
+    'The `patterns` option of a text analyzer, and NFD with case folding',
+    `SELECT TEXT_ANALYZE('a', analyzer => 'PATTERN_ANALYZER', analyzer_options => '{"patterns": ["a"]}')`,
+    '"patterns"',
+  ],
+  [
+    'A SEARCH query with a reserved word or character that is neither quoted nor escaped',
+    "SELECT SEARCH('a', 'a-b')",
+    'query with -',
+  ],
+  [
+    'SEARCH of JSON that matches only in a number, in a boolean or across values',
+    `SELECT SEARCH(JSON '["a", "b"]', 'a b')`,
+    'across values',
+  ],
+  [
     'NaN in a percentile, in the rank of MAX_BY or HAVING MAX, or in the key of a RANGE frame that is unbounded',
     "SELECT MAX_BY(1, x) FROM UNNEST([CAST('nan' AS FLOAT64)]) x",
     'NaN in MAX_BY',
@@ -161,7 +181,7 @@ These run here, and BigQuery rejects them:
 - A correlated subquery that BigQuery cannot turn into a join, and most things past a quota.
 - Some arguments that BigQuery takes only as literals, such as a JSONPath.
 
-An error in an aggregate, or in a subquery over a table, may be raised even from a branch of IF or CASE that is not taken. SUM and AVG of NUMERIC fail if a running total passes 1.7e29, even where the result would fit.
+An error inside an aggregate or a subquery over a table, such as a division by zero, may be raised even from a branch of IF or CASE that is not taken. A scalar subquery that has several rows fails only where its value is used.
 
 Statements that touch one table take turns, and a transaction has the whole warehouse to itself, so no job fails from a concurrent write. Error messages may be worded differently.
 

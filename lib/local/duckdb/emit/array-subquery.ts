@@ -1,6 +1,6 @@
 import type { AggregateScan, Column, Computed, Expr, Scan, Subquery, UnnestScan } from '../../../sql/analysis/tree.ts';
 import { arrayOf, INT64 } from '../../../sql/types.ts';
-import { errorSql } from '../fragments/errors.ts';
+import { secondRowSql } from '../fragments/errors.ts';
 import {
   COSTLY,
   derive,
@@ -172,9 +172,8 @@ function emitOverArray({ as, query, type }: Subquery, emitter: Emitter): Fragmen
   const sql = `list_transform(${list.sql}, lambda ${list.row}: ${valueOf(emitter, query.columns[0]!).sql})`;
   if (as === 'array' || list.isOneRow) return { sql: as === 'array' ? sql : `${sql}[1]`, type, effects };
 
-  const tooMany = errorSql('Scalar subquery produced more than one element');
   const only = (values: Fragment): string =>
-    `CASE WHEN len(${values.sql}) > 1 THEN ${tooMany} ELSE ${values.sql}[1] END`;
+    `CASE WHEN len(${values.sql}) > 1 THEN ${secondRowSql()} ELSE ${values.sql}[1] END`;
   return { sql: share([{ sql, type: arrayOf(type), effects }], only), type, effects };
 }
 

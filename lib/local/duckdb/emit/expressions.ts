@@ -1,14 +1,16 @@
-import type { Case, Cast, Computed, Expr, ExprOf, Subquery } from '../../../sql/analysis/tree.ts';
+import type { Case, Cast, Computed, Expr, ExprOf, Scan, Subquery } from '../../../sql/analysis/tree.ts';
 import { refuse } from '../../../sql/error.ts';
 import { BOOL, STRING, type Type } from '../../../sql/types.ts';
 import { cast } from '../fragments/cast.ts';
 import { equalSql } from '../fragments/compare.ts';
 import { compute } from '../fragments/computed.ts';
+import { secondRowSql } from '../fragments/errors.ts';
 import {
   arrayFrom,
   constant,
   derive,
   fieldAt,
+  letSql,
   orderSql,
   structFrom,
   SUBQUERY,
@@ -17,17 +19,18 @@ import {
 } from '../fragments/fragment.ts';
 import { castWithFormat } from '../functions/conversion.ts';
 import { INTERVAL_OF } from '../functions/date-arithmetic.ts';
-import { storageOf } from '../storage.ts';
+import { storageOf, structSql } from '../storage.ts';
 import { emitWithoutJoin } from './array-subquery.ts';
 import { emitCall } from './calls.ts';
-import { emitRelation, evaluateOnce, placed, valueOf, type Emitter } from './emitter.ts';
+import { emitRelation, evaluateOnce, newName, placed, valueOf, type Emitter, type Relation } from './emitter.ts';
 import { emitMembership } from './membership.ts';
 import { emitRoutineCall } from './routines.ts';
 import { selectSql } from './rows.ts';
 
 function emitCast({ value, type, safe, format, zone }: Cast, emitter: Emitter): Fragment {
   const operand = emitter.expr(value);
-  if (format) return castWithFormat(operand, type, emitter.expr(format), zone && emitter.expr(zone), safe);
+  if (format)
+    return castWithFormat(operand, type, emitter.expr(format), zone && emitter.expr(zone), safe, emitter.bindings.now);
   // A floating point literal becomes a decimal by its digits, not by the nearest FLOAT64.
   const isExact = value.kind === 'literal' && value.type.kind === 'FLOAT64' && type.kind.endsWith('NUMERIC');
   return cast(isExact && value.digits ? constant(value.digits, STRING) : operand, type, safe);
@@ -60,11 +63,28 @@ function emitInterval({ amount: given, part, type }: ExprOf<'interval'>, emitter
   return { ...compute(INTERVAL_OF, [amount, constant(part, STRING)], type), interval: { amount, part } };
 }
 
+/**
+ * DuckDB runs a subquery even for a branch that is not taken, and would complain of a second row there. So the rows are
+ * counted inside, and the count is checked where the value is used.
+ */
+function onlyValueSql(relation: Relation, emitter: Emitter): string {
+  const [column, found] = [newName(emitter), newName(emitter)];
+  const rows = selectSql([`${relation.values[0]!.sql} AS ${column}`], relation);
+  const counted = `(SELECT ${structSql(['count(*)', `first(${column})`])} FROM (${rows}))`;
+  return letSql(found, counted, `CASE WHEN (${found}).f0 > 1 THEN ${secondRowSql()} ELSE (${found}).f1 END`);
+}
+
+/** An aggregate without GROUP BY, as most scalar subqueries are. */
+function hasOneRow(scan: Scan): boolean {
+  if (scan.kind === 'project') return hasOneRow(scan.input);
+  return scan.kind === 'aggregate' && scan.keys.length === 0 && !scan.sets;
+}
+
 function subquerySql({ as, query }: Subquery, emitter: Emitter): string {
   if (as === 'exists') return `(EXISTS (${selectSql(['1'], emitter.scan(query))}))`;
   const relation = emitRelation(query, emitter);
   const { sql } = relation.values[0]!;
-  if (as === 'scalar') return `(${selectSql([sql], relation)})`;
+  if (as === 'scalar') return hasOneRow(query) ? `(${selectSql([sql], relation)})` : onlyValueSql(relation, emitter);
   return `coalesce((${selectSql([`list(${sql}${orderSql(relation.order)})`], relation)}), [])`;
 }
 

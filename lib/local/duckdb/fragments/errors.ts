@@ -42,3 +42,5 @@ export const errorSql = (message: string): string => `error(${stringSql(withLine
 export const raiseSql = (messageSql: string): string => `error(${stringSql(withLine(line, ''))} || ${messageSql})`;
 
 export const refusalSql = (what: string): string => errorSql(new Refusal(what).message);
+
+export const secondRowSql = (): string => errorSql('Scalar subquery produced more than one element');

@@ -1,10 +1,8 @@
 import { fail } from '../../../sql/error.ts';
-import { STRING, type Type } from '../../../sql/types.ts';
-import { convertValue } from '../../../sql/values/convert.ts';
-import type { Datum } from '../../../sql/values/datum.ts';
-import { JsonObject, readJson, writeJson, type Json } from '../../../sql/values/json.ts';
+import { STRING } from '../../../sql/types.ts';
 import { computationOf, compute } from '../fragments/computed.ts';
 import { share, type Fragment } from '../fragments/fragment.ts';
+import { foldNormalized } from '../values/case-folding.ts';
 import { computed, custom, folding, on, type FunctionTable, type Implementations } from './definition.ts';
 import { onUnits, unitsOf, type Units } from './units.ts';
 
@@ -52,34 +50,6 @@ function casing(name: 'upper' | 'lower'): Implementations {
   ];
 }
 
-const casefold = (text: string): string =>
-  text.replace(/[^ı]/gu, (character) => character.toLowerCase().toUpperCase().toLowerCase());
-const foldNormalized = (text: string, form: string): string => casefold(text.normalize(form)).normalize(form);
-
-/** The keys, the values or both, as `scope` says. */
-function textsIn(json: Json, scope: string): string[] {
-  if (Array.isArray(json)) return json.flatMap((item) => textsIn(item, scope));
-  if (json instanceof JsonObject) {
-    return json.members.flatMap(([key, member]) => [
-      ...(scope.includes('KEYS') ? [key] : []),
-      ...textsIn(member, scope),
-    ]);
-  }
-  return json === null || !scope.includes('VALUES') ? [] : [typeof json === 'string' ? json : writeJson(json)];
-}
-
-function containsText(value: Datum, type: Type, needle: string, scope: string): boolean | null {
-  if (value === null) return null;
-  if (type.kind === 'JSON')
-    return textsIn(readJson(value as string)!, scope).some((text) => foldNormalized(text, 'NFKC').includes(needle));
-  if (type.kind !== 'ARRAY' && type.kind !== 'STRUCT')
-    return foldNormalized(convertValue(value, type, STRING) as string, 'NFKC').includes(needle);
-  const found = (value as Datum[]).map((part, i) =>
-    containsText(part, type.kind === 'ARRAY' ? type.element : type.fields[i]!.type, needle, scope),
-  );
-  return found.includes(true) || (found.includes(null) ? null : false);
-}
-
 export const CHARACTERS: FunctionTable = {
   ASCII: [
     on(
@@ -104,12 +74,6 @@ export const CHARACTERS: FunctionTable = {
         ),
   ),
   CODE_POINTS_TO_STRING: computed(fromCodePoints),
-  CONTAINS_SUBSTR: computed({
-    run([value, needle, scope = 'JSON_VALUES'], [type]) {
-      if (!/^JSON_(VALUES|KEYS|KEYS_AND_VALUES)$/.test(scope as string)) fail(`Invalid json_scope: ${scope as string}`);
-      return containsText(value!, type!, foldNormalized(needle as string, 'NFKC'), scope as string);
-    },
-  }),
   INITCAP: computed(initcap),
   LOWER: casing('lower'),
   NORMALIZE: computed((text: string, form: string) => text.normalize(form)),

@@ -1,13 +1,15 @@
 import { isAscii } from 'node:buffer';
-import { fail, refuse } from '../../../sql/error.ts';
-import { isDecimal, STRING, typeName, type Type } from '../../../sql/types.ts';
+import { fail, Refusal, refuse } from '../../../sql/error.ts';
+import { isDecimal, STRING, TIMESTAMP, typeName, type Type } from '../../../sql/types.ts';
 import { dayOf, startOf, timeOf } from '../../../sql/values/calendar.ts';
 import { convert } from '../../../sql/values/convert.ts';
 import { bufferOf, type Datum } from '../../../sql/values/datum.ts';
 import { parseDecimal, type DecimalKind } from '../../../sql/values/decimal.ts';
 import { exactOf } from '../../../sql/values/printf.ts';
 import { computationOf, compute, type Computation } from '../fragments/computed.ts';
-import { constant, type Fragment } from '../fragments/fragment.ts';
+import { errorSql } from '../fragments/errors.ts';
+import { constant, derive, type Fragment } from '../fragments/fragment.ts';
+import { storageOf } from '../storage.ts';
 import { castFromFormatted, castToFormatted } from '../values/cast-format.ts';
 import { format } from '../values/format.ts';
 import { formatNumber } from '../values/number-format.ts';
@@ -16,7 +18,7 @@ import { computed, custom, type FunctionTable, type Implementations } from './de
 import { fromBase32, fromBase64, fromHex, toBase32 } from './encoding.ts';
 
 const CAST_FORMAT: Computation = {
-  run([value, pattern, zone], [from], to) {
+  run([now, value, pattern, zone], [, from], to) {
     const args = [
       pattern as string,
       (to.kind === 'STRING' ? from!.kind : to.kind) as MomentKind,
@@ -24,7 +26,7 @@ const CAST_FORMAT: Computation = {
     ] as const;
     if (to.kind === 'STRING')
       return castToFormatted(typeof value === 'number' ? startOf(value) : (value as bigint), ...args);
-    const moment = castFromFormatted(value as string, ...args);
+    const moment = castFromFormatted(value as string, now as bigint, ...args);
     return to.kind === 'DATE' ? dayOf(moment) : to.kind === 'TIME' ? timeOf(moment) : moment;
   },
 };
@@ -76,6 +78,7 @@ export function castWithFormat(
   pattern: Fragment,
   zone: Fragment | undefined,
   safe: boolean,
+  now: bigint,
 ): Fragment {
   const args = zone ? [value, pattern, zone] : [value, pattern];
   const other = to.kind === 'STRING' ? value.type : to;
@@ -84,7 +87,13 @@ export function castWithFormat(
     return compute(NUMBER_FORMAT, args, to, safe);
   if (!/^(DATE|TIME)/.test(other.kind))
     fail(`CAST with FORMAT is not allowed from ${typeName(value.type)} to ${typeName(to)}`);
-  return compute(CAST_FORMAT, args, to, safe);
+  try {
+    return compute(CAST_FORMAT, [constant(now, TIMESTAMP), ...args], to, safe);
+  } catch (error) {
+    // BigQuery reads the format only when the cast runs, so an unknown one may stand in a branch that is not taken.
+    if (error instanceof Refusal) return derive(`${errorSql(error.message)}::${storageOf(to)}`, to, []);
+    throw error;
+  }
 }
 
 /** Unlike a cast, it takes commas, spaces after the sign, and a sign at the end. */

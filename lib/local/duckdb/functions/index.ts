@@ -14,6 +14,7 @@ import { RANGES } from './range.ts';
 import { REGEXP } from './regexp.ts';
 import { SKETCHES } from './sketches.ts';
 import { STRINGS } from './string.ts';
+import { TEXT_SEARCH } from './text-search.ts';
 import { WINDOW } from './window.ts';
 
 export const SCALAR_FAMILIES: Record<string, FunctionTable> = {
@@ -22,6 +23,7 @@ export const SCALAR_FAMILIES: Record<string, FunctionTable> = {
   'Date and time': DATE_AND_TIME,
   String: STRINGS,
   'Regular expression': REGEXP,
+  'Text search': TEXT_SEARCH,
   Mathematical: MATH,
   Array: ARRAYS,
   Range: RANGES,

@@ -7,7 +7,7 @@ interface Element {
   prints: string;
   /** Makes its own text of what `prints` gives. */
   edit?: (text: string) => string;
-  /** Absent where it cannot be parsed, or only with the help of today's date. */
+  /** Absent where it cannot be parsed. */
   parses?: string;
 }
 
@@ -21,7 +21,7 @@ const DOTTED: Element = { prints: '%p', edit: (half) => `${half[0]}.M.`, parses:
 const ELEMENTS: Record<string, Element> = {
   YYYY: { prints: '%E4Y', parses: '%Y' },
   YYY: lastDigits(3),
-  YY: lastDigits(2),
+  YY: { ...lastDigits(2), parses: '%y' },
   Y: lastDigits(1),
   RRRR: { prints: '%E4Y', parses: '%Y' },
   RR: lastDigits(2),
@@ -80,15 +80,27 @@ export function castToFormatted(moment: bigint, format: string, kind: MomentKind
   });
 }
 
-export function castFromFormatted(given: string, format: string, kind: MomentKind, zone?: string): bigint {
+/** BigQuery wants each part at most once, and a 12-hour clock if and only if there is an AM or PM. */
+function isValidModel(elements: string): boolean {
+  const count = (letters: string): number => elements.match(new RegExp(`%(?:${letters})`, 'g'))?.length ?? 0;
+  const parts = ['Y|y', 'm|b|B', 'd', 'H|I', 'M', 'S', 'p', 'Ez'];
+  return parts.every((letters) => count(letters) <= 1) && count('I') === count('p');
+}
+
+/** A century, a year or a month that the format leaves out is that of `now`. */
+export function castFromFormatted(given: string, now: bigint, format: string, kind: MomentKind, zone?: string): bigint {
   const unsupported = (): never => refuse(`CAST from a STRING with the format '${format}'`);
   let text = given;
   const elements = translate(format, kind, (element, piece) => {
     if (element === DOTTED) text = text.replace(/([ap])\.m\./i, '$1m');
     return element ? (element.parses ?? unsupported()) : piece.replaceAll('"', '').replaceAll('%', '%%');
   });
-  // A year or a month that is left out comes from today's date.
-  const lacksDate = kind !== 'TIME' && !(elements.includes('%Y') && /%[mbB]/.test(elements));
-  if (lacksDate || /(?<!%S\.)%E\d/.test(elements)) unsupported();
-  return parseMoment(elements.replace(/%S\.%E(\d)S/, '%E$1S'), text, kind, zone);
+  if (/(?<!%S\.)%E\d/.test(elements)) unsupported();
+  if (!isValidModel(elements))
+    refuse(`The CAST format '${format}', which repeats a part or has only one of HH12 and AM,`);
+
+  // These are read first, so that the format's own elements override them.
+  const defaults = kind === 'TIME' ? '' : `%Y-%m/${elements.includes('%y') ? '%C/' : ''}`;
+  const today = formatMoment(defaults, now, 'TIMESTAMP', zone);
+  return parseMoment(defaults + elements.trim().replace(/%S\.%E(\d)S/, '%E$1S'), today + text.trim(), kind, zone);
 }
