@@ -7,7 +7,7 @@ import { raiseFlag, sendLooks, syncFlag } from './effects.ts';
 import { readJobAndRun, readRun, readWatches, type JobAndRun } from './facts.ts';
 import type { Engine } from './job-kind.ts';
 import { isDone, type JobRecord } from './rules/job-record.ts';
-import { flagName, jobKey } from './rules/keys.ts';
+import { admissionKey, flagName, jobKey } from './rules/keys.ts';
 import { recoveryData } from './rules/messages.ts';
 import type { JobRef, RunRecord } from './rules/records.ts';
 import { invalidate, withOutbox } from './rules/transitions.ts';
@@ -96,7 +96,9 @@ export async function lower(ports: Ports, roots: JobRecord[]): Promise<void> {
       record && record.outbox?.lower === outbox?.lower ? withOutbox(record, { lower: undefined }) : undefined,
     );
   await pMap(lowered, clear, FAN_OUT);
-  await sendLooks(ports, withNews);
+  // These jobs have been counting as busy, so their runs may have kept a turn that they no longer need.
+  const admissions = Array.from(lowered.values(), ({ pipeline }) => admissionKey(pipeline));
+  await sendLooks(ports, [...withNews, ...admissions]);
 }
 
 /** The jobs of open runs, in any pipeline, that wait for this one. */

@@ -88,6 +88,8 @@ export function decideJob(facts: Facts, occasion: Look): Decision {
   return { record: queue(seen, now), effects: [{ kind: 'publish' }] };
 }
 
+const isAdmission = ({ kind }: Obstacle): boolean => kind === 'turn' || kind === 'slot';
+
 function waitFor(obstacle: Obstacle, record: WaitingJob, facts: Facts, occasion: Look): Decision {
   const { run, inputs, readings, admission, writers, now } = facts;
   if (obstacle.kind === 'turn' && admission?.holder === undefined) {
@@ -101,7 +103,9 @@ function waitFor(obstacle: Obstacle, record: WaitingJob, facts: Facts, occasion:
   const replaced = obstacle.kind === 'rebuild' ? writers.filter(({ job }) => obstacle.jobs.includes(job)) : [];
   const effects = replaced.filter(isDone).map((ref): Effect => ({ kind: 'rebuild', ref, admission: admission! }));
   const isKnown = isDeepStrictEqual(obstacle, record.obstacle) && record.watching === facts.record.watching;
-  const concernsAdmission = obstacle.kind === 'turn' || obstacle.kind === 'slot' || record.ticket !== undefined;
+  // The admission must hear of a job that joins one of its queues, and of one that stops keeping its run's turn.
+  const wasDue = occasion.isStored && (!record.obstacle || isAdmission(record.obstacle));
+  const concernsAdmission = isAdmission(obstacle) || (wasDue && obstacle.kind !== 'rebuild') || !!record.ticket;
   if (concernsAdmission && (!isKnown || occasion.swept)) effects.push(look(admissionKey(run.pipeline)));
   if (isKnown) return { effects };
 

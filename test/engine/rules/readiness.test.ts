@@ -53,6 +53,10 @@ it('asks again for a slot when the sweep finds it still waiting, since the first
   expect(decideJob(facts, { ...LOOK, swept: true })).toEqual({ effects: [lookAt('turn|p')] });
 });
 
+it('lets go of the turn when a job that was due turns out to lack an input', () => {
+  expect(decideJob(factsOf(REPORT, { reading: { version: undefined } }), LOOK).effects).toEqual([lookAt('turn|p')]);
+});
+
 it('takes a free turn, and then looks again', () => {
   const decision = decideJob(factsOf(REPORT, { admission: undefined }), LOOK);
   expect(decision).toEqual({ effects: [{ kind: 'takeTurn' }], again: true });
