@@ -6,6 +6,7 @@ import { readRunStatus } from '../../lib/engine/facts.ts';
 import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { cancelRun, rerunJob, retryRun, startRun } from '../../lib/engine/operations/runs.ts';
 import { handleJob } from '../../lib/engine/worker.ts';
+import { kinds } from '../../lib/jobs/kinds.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { compileFiles } from '../compiler/compile-files.ts';
 import { MemoryObjects, MemoryRecords } from '../simulator/memory.ts';
@@ -47,6 +48,7 @@ function openCounted() {
     clock: { now: Date.now },
     nonce: () => `n${++ids}`,
     log() {},
+    kinds,
     settings: { environment: by, stagingDataset: 'staging', callBudgetMs: 60_000 },
   } as unknown as Ports;
 

@@ -7,6 +7,7 @@ import { handleEvent } from '../../../lib/engine/dispatcher.ts';
 import { indexesOf } from '../../../lib/engine/rules/indexes.ts';
 import { jobsPrefix } from '../../../lib/engine/rules/keys.ts';
 import { handleJob } from '../../../lib/engine/worker.ts';
+import { kinds } from '../../../lib/jobs/kinds.ts';
 import type { Ports } from '../../../lib/ports/index.ts';
 import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/time/duration.ts';
 import { MemoryObjects } from '../../simulator/memory.ts';
@@ -41,6 +42,7 @@ export async function openStage(manifests: Manifest[], days: number) {
   const ports = {
     ...{ records, objects, clock, bus: { publish }, nonce: () => `n${++ids}`, log() {} },
     warehouse: { start, describe, result: async () => ({ rows: [[0]] }), ensureDataset: async () => {} },
+    kinds,
     settings: { environment: 'scene', stagingDataset: 'staging', callBudgetMs: DAY },
   } as unknown as Ports;
   async function playFor(ms: number) {
