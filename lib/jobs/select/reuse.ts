@@ -116,9 +116,9 @@ const wasBuilt = (past: PastAttempt | undefined): boolean => past !== undefined 
 async function begin(kind: JobKind<Select>, task: Task<Select>): Promise<Building | Reusing> {
   const inputs = await wholeInputs(task);
   const successes = readSuccesses(task, inputs);
+  const places = new Map(inputs.map(({ writes }, at) => [writes[0], at]));
   const recorded: Recorded = async (table) => {
-    const at = inputs.findIndex(({ writes }) => writes[0] === table);
-    const past = at < 0 ? undefined : (await successes)[at];
+    const past = places.has(table) ? (await successes)[places.get(table)!] : undefined;
     return past?.trace?.built ?? (wasBuilt(past) ? {} : undefined);
   };
   const [first, basis, built] = await Promise.all([

@@ -7,9 +7,8 @@ import type { RunTime } from '../../time/calendar.ts';
 
 /** In its SQL, `this` is the new rows. Only the count is ever stored, so no value of a row reaches a record or a log. */
 export interface Check {
-  query: string;
-  /** The same count as an aggregate of `this`, so that several can share one scan. */
-  aggregate?: string;
+  /** Gives the count. Those that are aggregates of `this` share one scan. */
+  query: string | { aggregate: string };
   /** The query gives a count for each of the attempt's periods that has one, by its index: `0:12,2:7`. */
   isByPeriod?: true;
   /** A query for the rows that it counts. */
@@ -43,9 +42,12 @@ const rowsOfTable = (table: string): string => `SELECT * FROM ${quoteTable(table
 /** The user's SQL may end in a comment, which only a line break ends. */
 export const bracketed = (sql: string): string => (/(?:--|#).*$/.test(sql) ? `(${sql}\n)` : `(${sql})`);
 
-export type Measure = Pick<Check, 'query' | 'aggregate'>;
+export type Measure = Pick<Check, 'query'>;
 
-export const aggregated = (aggregate: string): Measure => ({ query: `SELECT ${aggregate} FROM this`, aggregate });
+export const aggregated = (aggregate: string): Measure => ({ query: { aggregate } });
+
+export const standaloneQuery = ({ query }: Measure): string =>
+  typeof query === 'string' ? query : `SELECT ${query.aggregate} FROM this`;
 
 export function rowsWhere(condition: string, which: string): Check {
   return {
@@ -61,7 +63,7 @@ export function rowsWhere(condition: string, which: string): Check {
 export function countsByPeriod(from: string): Measure & Pick<Check, 'isByPeriod'> {
   const counts = `SELECT period, COUNT(*) AS n FROM (${from}) GROUP BY 1`;
   const query = `SELECT IFNULL(STRING_AGG(CONCAT(period, ':', n)), '') FROM (${counts})`;
-  return { query, aggregate: undefined, isByPeriod: true };
+  return { query, isByPeriod: true };
 }
 
 /** With `period`, the SQL for a row's period, a value is repeated only within one. */
@@ -85,14 +87,14 @@ export function repeatedValues(columns: string[], ending: string, period?: strin
 export function checkOf(source: string, check: Check): Check {
   const onSource = (sql: string): string =>
     `WITH this AS ${bracketed(source)} ${sql.startsWith('WITH') ? `SELECT * FROM (${sql})` : sql}`;
-  return { ...check, query: onSource(check.query), aggregate: undefined, rows: check.rows && onSource(check.rows) };
+  return { ...check, query: onSource(standaloneQuery(check)), rows: check.rows && onSource(check.rows) };
 }
 
 /** One row, with a column for each check. Without `staged`, each must say what its `this` is. */
 export function checksQuery(staged: string | undefined, checks: Measure[]): string {
-  const counts = checks.map(({ query, aggregate }, at) => `  ${aggregate ?? `(${query})`} AS check_${at}`);
+  const counts = checks.map(({ query }, at) => `  ${typeof query === 'string' ? `(${query})` : query.aggregate} AS check_${at}`);
   const opening = staged === undefined ? '' : `WITH this AS (${rowsOfTable(staged)})\n`;
-  const scan = checks.some(({ aggregate }) => aggregate) ? '\nFROM this' : '';
+  const scan = checks.some(({ query }) => typeof query !== 'string') ? '\nFROM this' : '';
   return `${opening}SELECT\n${counts.join(',\n')}${scan}`;
 }
 

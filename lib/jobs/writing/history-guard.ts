@@ -222,7 +222,7 @@ async function guardColumns(
   const asBefore = columns.flatMap((column) =>
     added.includes(column)
       ? []
-      : { ...column, name: renames.find(({ to }) => to === column.name)?.from ?? column.name },
+      : { ...column, name: nameBefore(renames, column.name) },
   );
   const absent = after.filter(({ name }) => !columnNamed(columns, name));
   const dropped = droppedColumns(given, asBefore, absent);

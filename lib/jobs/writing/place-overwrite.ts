@@ -1,5 +1,5 @@
 import { quoteName } from '../../sql/quote.ts';
-import { bracketed, newColumn, rowsWhere } from './checks.ts';
+import { bracketed, newColumn, rowsWhere, standaloneQuery } from './checks.ts';
 import { newRows, replaceRows, requiredFilter } from './dml.ts';
 import { columnNamed } from './layout.ts';
 import type { CommitOf, PlacementRules, Statements } from './placement.ts';
@@ -15,7 +15,7 @@ export const overwriteRules: PlacementRules<'overwrite'> = {
         'outside `replaces`, which a repeat would double',
       );
       // The user's condition may have a subquery, which BigQuery takes in more forms in a WHERE than in an aggregate.
-      return [{ ...outside, aggregate: undefined }];
+      return [{ ...outside, query: standaloneQuery(outside) }];
     }
     const { column } = target.partitionBy!;
     return [rowsWhere(`${newColumn(column)} IS NULL`, `with no ${column}, which a repeat would double`)];

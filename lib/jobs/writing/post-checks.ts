@@ -53,7 +53,7 @@ export function checksOf(attempt: JobAtTime, group: PostCheck, tables: Map<strin
   return declaredChecks(group, time, split).map((declared) => {
     const check = { ...declared, ending: declared.ending + whose };
     // Keep a skipped check's column: a later call may find the table, and still read this query's result by position.
-    if (needs.some((name) => !tables.get(name))) return { ...check, query: 'SELECT NULL', aggregate: undefined };
+    if (needs.some((name) => !tables.get(name))) return { ...check, query: 'SELECT NULL' };
     if (table === undefined) return check;
     const ofPeriods = split ? checkOf(`SELECT * FROM this WHERE ${split.within(periodsIn(time))}`, check) : check;
     return checkOf(`SELECT * FROM ${quoteTable(table)}${filter}`, ofPeriods);
