@@ -124,7 +124,7 @@ export async function readFacts(ports: ReadPorts, view: JobView, readings: Readi
     ...view,
     readings,
     unsettled,
-    canReuse: isReusable || leavesNewerRows(view, admission, now),
+    needsNoBuild: isReusable || leavesNewerRows(view, admission, now),
     refresh,
     admission,
     writers: writers.filter((writer) => writer !== undefined),

@@ -8,7 +8,7 @@ import { raiseFlag, sendLooks, syncFlag } from './effects.ts';
 import { downstreamOf, ifOpen, readDependants, readJobAndRun, readWatches, type JobAndRun } from './facts.ts';
 import type { Engine } from './job-kind.ts';
 import { noteLookback } from './lookback.ts';
-import { adviceInAlert, faultOf } from './rules/faults.ts';
+import { adviceInAlert, repairOf } from './rules/faults.ts';
 import { attemptOf, isDone, warningsOf, type JobRecord } from './rules/job-record.ts';
 import { admissionKey, flagName, jobKey, readersKey, runKey } from './rules/keys.ts';
 import { recoveryData } from './rules/messages.ts';
@@ -105,8 +105,8 @@ function alert(ports: Ports, record: JobRecord, event: 'failed' | 'stale'): void
   // The runs of a batch fail together, which is one incident.
   const subject =
     batch && endedAt === record.since ? `${batch.first}/${job}/${batch.nonce}` : `${run}/${job}/${attempt}`;
-  const isHalfDone = (record.unsafe && record.outbox?.wrote === attempt) || undefined;
-  const advice = error && event === 'failed' ? adviceInAlert({ fault: faultOf(error), isHalfDone }) : '';
+  const mayHaveWritten = record.outbox?.wrote === attempt;
+  const advice = error && event === 'failed' ? adviceInAlert(repairOf(record, error, mayHaveWritten)) : '';
   const cause = error && loggableFailure(error) + advice;
   ports.log({
     severity: 'ERROR',

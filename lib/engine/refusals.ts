@@ -36,7 +36,7 @@ export async function findRefusal(ports: Reader & LookPorts, facts: Facts): Prom
   // A table aside holds no other run's work.
   if (facts.refresh) return refusal ?? whyInputIsEmpty(ports, facts);
   refusal ??= await whyOutOfOrder(ports, facts);
-  for (const newer of facts.canReuse ? [] : displacedBy(facts, facts.admission, facts.now))
+  for (const newer of facts.needsNoBuild ? [] : displacedBy(facts, facts.admission, facts.now))
     refusal ??= await whyNotPutBack(ports, facts, newer);
   refusal ??= await whyLookbackUndoesEdit(ports, facts);
   return refusal ?? (await whyPastRetention(ports, facts)) ?? whyInputIsEmpty(ports, facts);

@@ -10,7 +10,7 @@ import { backfillCommand } from './rules/backfills.ts';
 import { runBefore, spokenFor } from './rules/batches.ts';
 import { isDenial } from './rules/denials.ts';
 import type { FailedCheck } from './rules/failed-check.ts';
-import { adviceInAlert, repairOf, type Repair } from './rules/faults.ts';
+import { adviceInAlert, repairOf, type Repair, viewsToBlame } from './rules/faults.ts';
 import { isMissing, type Reading } from './rules/inputs.ts';
 import { isDone, wouldRepeatWork, needsPerson, type Failure, type JobRecord } from './rules/job-record.ts';
 import { backfillKey, flagName, jobKey, pipelineKey, refOfKey, runKey } from './rules/keys.ts';
@@ -103,7 +103,7 @@ export async function trace(source: Reader, refs: JobRef[]): Promise<Explanation
 
 export const explain = async (source: Reader, refs: JobRef[]): Promise<Cause[]> => (await trace(source, refs)).causes;
 
-/** A cause's message and what to mend before a retry, fit for a log. */
+/** A cause's message and what to fix before a retry, fit for a log. */
 export function loggable({ message, summary = message, remedy }: Cause): string {
   return summary + (remedy?.kind === 'retry' ? adviceInAlert(remedy) : '');
 }
@@ -171,7 +171,8 @@ function remedyOf({ record, job, graph }: JobView, error: Failure): Remedy {
   if (remedy) return { kind: 'commands', commands: remedy };
   if (record.state === 'stale' || wouldRepeatWork(record)) return { kind: 'rerun', unsafe: record.unsafe };
   if (rawFile !== undefined) return { kind: 'drop', as: plainName(rawFile) };
-  return { kind: 'retry', ...repairOf(record, error, job, graph) };
+  const views = viewsToBlame(error, job, graph);
+  return { kind: 'retry', ...repairOf(record, error, !job.atomic), ...(views.length > 0 && { views }) };
 }
 
 function found({ pipeline, run, job }: JobRef, message: string, remedy?: Remedy): { findings: Finding[] } {

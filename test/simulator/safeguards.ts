@@ -190,8 +190,8 @@ export const SAFEGUARDS: Safeguard[] = [
     fromSeed: 6,
     checker: 'windows',
     file: 'lib/engine/rules/readiness.ts',
-    find: 'facts.unsettled || facts.canReuse) return facts.unsettled',
-    put: 'facts.canReuse) return undefined',
+    find: 'facts.unsettled || facts.needsNoBuild) return facts.unsettled',
+    put: 'facts.needsNoBuild) return undefined',
   },
   {
     name: 'a period that is filled in late reaches its readers',

@@ -19,7 +19,7 @@ export type Fault =
   | 'quota'
   | 'unsupported';
 
-/** What must be mended before a retry. It holds none of the error's text, so it may go into an alert. */
+/** What must be fixed before a retry. It holds none of the error's text, so it may go into an alert. */
 export interface Repair {
   fault?: Fault;
   /**
@@ -66,8 +66,9 @@ export function faultOf({ kind, message, summary, line, checks }: Failure): Faul
   return known ? known[1] : isRefusal ? 'sql' : 'query';
 }
 
-function viewsToBlame(fault: Fault | undefined, { message }: Failure, job: Job, graph: Graph): string[] {
-  if (fault !== 'view' && fault !== 'query') return [];
+export function viewsToBlame(error: Failure, job: Job, graph: Graph): string[] {
+  const fault = faultOf(error);
+  if ((fault !== 'view' && fault !== 'query') || !graph.job(job.id)) return [];
   function viewsReadBy(id: string): string[] {
     const { upstream, reads } = graph.job(id)!;
     return upstream.filter((above) => {
@@ -77,22 +78,22 @@ function viewsToBlame(fault: Fault | undefined, { message }: Failure, job: Job, 
   }
   const views = [...reach(viewsReadBy(job.id), viewsReadBy)];
   if (fault === 'query') return views;
-  const [, byBigQuery, named = byBigQuery!] = IN_DEFINITION.exec(message)!;
+  const [, byBigQuery, named = byBigQuery!] = IN_DEFINITION.exec(error.message)!;
   const withoutProject = (table: string): string => table.split(/[:.]/).slice(-2).join('.');
   return views.filter((id) => graph.job(id)!.writes.map(withoutProject).includes(withoutProject(named))).slice(0, 1);
 }
 
-export function repairOf({ unsafe }: JobRecord, error: Failure, job: Job, graph: Graph): Repair {
+/** `mayHaveWritten` is false for a job that writes all of its rows or none. */
+export function repairOf({ unsafe }: JobRecord, error: Failure, mayHaveWritten: boolean): Repair {
   const fault = faultOf(error);
-  const views = graph.job(job.id) ? viewsToBlame(fault, error, job, graph) : [];
   // Our own refusals have no summary, and come before the job has run.
   const hasRun = error.summary !== undefined || fault === 'timeout';
-  return { fault, ...(views.length > 0 && { views }), ...(unsafe && !job.atomic && hasRun && { isHalfDone: true }) };
+  return { fault, ...(unsafe && mayHaveWritten && hasRun && { isHalfDone: true }) };
 }
 
 const VIEWS_NAMED = 3;
 
-function mendingOf({ fault, views = [] }: Repair, workplace: Workplace): string | undefined {
+function fixOf({ fault, views = [] }: Repair, workplace: Workplace): string | undefined {
   const deploy = workplace === 'deployed' ? ' and deploy it' : '';
   const edit = `correct the ${fault === 'checks' ? 'job' : 'SQL'}${deploy}`;
   switch (fault) {
@@ -108,7 +109,7 @@ function mendingOf({ fault, views = [] }: Repair, workplace: Workplace): string 
       return `${edit}, or \`noroshi rerun\` the earlier job that is to give the column`;
     case 'checks':
     case 'query': {
-      const either = `${edit}, or mend the rows at their source`;
+      const either = `${edit}, or fix the rows at their source`;
       if (views.length === 0) return `${either}; if the fault came through an earlier job, \`noroshi rerun\` that one`;
       const names = views.slice(0, VIEWS_NAMED).join(', ') + (views.length > VIEWS_NAMED ? ' and others' : '');
       return `${either}; the error may lie in a view that it reads (${names}), and a corrected view needs a \`noroshi rerun\` of its own`;
@@ -116,9 +117,9 @@ function mendingOf({ fault, views = [] }: Repair, workplace: Workplace): string 
     case 'view':
       return views[0] === undefined
         ? 'correct the view or routine that the error names, or what that reads, and `noroshi rerun` the job that makes it, if any'
-        : `correct the view ${views[0]}${deploy}, or mend what it reads: the error is in that view`;
+        : `correct the view ${views[0]}${deploy}, or fix what it reads: the error is in that view`;
     case 'code':
-      return `correct the code${deploy}, or mend what it calls or reads`;
+      return `correct the code${deploy}, or fix what it calls or reads`;
     case 'timeout':
       return `raise the job's \`timeout\`${deploy}, unless it was slow only this once`;
     case 'bytes':
@@ -134,10 +135,10 @@ function mendingOf({ fault, views = [] }: Repair, workplace: Workplace): string 
 
 /** Undefined if there is nothing to do but retry. */
 export function describeRepair(repair: Repair, workplace: Workplace): string | undefined {
-  const mending = mendingOf(repair, workplace);
+  const fix = fixOf(repair, workplace);
   const undo = repair.isHalfDone ? 'undo what it wrote before it failed, since it will start again from the top' : '';
-  if (mending === undefined) return undo ? `first ${undo}` : undefined;
-  return undo ? `first ${undo}; then ${mending}` : `first ${mending}`;
+  if (fix === undefined) return undo ? `first ${undo}` : undefined;
+  return undo ? `first ${undo}; then ${fix}` : `first ${fix}`;
 }
 
 /** The advice that an alert appends to a failure's summary. */

@@ -30,8 +30,8 @@ export interface Facts extends JobInRun {
   admission?: AdmissionRecord;
   /** The jobs of this run whose tables this job reads, and which another run may have replaced. */
   writers: JobRecord[];
-  /** Its table need not be built: an earlier run of its backfill has built the same, or a newer period's is to stay. */
-  canReuse?: boolean;
+  /** An earlier run of its backfill has built the same table, or a newer period's rows are to stay. */
+  needsNoBuild?: boolean;
   refresh?: RefreshTurn;
 }
 
@@ -65,7 +65,7 @@ export function obstacleOf(facts: Facts): Obstacle | undefined {
   const { input, detail } = readings.find(isMissing) ?? {};
   if (input) return { kind: 'input', name: input.name, ...(detail !== undefined && { detail }) };
   if (facts.refresh?.obstacle) return facts.refresh.obstacle;
-  if (facts.unsettled || facts.canReuse) return facts.unsettled;
+  if (facts.unsettled || facts.needsNoBuild) return facts.unsettled;
   return batchObstacle(facts) ?? admissionObstacle(facts, facts.admission, facts.writers);
 }
 
@@ -147,7 +147,7 @@ export function claimJob(
   record: QueuedJob,
   first: Pick<LiveAttempt, 'nonce' | 'progress'>,
 ): Decision {
-  const { job, run, manifest, readings, admission, canReuse, now } = facts;
+  const { job, run, manifest, readings, admission, needsNoBuild, now } = facts;
   const lookAgain = look(jobKey(record));
   if (isReplaced(record, readings)) return { record: invalidate(record, now), effects: [lookAgain] };
   if (obstacleOf(facts) || isOnHold(run)) {
@@ -166,9 +166,9 @@ export function claimJob(
     return { record: mark(record, reason, now), effects: [lookAgain] };
   }
   if (facts.refusal) return { record: refuseToStart(record, facts.refusal, now), effects: [lookAgain] };
-  const writesItsTable = !canReuse && (facts.refresh?.work?.work ?? 'swap') === 'swap';
+  const writesItsTable = !needsNoBuild && (facts.refresh?.work?.work ?? 'swap') === 'swap';
   const epoch = job.takesTurn && isTracked(job) && writesItsTable ? admission?.epoch : undefined;
-  return { record: startOn(facts, record, { ...first, epoch, reuses: canReuse || undefined }), effects: [] };
+  return { record: startOn(facts, record, { ...first, epoch, reuses: needsNoBuild || undefined }), effects: [] };
 }
 
 /** The rule for a job that waits for its batch: it follows the leader's attempt if it is still ready. */
@@ -177,8 +177,8 @@ export function joinBatch(
   { run: leader, live: { nonce, reuses } }: RunningJob,
 ): JobRecord | undefined {
   const { record, run, now } = facts;
-  const isReady = obstacleOf({ ...facts, canReuse: false })?.kind === 'batch' && !isOnHold(run) && !facts.refusal;
-  if (!isReady || record.state !== 'waiting' || (reuses && !facts.canReuse)) return undefined;
+  const isReady = obstacleOf({ ...facts, needsNoBuild: false })?.kind === 'batch' && !isOnHold(run) && !facts.refusal;
+  if (!isReady || record.state !== 'waiting' || (reuses && !facts.needsNoBuild)) return undefined;
   const progress = { step: 'batch', detail: `in the batch of ${leader}` };
   return startOn(facts, queue(record, now), { nonce, progress, leader, reuses });
 }

@@ -79,7 +79,7 @@ export function describeProgress(record: JobRecord | undefined): string | undefi
 export function describeObstacle(obstacle: Obstacle, denial?: string): string {
   switch (obstacle.kind) {
     case 'denied':
-      return `a person to mend this: ${denial}`;
+      return `a person to fix this: ${denial}`;
     case 'input':
       return obstacle.detail ?? obstacle.name;
     case 'period': {

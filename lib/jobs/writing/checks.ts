@@ -92,7 +92,9 @@ export function checkOf(source: string, check: Check): Check {
 
 /** One row, with a column for each check. Without `staged`, each must say what its `this` is. */
 export function checksQuery(staged: string | undefined, checks: Measure[]): string {
-  const counts = checks.map(({ query }, at) => `  ${typeof query === 'string' ? `(${query})` : query.aggregate} AS check_${at}`);
+  const counts = checks.map(
+    ({ query }, at) => `  ${typeof query === 'string' ? `(${query})` : query.aggregate} AS check_${at}`,
+  );
   const opening = staged === undefined ? '' : `WITH this AS (${rowsOfTable(staged)})\n`;
   const scan = checks.some(({ query }) => typeof query !== 'string') ? '\nFROM this' : '';
   return `${opening}SELECT\n${counts.join(',\n')}${scan}`;

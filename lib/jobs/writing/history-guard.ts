@@ -220,9 +220,7 @@ async function guardColumns(
   if (blocked || (given === columnsDigest(columns) && added.length === 0)) return blocked;
 
   const asBefore = columns.flatMap((column) =>
-    added.includes(column)
-      ? []
-      : { ...column, name: nameBefore(renames, column.name) },
+    added.includes(column) ? [] : { ...column, name: nameBefore(renames, column.name) },
   );
   const absent = after.filter(({ name }) => !columnNamed(columns, name));
   const dropped = droppedColumns(given, asBefore, absent);
