@@ -133,17 +133,20 @@ const timeColumns = ({ time }: Attempt, watch: KeyWatch): Column[] =>
 const inPeriod = ({ time, manifest }: Attempt, column: string, type: string): string =>
   inSpan(time, manifest.calendar.timezone, column, type);
 
-/** A row's fingerprint. It uses only the values, so it still matches after a column is renamed. */
+/**
+ * A row's fingerprint. It uses only the values, so it still matches after a column is renamed. DuckDB has MD5 built in,
+ * which makes it several times faster on a laptop than FARM_FINGERPRINT.
+ */
 function fingerprint(alias: string, names: string[], salt = ''): string {
   const values = names.map((name) => `TO_JSON_STRING(${alias}.${quoteName(name)})`);
-  return `FARM_FINGERPRINT(CONCAT(${quoteString(salt)}, ${values.join(", ',', ")}))`;
+  return `MD5(CONCAT(${quoteString(salt)}, ${values.join(", ',', ")}))`;
 }
 
 /** Values that are queried along with the checks. They cost nothing more, since they read the same columns. */
 export function keyMeasures(attempt: Attempt, watch: KeyWatch): Measure[] {
   const names = columnsOf(watch).map(({ name }) => name);
   return [
-    `CAST(BIT_XOR(${fingerprint('this', names)}) AS STRING)`,
+    `CAST(BIT_XOR(CAST(CONCAT('0x', LEFT(TO_HEX(${fingerprint('this', names)}), 15)) AS INT64)) AS STRING)`,
     ...timeColumns(attempt, watch).map(
       ({ name, type }) => `COUNTIF(NOT (${inPeriod(attempt, `this.${quoteName(name)}`, type)}))`,
     ),

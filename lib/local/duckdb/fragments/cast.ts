@@ -21,7 +21,7 @@ const NATIVE = new Set([
 
 /** Text that DuckDB reads as GoogleSQL does, which is most text; the rest goes to JavaScript. */
 const PLAIN_TEXT: Partial<Record<Type['kind'], string>> = {
-  INT64: String.raw`-?\d+`,
+  INT64: String.raw`-?\d+|0x[\da-f]{1,15}`,
   NUMERIC: String.raw`-?\d+(\.\d{1,9})?`,
   FLOAT64: String.raw`-?\d{1,99}(\.\d+)?`,
   DATE: String.raw`[1-9]\d{3}-\d\d-\d\d`,

@@ -17,6 +17,7 @@ import { cast } from '../fragments/cast.ts';
 import { child, followLax, legacyPath, splitMode, standardPath, type Step } from '../values/json-path.ts';
 import { toJson } from '../values/to-json.ts';
 import { computed, custom, on, type FunctionTable, type Implementation, type Implementations } from './definition.ts';
+import { TO_JSON_STRING } from './json-string.ts';
 
 type PathParser = (path: string) => Step[];
 
@@ -182,7 +183,5 @@ export const JSON_FUNCTIONS: FunctionTable = {
   TO_JSON: withNulls(([item, quotes], [type]) =>
     quotes === null ? null : toStored(toJson(item!, type!, quotes ? 'if inexact' : 'never')),
   ),
-  TO_JSON_STRING: withNulls(([item, pretty], [type]) =>
-    pretty === null ? null : writeJson(toJson(item!, type!, 'always'), pretty ? '' : undefined),
-  ),
+  TO_JSON_STRING,
 };

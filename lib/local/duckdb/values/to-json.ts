@@ -5,7 +5,7 @@ import type { Datum } from '../../../sql/values/datum.ts';
 import { formatIsoInterval, type Interval } from '../../../sql/values/interval.ts';
 import { jsonFloat, JsonNumber, JsonObject, readJson, type Json } from '../../../sql/values/json.ts';
 
-const SAFE_INTEGER = 2n ** 53n;
+export const SAFE_INTEGER = 2n ** 53n;
 
 /** `quotesWide` keeps as strings the numbers that a double cannot hold, as TO_JSON_STRING does. */
 export function toJson(value: Datum, type: Type, quotesWide: 'always' | 'if inexact' | 'never'): Json {
