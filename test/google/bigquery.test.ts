@@ -1,4 +1,6 @@
-// BigQuery's own traps, on the real client and the stand-in.
+// BigQuery's own traps, on the stand-in.
+import { BigQuery } from '@google-cloud/bigquery';
+import { PassThroughClient } from 'google-auth-library';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { errorOf, outcomeOf } from '../../lib/google/bigquery-jobs.ts';
 import { columnOf, fieldOf } from '../../lib/google/bigquery-schema.ts';
@@ -21,8 +23,7 @@ async function open() {
   onTestFinished(bigquery.close);
   const endpoints = { bigquery: await bigquery.listen() };
   const deployment = deploymentOf({ environment: 'test', project: 'p', location: 'asia-northeast1', endpoints });
-  const clients = openClients(deployment);
-  const warehouse = openGoogleWarehouse(deployment, clients);
+  const warehouse = openGoogleWarehouse(deployment, openClients(deployment));
   let count = 0;
   async function run(sql: string) {
     await warehouse.start(`job_${++count}`, query(sql));
@@ -32,7 +33,11 @@ async function open() {
     warehouse,
     bigquery,
     run,
-    client: await clients.bigquery(),
+    client: new BigQuery({
+      projectId: 'p',
+      apiEndpoint: `http://${endpoints.bigquery}`,
+      authClient: new PassThroughClient(),
+    }),
     methods: () => calls.map(({ method }) => method),
   };
 }
