@@ -14,7 +14,8 @@ export interface HttpRequest {
   headers: Record<string, string>;
   body: string | Buffer | undefined;
   /** A proxy's. */
-  agent: http.Agent | undefined;
+  agent?: http.Agent;
+  signal?: AbortSignal;
 }
 
 export interface HttpReply {
@@ -36,9 +37,10 @@ export async function exchange(request: HttpRequest, redirects = 0): Promise<Htt
   return exchange({ ...request, url, headers: onward }, redirects + 1);
 }
 
-function send({ url, method, headers, body, agent = AGENTS[url.protocol] }: HttpRequest): Promise<HttpReply> {
+/** Follows no redirect. */
+export function send({ url, body, agent = AGENTS[url.protocol], ...options }: HttpRequest): Promise<HttpReply> {
   return new Promise((resolve, reject) => {
-    const outgoing = (url.protocol === 'http:' ? http : https).request(url, { method, headers, agent }, (incoming) => {
+    const outgoing = (url.protocol === 'http:' ? http : https).request(url, { ...options, agent }, (incoming) => {
       const pieces: Buffer[] = [];
       incoming
         .on('data', (piece: Buffer) => pieces.push(piece))
