@@ -1,10 +1,15 @@
-// Pub/Sub's one RPC that we call. The `PubSub` class holds messages back to batch them, and the generated `v1` client
-// spends a tenth of a cold start on describing every message of the API.
-import { protos } from '@google-cloud/pubsub';
+// Pub/Sub's one RPC that we call. Loading and setting up its client would take a fifth of a cold start.
 import gax from 'google-gax';
 import { callOptions, grpcOptions } from './grpc.ts';
 
-const { PublishRequest, PublishResponse } = protos.google.pubsub.v1;
+/** The fields that we use of `google.pubsub.v1`, by their numbers in that API. */
+const { root } = gax.protobuf.parse(`
+  syntax = "proto3";
+  message PubsubMessage { bytes data = 1; map<string, string> attributes = 2; }
+  message PublishRequest { string topic = 1; repeated PubsubMessage messages = 2; }
+  message PublishResponse { repeated string message_ids = 1; }
+`);
+const [PublishRequest, PublishResponse] = [root.lookupType('PublishRequest'), root.lookupType('PublishResponse')];
 
 export interface Publisher {
   /** Makes one try, and resolves to the messages' ids. `topic` is its full name. */
@@ -22,7 +27,7 @@ export async function connect(project: string, endpoint: string | undefined): Pr
         stub.makeUnaryRequest(
           '/google.pubsub.v1.Publisher/Publish',
           (request) => Buffer.from(PublishRequest.encode(request).finish()),
-          (bytes) => PublishResponse.decode(bytes),
+          (bytes) => PublishResponse.toObject(PublishResponse.decode(bytes)) as { messageIds?: string[] },
           { topic, messages },
           ...callOptions({ topic }),
           (error, reply) => (error ? reject(error) : resolve(reply?.messageIds ?? [])),
