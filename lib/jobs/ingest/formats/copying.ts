@@ -4,7 +4,7 @@ import type { Bucket, ObjectInfo } from '../../../ports/objects.ts';
 import { storedIn } from './container/stored-file.ts';
 
 /**
- * Whether an attempt's files can go to the warehouse as Parquet, with some columns unread. One load takes one format,
+ * Whether an attempt's files can go to the warehouse as Parquet, with some columns not decoded. One load takes one format,
  * and BigQuery wants one schema in all its objects, so it is all of the files or none.
  */
 export async function canCopyAll(

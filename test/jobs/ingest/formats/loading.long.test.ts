@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { objectMessage } from '../../../../lib/engine/rules/messages.ts';
 import { openWorld } from '../../../engine/world.ts';
 import { specOf } from '../read-file.ts';
-import { parquetOf, zipOf } from './make.ts';
+import { checksummedParquet, parquetOf, zipOf } from './make.ts';
 
 const RUN = '2027-01-02';
 
@@ -92,13 +92,31 @@ describe('Parquet', () => {
     }
   });
 
-  it('loads a NUL in copied text unchanged, and names it where the text must be decoded', async () => {
-    const files = { 'a.parquet': await parquetOf("SELECT 'a' || chr(0) || 'b' AS s, 1 AS n") };
-    const copied = await openIngest({ columns: { s: 'STRING', n: 'INT64' } });
-    await copied.drop(files);
-    expect(await copied.rows('SELECT s FROM raw.t')).toEqual([['a\0b']]);
-    const decoded = await openIngest({ columns: { s: 'STRING', n: 'INT64' }, nulls: ['NA'] });
-    expect(JSON.stringify((await decoded.drop(files)).error)).toContain('holds a NUL');
+  it.each([
+    ['in a dictionary', "'s' || n % 3", ''],
+    ['among distinct texts', "nullif('東' || n, '東7')", ', COMPRESSION zstd'],
+    ['that is not packed', "'s' || n", ', COMPRESSION uncompressed'],
+  ])('names the row of a NUL %s, copied, converted or decoded', async (_, text, options) => {
+    const query = `SELECT if(n = 2500, 'a' || chr(0), ${text}) AS s, n FROM range(3000) t(n)`;
+    const files = { 'a.parquet': await parquetOf(query, `, ROW_GROUP_SIZE 2048${options}`) };
+    const columns = { s: 'STRING', n: 'INT64' };
+    const absent = { columns: { ...columns, absent: { type: 'STRING', optional: true } } };
+    for (const settings of [{}, { max_bad_rows: 1 }, { nulls: ['NA'] }, absent]) {
+      const world = await openIngest({ columns, ...settings });
+      expect((await world.drop(files)).error).toMatch(/a.parquet:2501: row 2501, column s: .* holds a NUL/);
+    }
+  });
+
+  it('fails a file whose page has changed, and keeps the rows that it had', async () => {
+    const world = await openIngest({ columns: { id: 'INT64', s: 'STRING' } });
+    const { file } = checksummedParquet();
+    await world.drop({ 'a.parquet': file });
+    file.write('B', file.indexOf('bb'));
+    expect((await world.drop({ 'a.parquet': file })).error).toMatch(
+      /a.parquet: .*column "s" of row group 1, rows 1 to 4: a page's checksum is wrong/,
+    );
+    expect(world.formats()).toEqual(['parquet']);
+    expect(await world.rows('SELECT s FROM raw.t ORDER BY _row LIMIT 2')).toEqual([['a'], ['bb']]);
   });
 
   it('converts a column to the values that decoding the whole file gives', async () => {

@@ -4,6 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { crc32, deflateRawSync } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
+import { thriftOf } from '../../../../lib/jobs/ingest/formats/parquet/thrift.ts';
+import { footerOf } from '../../../../lib/jobs/ingest/formats/parquet/write.ts';
 
 export interface Packed {
   name: string | Buffer;
@@ -161,4 +163,48 @@ export async function parquetOf(query: string, options = ''): Promise<Buffer> {
     instance.closeSync();
     rmSync(folder, { recursive: true });
   }
+}
+
+/**
+ * Two row groups of four rows, with the checksums that DuckDB does not write. `id` has two plain pages in each, and `s`
+ * a dictionary. `pages` says where each page's header and body are.
+ */
+export function checksummedParquet() {
+  const elements: any[] = [
+    { name: 'id', type: 'INT32', repetition_type: 'REQUIRED' },
+    { name: 's', type: 'BYTE_ARRAY', repetition_type: 'REQUIRED', converted_type: 'UTF8' },
+  ];
+  const pages: { start: number; body: number; end: number; column: string; group: number }[] = [];
+  let file = Buffer.from('PAR1');
+  function chunk({ name, type }: any, group: number, parts: [kind: number, header: object, body: Buffer][]) {
+    const start = BigInt(file.length);
+    for (const [kind, header, body] of parts) {
+      const head = thriftOf({ 1: kind, 2: body.length, 3: body.length, 4: crc32(body) | 0, ...header });
+      const [at, end] = [file.length, file.length + head.length + body.length];
+      pages.push({ start: at, body: at + head.length, end, column: name, group });
+      file = Buffer.concat([file, head, body]);
+    }
+    const size = BigInt(file.length) - start;
+    const sizes = { num_values: 4n, total_uncompressed_size: size, total_compressed_size: size };
+    const encodings = name === 'id' ? ['PLAIN'] : ['RLE_DICTIONARY'];
+    const meta_data = { type, encodings, path_in_schema: [name], codec: 'UNCOMPRESSED', data_page_offset: start };
+    return { file_offset: start, meta_data: { ...meta_data, ...sizes } };
+  }
+  const data = (count: number, encoding: number) => ({ 5: { 1: count, 2: encoding, 3: 3, 4: 3 } });
+  const groups: any[] = [1, 2].map((group) => ({
+    num_rows: 4n,
+    total_byte_size: 0n,
+    columns: [
+      chunk(
+        elements[0],
+        group,
+        [0, 2].map((at) => [0, data(2, 0), numbers([4, group * 10 + at], [4, group * 10 + at + 1])]),
+      ),
+      chunk(elements[1], group, [
+        [2, { 7: { 1: 2, 2: 0 } }, Buffer.from('\x01\0\0\0a\x02\0\0\0bb')],
+        [0, data(4, 8), Buffer.of(1, 3, 0b1010)],
+      ]),
+    ],
+  }));
+  return { file: Buffer.concat([file, footerOf(elements, groups, 'test')]), pages };
 }

@@ -35,7 +35,7 @@ export async function* convertedPages(source: ColumnSource, group: Group, column
   const span = Math.ceil(MAX_CHUNK_BYTES / (Math.max(0, unpacked / group.rows) + BYTES_PER_VALUE));
   const pages = new Pages(column.type);
   for (let row = group.row, end = row + group.rows; row < end; row += span) {
-    const values = await readColumn(file, footer.metadata, group, header, row, Math.min(end, row + span));
+    const values = await readColumn(file, footer, group, header, row, Math.min(end, row + span));
     const quick = quickValues(source, column, field, values);
     for await (const batch of quick ? [quick] : readValues(source, column, field, values, row)) {
       for (const value of batch) {

@@ -1,4 +1,4 @@
-// Stages row groups as a Parquet file of the table's own columns. Their bytes are copied unread, except for columns that
+// Stages row groups as a Parquet file of the table's own columns. Their bytes are checked and copied, except for columns that
 // must be converted. Three are added for `_file`, `_row` and `_run`, and a new footer names them all. The warehouse
 // can't number a file's rows, nor read one generation of an object, which is why it is not given the raw file.
 import type { ColumnChunk, ColumnMetaData, RowGroup, SchemaElement } from 'hyparquet';
@@ -11,6 +11,7 @@ import type { StoredFile } from '../container/stored-file.ts';
 import type { ColumnSource } from './convert-column.ts';
 import { chunkOf, copyPlanOf, extentsOf, type CopiedColumn } from './copy-plan.ts';
 import { MAGIC, rangeOf, readFooter, type Group } from './footer.ts';
+import { PageCheck } from './page-check.ts';
 import { dataPage, dictionaryPage, footerOf, repeatingPage } from './write.ts';
 
 const PAGE_ROWS = 100_000;
@@ -48,11 +49,22 @@ async function* copied(source: ColumnSource, groups: Group[], columns: CopiedCol
   const { file, footer, spec, tally } = source;
   yield Buffer.from(MAGIC);
   // One request reads them all, with any columns between that the new footer leaves out.
-  const unread = columns.filter(({ isConverted }) => !isConverted);
-  const ranges = groups.flatMap((group) => unread.map((column) => rangeOf(chunkOf(group, column.source)!)));
-  const start = ranges.reduce((least, [from]) => Math.min(least, from), Infinity);
-  const end = ranges.reduce((most, [, to]) => Math.max(most, to), 0);
-  yield* file.range(start, end);
+  const parts = groups.flatMap((group) =>
+    columns.flatMap(({ source: header, scalar, isConverted }, at) => {
+      if (isConverted) return [];
+      const check = new PageCheck(file.name, footer, group, chunkOf(group, header)!, scalar.kind === 'text');
+      return { group, header, column: spec.columns[at]!, check };
+    }),
+  );
+  const checks = parts.map(({ check }) => check).sort((a, b) => a.start - b.start);
+  const [start, end] = [checks[0]!.start, checks.reduce((most, check) => Math.max(most, check.end), 0)];
+  yield* checked(file.range(start, end), start, checks);
+  for (const { group, header, column } of parts.filter(({ check }) => check.hasBadText)) {
+    // Decoding finds the row. It can't be set aside, since the other columns are copied with it.
+    const { convertedPages } = await import('./convert-column.ts');
+    for await (const _ of convertedPages({ ...source, spec: { ...spec, maxBadRows: 0 } }, group, column, header));
+    if (tally.failure !== undefined) return;
+  }
   let offset = MAGIC.length + end - start;
   function counted(page: Uint8Array): Uint8Array {
     offset += page.length;
@@ -99,6 +111,18 @@ async function* copied(source: ColumnSource, groups: Group[], columns: CopiedCol
   }
   // Keep the writer's name, because readers use it to work around known bugs of some writers.
   yield footerOf([...columns.map(({ element }) => element), ...ADDED], row_groups, footer.metadata.created_by);
+}
+
+/** Passes on the file's bytes from `start`. `checks` are in the order of the file. */
+async function* checked(bytes: Bytes, start: number, checks: PageCheck[]): Bytes {
+  let [offset, first] = [start, 0];
+  for await (const block of bytes) {
+    const end = offset + block.length;
+    for (let at = first; at < checks.length && checks[at]!.start < end; at++) checks[at]!.add(block, offset);
+    while (first < checks.length && checks[first]!.end <= end) first++;
+    offset = end;
+    yield block;
+  }
 }
 
 function moved(chunk: ColumnChunk, { element }: CopiedColumn, by: number): ColumnChunk {

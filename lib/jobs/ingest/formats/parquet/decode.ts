@@ -1,16 +1,15 @@
-import { parquetScan, type Compressors, type FileMetaData, type SchemaElement } from 'hyparquet';
-import { compressors } from 'hyparquet-compressors';
+import { parquetScan, type SchemaElement } from 'hyparquet';
 import { MAX_DECODED_BYTES, type IngestSpec } from '../../../../compiler/ingest/spec.ts';
 import { UserError } from '../../../../user-error.ts';
 import { shown } from '../../reading/problems.ts';
 import { tooLarge } from '../container/limits.ts';
 import { parsing, type StoredFile } from '../container/stored-file.ts';
 import { wantedFields } from './fields.ts';
-import { damaged, EXACT_TIMES, rangeOf, readFooter, type Group } from './footer.ts';
+import { damaged, EXACT_TIMES, rangeOf, readFooter, type Footer, type Group } from './footer.ts';
+import { PageCheck } from './page-check.ts';
 import { scalarOf, type Field } from './schema.ts';
+import { boundedCodecs, SMALLER_GROUPS } from './unpack.ts';
 import { NotText, textOf, writerOf } from './values.ts';
-
-const SMALLER_GROUPS = 'write it with smaller row groups';
 
 /** Rows [row, row + rows) of a Parquet file as JSON Lines, which the rules for values then read. */
 export async function decodeRows(
@@ -27,7 +26,7 @@ export async function decodeRows(
     if (first >= end) continue;
     const columns: ArrayLike<unknown>[] = [];
     // One at a time, so that only one column's stored bytes are in memory.
-    for (const { name } of fields) columns.push(await readColumn(file, footer.metadata, group, name, first, end));
+    for (const { name } of fields) columns.push(await readColumn(file, footer, group, name, first, end));
     for (const block of linesOf(file.name, fields, columns, end - first, BLOCK_CHARACTERS)) {
       blocks.push(block);
       // A dictionary lets many rows repeat one long text.
@@ -74,27 +73,16 @@ function bare(element: SchemaElement): SchemaElement {
   return { ...element, logical_type: undefined, converted_type: isText ? 'UTF8' : undefined };
 }
 
-/** A page says how large it unpacks to, which is checked before room is made for it. */
-const boundedCodecs = (file: string): Compressors =>
-  Object.fromEntries(
-    Object.entries(compressors).map(([codec, unpack]) => [
-      codec,
-      (packed: Uint8Array, size: number) => {
-        if (size > MAX_DECODED_BYTES) throw tooLarge(file, 'a page unpacks to', MAX_DECODED_BYTES, SMALLER_GROUPS);
-        return unpack(packed, size);
-      },
-    ]),
-  );
-
 /** The stored values of the rows [first, end), which are all in one row group. */
 export function readColumn(
   file: StoredFile,
-  metadata: FileMetaData,
-  { group, row }: Group,
+  footer: Footer,
+  rowGroup: Group,
   column: string,
   first: number,
   end: number,
 ): Promise<ArrayLike<unknown>> {
+  const [{ metadata }, { group, row }] = [footer, rowGroup];
   const chunks = group.columns.filter(({ meta_data }) => meta_data!.path_in_schema[0] === column);
   const size = chunks.reduce((sum, chunk) => {
     const { path_in_schema, total_uncompressed_size } = chunk.meta_data!;
@@ -110,8 +98,19 @@ export function readColumn(
   return parsing(
     file,
     async (read) => {
+      // Whoever reads a group's first row checks all of its pages, since a file loads only if every chunk does.
+      const checked = await Promise.all(
+        (first === row ? chunks : []).map(async (chunk) => {
+          const check = new PageCheck(file.name, footer, rowGroup, chunk);
+          const bytes = await read(check.start, check.end);
+          check.add(bytes, check.start);
+          return { from: check.start, bytes };
+        }),
+      );
       const slice = async (start: number, stop = file.size): Promise<ArrayBuffer> => {
-        const { buffer, byteOffset, length } = await read(start, stop);
+        const held = checked.find(({ from, bytes }) => from <= start && stop <= from + bytes.length);
+        const { buffer, byteOffset, length } =
+          held?.bytes.subarray(start - held.from, stop - held.from) ?? (await read(start, stop));
         return (buffer.byteLength === length ? buffer : buffer.slice(byteOffset, byteOffset + length)) as ArrayBuffer;
       };
       const scan = await parquetScan({

@@ -1,4 +1,4 @@
-import { parquetMetadata, parquetSchema, type FileMetaData, type RowGroup, type SchemaTree } from 'hyparquet';
+import { parquetMetadata, parquetSchema, type FileMetaData, type RowGroup, type SchemaElement, type SchemaTree } from 'hyparquet';
 import { MAX_PARQUET_ROWS } from '../../../../compiler/ingest/spec.ts';
 import { UserError } from '../../../../user-error.ts';
 import { tooLarge } from '../container/limits.ts';
@@ -17,6 +17,8 @@ export interface Group {
 export interface Footer {
   metadata: FileMetaData;
   columns: SchemaTree[];
+  /** For each of a row group's columns, its element and those that it is inside, the outermost first. */
+  paths: SchemaElement[][];
   /** Those that have rows. */
   groups: Group[];
 }
@@ -55,11 +57,15 @@ export function readFooter(file: StoredFile): Promise<Footer> {
       const metadata = parquetMetadata(new Uint8Array(tail), { parsers: EXACT_TIMES, geoparquet: false });
       if (metadata.schema.slice(1).some((element) => typeof element.name !== 'string'))
         throw new Error('a column has no name');
-      return { metadata, columns: parquetSchema(metadata).children, groups: groupsOf(file, metadata) };
+      const columns = parquetSchema(metadata).children;
+      return { metadata, columns, paths: columns.flatMap(pathsOf), groups: groupsOf(file, metadata) };
     },
     (error) => damaged(name, error),
   );
 }
+
+const pathsOf = ({ element, children }: SchemaTree): SchemaElement[][] =>
+  children.length === 0 ? [[element]] : children.flatMap(pathsOf).map((path) => [element, ...path]);
 
 /** The bytes of one column of a row group. */
 export function rangeOf({ meta_data: column, file_path }: RowGroup['columns'][number]): [start: number, end: number] {
