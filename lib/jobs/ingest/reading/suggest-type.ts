@@ -25,8 +25,8 @@ const NAMES_DATES = /(?<![a-z])(?:date|day|datum|fecha|time|timestamp|month)(?![
 /** A whole number with more than the 17 digits in which any FLOAT64 can be written, as a long id has. */
 const LONGER_THAN_A_FLOAT = /^[1-9]\d{16,}[1-9]0*$/;
 
-/** A year and its month, either way round, with a point between them. */
-const DOTTED_MONTHS = [/^(?:1[6-9]|2[01])\d\d\.(0?[1-9]|1[0-2])$/, /^(0?[1-9]|1[0-2])\.(?:1[6-9]|2[01])\d\d$/];
+/** A year and its month, either way round, with a point or a comma between them. */
+const DOTTED_MONTHS = [/^(?:1[6-9]|2[01])\d\d[.,](0?[1-9]|1[0-2])$/, /^(0?[1-9]|1[0-2])[.,](?:1[6-9]|2[01])\d\d$/];
 
 /** Years with tenths, such as 1999.5, look like months too. So one month must have two digits, unless the header says. */
 function areDottedMonths(values: string[], isDated: boolean): boolean {
