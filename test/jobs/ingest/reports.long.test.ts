@@ -232,6 +232,7 @@ it.each([
     'a,b,c,month,year,price|1940.09,1940.1,9.2020,1940.1,1999.5,1940.10|1940.10,1940.10,10.2020,1940.2,2000.5,1940.25',
     { columns: { a: 'STRING', b: 'STRING', c: 'STRING', month: 'STRING', year: 'NUMERIC', price: 'NUMERIC' } },
   ],
+  ['a;b;c|1940,09;9,2020;1940,10|1940,10;10,2020;1940,25', { columns: { a: 'STRING', b: 'STRING', c: 'NUMERIC' } }],
   ['a,b|１９４０．０９,x|１９４０．１０,y', { columns: { a: 'STRING' } }],
   ['a;b|x;1,234', { columns: { b: 'NUMERIC' } }],
   ['rate,price,mixed|5%,$3,$1|10%,$4.50,€1', { columns: { rate: 'NUMERIC', price: 'NUMERIC', mixed: 'STRING' } }],
@@ -307,14 +308,14 @@ describe('a file that is too long to add up', () => {
     async function* text() {
       yield head.subarray(layout.body.offset);
     }
-    async function* reread() {
-      const options = { file: 'in.csv', syntax: layout.syntax, chunkRows: 500, keepsText: true };
+    async function* read(notices?: any) {
+      const options = { file: 'in.csv', syntax: layout.syntax, chunkRows: 500, keepsText: true, notices };
       let offset = 0;
       for await (const cut of split(text(), layout.body, options))
-        yield { ...cut, to: { ...cut.to, offset: (offset += 400 * 2 ** 20) } };
+        yield { ...cut, from: { ...cut.from, offset }, to: { ...cut.to, offset: (offset += 400 * 2 ** 20) } };
     }
     const totals: number[] = [];
-    for await (const { marks } of markRows(reread(), { name: 'in.csv', head, layout, reread }, spec))
+    for await (const { marks } of markRows({ name: 'in.csv', head, layout, read, reread: read }, spec))
       totals.push(...(marks?.suspects?.total ?? []));
     return totals;
   }
@@ -322,6 +323,8 @@ describe('a file that is too long to add up', () => {
   it.each<[string, string[], number[], object?]>([
     ['a labelled total at its end', [...rows, 'Total,435000'], [3001]],
     ['a nameless one', [...rows, ',435000'], [3001]],
+    ['one in the part that is added up', rows.toSpliced(1200, 0, 'Total,174000'), [1201]],
+    ['one in the rest', rows.toSpliced(2200, 0, 'Total,319000'), [2201]],
     ['one at its top', ['Total,435000', ...rows], [1]],
     ['one after a first row that stood out', [',5', ...rows, 'Total,435005'], [3002]],
     ['a last shop with such a name', [...rows, 'Total Wine,435000'], []],

@@ -15,6 +15,8 @@ export interface OpenFile {
   sheet?: number;
   layout: Layout;
   cursor: Cursor;
+  /** As on the cut that ended there. */
+  lastFound?: number;
 }
 
 export interface FileCut extends Cut {
@@ -68,7 +70,7 @@ async function* cutsOfTables(
     const { layout, cuts } = await cutTable(table, spec, isResumed ? left : { row });
     for await (const cut of cuts) {
       row = cut.to.row;
-      const opened = { member: table.member, sheet: table.sheet, layout, cursor: cut.to };
+      const opened = { member: table.member, sheet: table.sheet, layout, cursor: cut.to, lastFound: cut.lastFound };
       yield { ...cut, opened, isInPlace, table: name === file.name ? undefined : name };
     }
   }

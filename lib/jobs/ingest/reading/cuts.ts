@@ -24,21 +24,38 @@ export interface RowMarks {
   isExcusable?: true;
 }
 
+/** A record, with its place in the table. */
+export interface PlacedRecord {
+  record: Buffer;
+  row: number;
+  line: number;
+}
+
 export interface Cut {
   from: Cursor;
   to: Cursor;
   /** Empty unless the split was asked to keep the text. */
   blocks: Uint8Array[];
   lastRow: Buffer;
+  /** The first few of its rows that `notices` picked. */
+  noticed?: PlacedRecord[];
   marks?: RowMarks;
+  /** Set once the table has been surveyed: the last row that was found not to be data, or 0. */
+  lastFound?: number;
 }
+
+/** Is shown each row in turn, as the bytes [start, end). */
+export type Notices = (bytes: Buffer, start: number, end: number) => boolean;
 
 interface SplitOptions {
   file: string;
   syntax: Syntax;
   chunkRows: number;
   keepsText: boolean;
+  notices?: Notices;
 }
+
+const MAX_NOTICED = 100;
 
 /** Small blocks are gathered, so that a long record is not scanned again for each. */
 const WINDOW_BYTES = 256 * 1024;
@@ -61,6 +78,7 @@ class Cutter {
   #from: Cursor;
   #held: Uint8Array[] = [];
   #lastRow = Buffer.alloc(0);
+  #noticed: PlacedRecord[] = [];
 
   constructor(start: Cursor, options: SplitOptions) {
     this.#options = options;
@@ -99,7 +117,7 @@ class Cutter {
 
   /** Reads on until the chunk is full, or else to the last whole record. */
   #fillChunk(reader: RecordReader): boolean {
-    const { file, chunkRows } = this.#options;
+    const { file, chunkRows, notices } = this.#options;
     const windowOffset = this.#at.offset - reader.next;
     const [endRow, endByte] = [this.#from.row + chunkRows, this.#from.offset + MAX_CHUNK_BYTES - windowOffset];
     let { row } = this.#at;
@@ -108,9 +126,11 @@ class Cutter {
     while (row < endRow && reader.next < endByte && reader.skip()) {
       if (reader.end - reader.start > MAX_ROW_BYTES) throw tooLong(file, reader.line);
       if (reader.isBlank) continue;
-      row++;
       lastStart = reader.start;
       lastEnd = reader.end;
+      if (notices?.(reader.bytes, lastStart, lastEnd) && this.#noticed.length < MAX_NOTICED)
+        this.#noticed.push({ record: Buffer.from(reader.bytes.subarray(lastStart, lastEnd)), row, line: reader.line });
+      row++;
     }
     if (lastStart >= 0) this.#lastRow = Buffer.from(reader.bytes.subarray(lastStart, lastEnd));
     this.#at = { offset: windowOffset + reader.next, line: reader.nextLine, row };
@@ -119,8 +139,8 @@ class Cutter {
 
   /** Ends the present chunk. Gives none if it holds only blank rows. */
   #cut(): Cut[] {
-    const cut = { from: this.#from, to: this.#at, blocks: this.#held, lastRow: this.#lastRow };
-    [this.#from, this.#held] = [this.#at, []];
+    const cut = { from: this.#from, to: this.#at, blocks: this.#held, lastRow: this.#lastRow, noticed: this.#noticed };
+    [this.#from, this.#held, this.#noticed] = [this.#at, [], []];
     return cut.to.row > cut.from.row ? [cut] : [];
   }
 }

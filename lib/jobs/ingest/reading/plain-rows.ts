@@ -3,7 +3,7 @@ import { INTEGER_DIGITS } from '../values/plain.ts';
 import type { DelimitedRows } from './delimited-rows.ts';
 import type { Layout } from './layout.ts';
 import { NO_SUFFIX, PlainFields } from './plain-fields.ts';
-import type { RecordReader } from './record-reader.ts';
+import { closingQuote, type RecordReader } from './record-reader.ts';
 import type { StagedCsv } from './staged-csv.ts';
 
 const [SPACE, QUOTE, COMMA, MINUS, POINT, ZERO, EQUALS] = [32, 34, 44, 45, 46, 48, 61];
@@ -174,10 +174,4 @@ export class PlainRows {
     if (this.#scans[field] === UNDECLARED) return end;
     return this.#source.stageAt(this.#columns[field]!, start, stop, isQuoted, out) ? end : -1;
   }
-}
-
-/** The offset of the closing quote, or `end` if the line has none. */
-function closingQuote(bytes: Buffer, from: number, end: number): number {
-  for (let at = from; at < end; at++) if (bytes[at] === QUOTE && bytes[++at] !== QUOTE) return at - 1;
-  return end;
 }

@@ -240,6 +240,12 @@ export class RecordReader {
   }
 }
 
+/** The offset of the closing quote, or `end` if the line has none. */
+export function closingQuote(bytes: Buffer, from: number, end: number): number {
+  for (let at = from; at < end; at++) if (bytes[at] === QUOTE && bytes[++at] !== QUOTE) return at - 1;
+  return end;
+}
+
 /** Reads back the CSV that `StagedCsv` wrote. */
 export const stagedReader = (staged: Buffer): RecordReader =>
   new RecordReader(staged, { separator: ',', quotes: true }, { whole: true });

@@ -266,6 +266,8 @@ export class ReportRows {
       return void this.#found.push(findingOf(row, row.isLabelled ? 'total' : 'note'));
     const isFirst = sums.rows === 0;
     this.#count(row, 1);
+    // It may be a subtotal whose rows began amid others, as where two reports are joined. Then the next starts here.
+    if (row.isLabelled && !isFirst && row.cells.some(isBareLabel)) this.#startRun(this.#starts.length);
     const common = (this.#common ??= [...row.cells]);
     for (let field = 0; field < common.length; field++)
       if (common[field] !== row.cells[field]) common[field] = undefined;

@@ -1,6 +1,7 @@
 import type { IngestSpec } from '../../../compiler/ingest/spec.ts';
 import { contentsOf, PROFILE_ROWS } from '../values/cells.ts';
 import { unguarded } from '../values/read.ts';
+import type { PlacedRecord } from './cuts.ts';
 import { withPlaces } from './header.ts';
 import type { Layout } from './layout.ts';
 import { RecordReader } from './record-reader.ts';
@@ -15,10 +16,10 @@ export const KEPT_AS = { total: 'totals', part: 'totals', units: 'notes', note: 
 
 type Settings = Pick<IngestSpec, 'columns' | 'skipRows' | 'keepRows' | 'nulls'>;
 
-const cellsOf = (texts: string[]): string[] => texts.map((text) => unguarded(text).trim());
+export const cellsOf = (texts: string[]): string[] => texts.map((text) => unguarded(text).trim());
 
 const SPACE = 32;
-const INDENT_WIDTHS: Record<string, number> = { ' ': 1, '\u00a0': 1, '\u3000': 2, '\t': 4 };
+const INDENT_WIDTHS = new Map(Object.entries({ ' ': 1, '\u00a0': 1, '\u3000': 2, '\t': 4 }));
 
 /** By field, how far its text stands from the left. Spaces before an opening quote count, as a sheet's indents are there. */
 function indentsOf({ bytes, starts, quoted }: RecordReader, texts: string[]): number[] | undefined {
@@ -27,8 +28,9 @@ function indentsOf({ bytes, starts, quoted }: RecordReader, texts: string[]): nu
     const text = texts[field]!;
     let width = 0;
     if (quoted[field]) while (bytes[starts[field]! - 2 - width] === SPACE) width++;
-    const first = text.charCodeAt(0);
-    if (first <= SPACE || first > 127) for (let at = 0, more; (more = INDENT_WIDTHS[text[at]!]); at++) width += more;
+    const first = text === '' ? SPACE : text.charCodeAt(0);
+    if (first <= SPACE || first > 127)
+      for (let at = 0, more; at < text.length && (more = INDENT_WIDTHS.get(text[at]!)); at++) width += more;
     if (width > 0) (indents ??= [])[field] = width;
   }
   return indents;
@@ -64,6 +66,11 @@ export class Survey {
     return this.#rules?.count ?? 0;
   }
 
+  /** The first rows that it has read, without those that are left out. */
+  get sample(): string[][] {
+    return this.#kept.map(({ cells }) => cells);
+  }
+
   read(reader: RecordReader, mostRows = Infinity): void {
     const end = this.#row + mostRows;
     const waits = PROFILE_ROWS + (this.#spec.skipRows?.last ?? 0);
@@ -97,14 +104,18 @@ export class Survey {
     return cells.length > 0 && this.#standsOut(cells);
   }
 
-  /** For a table that is too long to add up: counts its first row, or else this one at its end, if it is plainly a total. */
-  presumeTotal(end?: { record: Buffer; row: number; line: number }): this {
-    const row = end
-      ? { cells: this.#cellsIn(end.record), row: end.row, line: end.line, isApart: false }
+  /** For a table that is too long to add up: its first row, or else this one, if it is plainly a total. */
+  presumedTotal(other?: PlacedRecord): Finding[] {
+    const row = other
+      ? { cells: this.#cellsIn(other.record), row: other.row, line: other.line, isApart: false }
       : this.#kept[0];
-    if (!row || this.#isSkipped(row) || this.#spec.keepRows?.includes('totals')) return this;
-    if (this.#rules!.isPlainTotal(row.cells) && !this.found.some((one) => one.row === row.row))
-      this.found.push({ ...row, kind: 'total' });
+    if (!row || this.#isSkipped(row) || this.#spec.keepRows?.includes('totals')) return [];
+    return this.#rules!.isPlainTotal(row.cells) ? [{ ...row, kind: 'total' }] : [];
+  }
+
+  /** Adds to `found` those that it lacks. */
+  include(findings: Finding[]): this {
+    for (const finding of findings) if (!this.found.some(({ row }) => row === finding.row)) this.found.push(finding);
     return this;
   }
 

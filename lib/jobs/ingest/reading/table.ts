@@ -1,5 +1,5 @@
 import { HEAD_BYTES, type IngestSpec } from '../../../compiler/ingest/spec.ts';
-import { split, type Cursor, type Cut } from './cuts.ts';
+import { split, type Cursor, type Cut, type Notices } from './cuts.ts';
 import { layoutOf, type Layout } from './layout.ts';
 import { RecordReader } from './record-reader.ts';
 import { markRows } from './row-marks.ts';
@@ -28,7 +28,7 @@ export type TableSettings = Pick<IngestSpec, 'encoding' | 'columns'> &
   };
 
 /** Where to begin: at the table's first row, which gets this number, or where an earlier call left it. */
-type Start = { row: number } | { layout: Layout; cursor: Cursor };
+type Start = { row: number } | { layout: Layout; cursor: Cursor; lastFound?: number };
 
 export async function cutTable(
   table: Table,
@@ -39,15 +39,18 @@ export async function cutTable(
   const spec = { ...ingest, ...table.settings };
   const head = await take(table.textFrom(0), HEAD_BYTES);
   const layout = 'layout' in start ? start.layout : layoutFrom(table, head, spec, start.row);
-  const cutsFrom = (from: Cursor, keepsText: boolean): AsyncIterable<Cut> =>
+  const cutsFrom = (from: Cursor, keepsText: boolean, notices?: Notices): AsyncIterable<Cut> =>
     split(table.textFrom(from.offset), from, {
       file: name,
       syntax: layout.syntax,
       chunkRows: spec.chunkRows,
       keepsText,
+      notices,
     });
-  const cuts = cutsFrom('cursor' in start ? start.cursor : layout.body, !isInPlace);
-  return { layout, cuts: markRows(cuts, { name, head, layout, reread: () => cutsFrom(layout.body, true) }, spec) };
+  const { cursor, lastFound } = 'cursor' in start ? start : { cursor: layout.body, lastFound: undefined };
+  const read = (notices?: Notices): AsyncIterable<Cut> => cutsFrom(cursor, !isInPlace, notices);
+  const reread = (): AsyncIterable<Cut> => cutsFrom(layout.body, true);
+  return { layout, cuts: markRows({ name, head, layout, read, reread, lastFound }, spec) };
 }
 
 function layoutFrom(table: Table, head: Buffer, spec: IngestSpec, row: number): Layout {

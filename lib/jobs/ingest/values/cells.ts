@@ -20,11 +20,25 @@ const LABEL = new RegExp(
 );
 const LABEL_CHARACTERS = 80;
 const LABEL_WORD = new RegExp(`(?<!\\p{L})(?:${WORDS})(?!\\p{L})|${CJK_WORDS}|計`, 'iu');
-const AVERAGE = /^(?:average|avg\.?|mean|durchschnitt|moyenne|平均)[:：]?$/i;
+const AVERAGE_WORDS = 'average|avg\\.?|mean|durchschnitt|moyenne';
+const AVERAGE = new RegExp(`^(?:${AVERAGE_WORDS}|平均)[:：]?$`, 'i');
 /** A label that is nothing else, or that says what it is the total of after a colon. */
 const BARE_LABEL = new RegExp(`^(?:(?:grand |sub[- ]?)?totals?|gesamt|summe|${CJK_WORDS}|計)\\s*(?:$|[:：])`, 'iu');
-const OF_WHICH =
-  /^[-–(（]? ?(?:(?:of which|o\/w|thereof|davon|darunter|dont|di cui|de los cuales|dos quais|waarvan|varav|heraf|w tym|z toho|в том числе|из них)[:,]? |うち(?!\p{sc=Hiragana})|内訳|再掲|其中)/iu;
+const OF_WHICH_WORDS =
+  'of which|o/w|thereof|davon|darunter|dont|di cui|de los cuales|dos quais|waarvan|varav|heraf|w tym|z toho|' +
+  'в том числе|из них';
+const OF_WHICH = new RegExp(`^[-–(（]? ?(?:(?:${OF_WHICH_WORDS})[:,]? |うち(?!\\p{sc=Hiragana})|内訳|再掲|其中)`, 'iu');
+/**
+ * Every label, and every "of which" that is spelled out, has a word that begins with one of these, or else one of the last characters. So a
+ * text that has none needs no closer look.
+ */
+export const STEMS = [
+  ...`${WORDS}|${AVERAGE_WORDS}|${OF_WHICH_WORDS}`
+    .replace(/\\?.\?/g, '')
+    .split('|')
+    .filter((words) => words !== 'o/w'),
+  ...'計计総全总계均う訳掲其',
+];
 const NOTE =
   /^(?:[*※#©†]|[-_=]{5}|\(?注|\(\d+ rows?|(?:出典|出所|資料|備考|sources?|notes?|quelle|fuente)\s*[:：]|(?:report )?(?:generated|exported|downloaded|printed)\b|copyright\b|end of )/i;
 const UNIT =

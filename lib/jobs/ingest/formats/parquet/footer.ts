@@ -1,4 +1,11 @@
-import { parquetMetadata, parquetSchema, type FileMetaData, type RowGroup, type SchemaElement, type SchemaTree } from 'hyparquet';
+import {
+  parquetMetadata,
+  parquetSchema,
+  type FileMetaData,
+  type RowGroup,
+  type SchemaElement,
+  type SchemaTree,
+} from 'hyparquet';
 import { MAX_PARQUET_ROWS } from '../../../../compiler/ingest/spec.ts';
 import { UserError } from '../../../../user-error.ts';
 import { tooLarge } from '../container/limits.ts';
