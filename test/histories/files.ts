@@ -64,6 +64,16 @@ function rowsSince(project: Project, back: number | 'all') {
   return project.time === 'DATE' ? `t >= @run_date - ${back}` : `t >= @period_start - INTERVAL ${24 * back} HOUR`;
 }
 
+/** Whether its SQL stops for an old period. Only a job that keeps each period's rows does. */
+export const takesSnapshot = (project: Project, job: Job) =>
+  job.isSnapshot === true &&
+  (job.way === 'partition' || job.way === 'appending') &&
+  job.reach !== 'copy' &&
+  job.reach !== 'last total' &&
+  !job.range &&
+  !job.isIncremental &&
+  mayLeaveEndOpen(project, job);
+
 function selectOf(project: Project, job: Job) {
   const { reach, column, add, table } = job;
   const input = jobOf(project, job.input);
@@ -73,6 +83,17 @@ function selectOf(project: Project, job: Job) {
   if (holdingOf(job) === 'everything') return `SELECT t, k, ${values(value)} FROM ${from}`;
 
   const back = typeof reach === 'number' || reach === 'all' ? reach : 0;
+  if (takesSnapshot(project, job)) {
+    // A read in a function can have no cutoff.
+    const sums = `SELECT AS STRUCT k, SUM(${value}) AS total FROM ${from} WHERE t >= since GROUP BY k`;
+    const days = back === 'all' ? 1000 : back;
+    const since = project.time === 'DATE' ? `@run_date - ${days}` : `@period_start - INTERVAL ${24 * days} HOUR`;
+    const own = `SELECT COUNT(*) AS n FROM ${from} WHERE ${rowsOf(project, job)}`;
+    return (
+      `CREATE TEMP FUNCTION sums(since ${project.time}) AS (ARRAY(${sums}));\n` +
+      `SELECT ${start} AS t, k, ${values('total + 0 * n')} FROM UNNEST(sums(${since})), (${own})`
+    );
+  }
   const isOpen = job.isOpenEnded && !job.range && mayLeaveEndOpen(project, job);
   const conditions = [
     input && holdingOf(input) === 'one period'

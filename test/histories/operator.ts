@@ -141,6 +141,8 @@ async function mend(world: World, { message, command, run, job: id }: Cause) {
     await ask(world, ['rerun', world.path(input.pipeline), idOf(input), '--for', run]);
   if (job && !job.order && message.includes('give the merge an order_by column'))
     world.edit(withJob(project, job.key, { order: random.pick(['t', 'period'] as const) }));
+  if (job && message.includes('Bound the read from above'))
+    world.edit(withJob(project, job.key, { isSnapshot: false }));
 
   const [, renamed] = /add `renamed: (.*?)` to the job/.exec(message) ?? [];
   if (job && renamed) {

@@ -184,5 +184,6 @@ export function planOf(seed: number): Plan {
   for (const { key } of project.jobs.filter(({ way }) => way === 'whole'))
     events.push({ ...eventOf('backfill a whole table again'), job: key });
   project.jobs = project.jobs.map((job) => ({ ...job, isOpenEnded: random.chance(0.4) }));
+  project.jobs = project.jobs.map((job) => ({ ...job, isSnapshot: random.chance(0.7) }));
   return { project, days, rows, events };
 }

@@ -47,6 +47,8 @@ export interface Job {
   spelling: number;
   /** Its filter on its input has no upper bound, where a run in order needs none. */
   isOpenEnded?: boolean;
+  /** It takes its sums from a read that can have no cutoff, beside a count of its own period, until it is told not to. */
+  isSnapshot?: boolean;
   /** Added to each value. An edit of the SQL changes it. */
   add: number;
   /** The value's column. */

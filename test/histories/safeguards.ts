@@ -35,6 +35,14 @@ export const SAFEGUARDS: Safeguard[] = [
     find: '(rewrite ? editsOf(rewrite, rename) : [])',
     put: '[]',
   },
+  {
+    name: 'a total of later periods stops an old one, though another read has a bound',
+    fromSeed: 3,
+    checker: 'rows',
+    file: 'lib/compiler/windows/later-periods.ts',
+    find: 'overtakers: [...found.values()],',
+    put: 'overtakers: [],',
+  },
   // Edits that meet existing rows.
   {
     name: 'a change of `write` stops',

@@ -1,15 +1,18 @@
 import { analyseOutput, analyseScript } from '../../sql/analysis/index.ts';
 import type { Statement } from '../../sql/analysis/statement-tree.ts';
+import type { TableScan } from '../../sql/analysis/tree.ts';
 import { typeOfAnyParameter, typeOfParameter } from '../../sql/parameter-types.ts';
 import { objectionTo } from '../../sql/ranges/index.ts';
 import type * as ast from '../../sql/syntax/ast.ts';
 import { parseScript } from '../../sql/syntax/parse.ts';
 import { textOfTemplate } from '../../sql/template.ts';
+import type { Exposure } from '../../sql/windows/exposure.ts';
 import { type Facts, NO_FACTS } from '../../sql/windows/facts.ts';
-import { isOpenEnded } from '../../sql/windows/open-ended.ts';
 import { ownDayQueryOf } from '../../sql/windows/own-day.ts';
 import { parametersOf } from '../../sql/windows/parameters.ts';
+import { isOpen, isTimes } from '../../sql/windows/ranges.ts';
 import type { Read } from '../../sql/windows/reads.ts';
+import { exposuresOf } from '../../sql/windows/script-exposure.ts';
 import { type Change, type Circumstances, coverageOf } from '../../sql/windows/script.ts';
 import type { Place } from '../../user-error.ts';
 import { withAddedColumns } from '../added-columns.ts';
@@ -47,8 +50,6 @@ interface Analysed extends Made {
   rangeDependence?: Place | undefined;
   /** The rows that its statements change. */
   changes: Change[];
-  /** Its SQL has nothing that could keep later periods' rows out. */
-  isOpenEnded: boolean;
 }
 
 /** A job that is being analysed. */
@@ -97,6 +98,27 @@ export class Analyses {
   }
 
   /**
+   * What the rows that the job puts in each table are exposed to, given what each read finds. Empty if its SQL can't be
+   * followed. Few jobs are asked about, so their SQL is resolved again, and no tree is kept.
+   */
+  exposuresOf(node: JobNode, table: (scan: TableScan) => Exposure): Map<string, Exposure> {
+    const { reads } = this.of(node);
+    const { kind, script, allQueries = [] } = node.parsed!;
+    if (!reads) return new Map();
+    const work = this.workOn(node);
+    const scripts = [...(script ? [script] : []), ...allQueries].map((one) => ({
+      statements: this.resolve(work, one) ?? [],
+      circumstances: this.circumstancesOf(node, one),
+    }));
+    const times = new Set<string>();
+    for (const [name, value] of reads.flatMap(({ columns }) => [...columns]))
+      if (isTimes(value) && !value.ranges.some(isOpen)) times.add(name);
+    const { tables = new Map<string, Exposure>(), result } = exposuresOf(scripts, { table, times }) ?? {};
+    // A step's code may go on to filter what a query gives it.
+    return kind === 'select' && result ? tables.set([...node.writes.keys()][0]!, result) : tables;
+  }
+
+  /**
    * A shortcut for a simple SELECT that reads and writes only its own day. It records the result without a full
    * analysis.
    */
@@ -119,7 +141,7 @@ export class Analyses {
       .filter(({ effect }) => effect === 'read')
       .map(({ name: table, place }) => ({ table, span: undefined, place, columns: wanted }));
     const tables = new Map([[name!, { name: name!, columns: withAddedColumns(writeOf(node), columns) }]]);
-    this.done.set(node, { reads, fills, tables, routines: new Map(), result, changes: [], isOpenEnded: false });
+    this.done.set(node, { reads, fills, tables, routines: new Map(), result, changes: [] });
   }
 
   /** The earlier writers of a table or routine, if their analysis says something of use about it. */
@@ -198,9 +220,6 @@ export class Analyses {
       (tree && lookback ? coverageOf(tree, this.circumstancesOf(node, script, lookback)) : coverage) ?? {};
     found.reads = reads && found.reads?.concat(reads.map(placed));
     for (const change of coverage?.changes ?? []) found.changes.push(change);
-    if (!isOfSetting)
-      found.isOpenEnded &&=
-        !!tree && isOpenEnded(tree, this.circumstancesOf(node, script), node.parsed!.kind === 'select');
     return { tree, result: coverage?.result ?? NO_FACTS };
   }
 
@@ -238,7 +257,7 @@ export class Analyses {
     }
   }
 
-  private analyse(node: JobNode): Analysed {
+  private workOn(node: JobNode): Work {
     const found: Analysed = {
       reads: [],
       fills: [],
@@ -246,15 +265,18 @@ export class Analyses {
       routines: new Map(),
       result: NO_FACTS,
       changes: [],
-      isOpenEnded: true,
     };
     const catalog = new JobCatalog(node, this.readingOf(node.pipeline).identify, (name) =>
       this.makersOf(node, name).map((maker) => [maker, this.of(maker)]),
     );
-    const work = { node, catalog, found };
+    return { node, catalog, found };
+  }
+
+  private analyse(node: JobNode): Analysed {
+    const work = this.workOn(node);
     if (node.deployed) this.analyseDeployed(work, node.deployed);
     else this.analyseParsed(work);
-    return found;
+    return work.found;
   }
 
   private tracedColumns(node: JobNode, table: string, tree: Statement[] | undefined): PeriodColumn[] {

@@ -1,5 +1,6 @@
 // A rerun or a parallel backfill finds later periods in its inputs, which a run in order never does. A read that would
-// let them through gets a cutoff. Where it can have none and is sure to see them, the job refuses such a period.
+// let them through gets a cutoff. Where it can have none, and their rows would be added up or written out, the job
+// refuses such a period.
 import { enclosing } from '../../sql/effects/scopes.ts';
 import { isTimes } from '../../sql/windows/ranges.ts';
 import type { RunSelector } from '../../time/calendar.ts';
@@ -12,7 +13,7 @@ import type { Header } from '../schemas.ts';
 import type { Edit, PlacedScript, Renamer } from '../sql-text.ts';
 import type { Analyses, PlacedRead, Reading } from './analyses.ts';
 import { type Cutoff, editsOf, type Rewrite, tablesInFrom } from './cutoffs.ts';
-import { Overtakers } from './overtakers.ts';
+import { type OpenPlace as ReadsAtPlace, OpenReads } from './open-reads.ts';
 import { isInStep } from './rebuilds.ts';
 import { type Input, type Roles, rowInputsOf, runsOf } from './roles.ts';
 import { endOf, runsOnwards } from './upper-bounds.ts';
@@ -38,10 +39,15 @@ interface Linked {
   noCutoffs?: boolean | undefined;
 }
 
-/** The reads at one place of the job's text or of a view's, which let later periods through. */
-interface OpenPlace {
-  input: Input;
-  reads: PlacedRead[];
+/** What is known of a job before its windows are. */
+interface Settled {
+  /** By the tables under its `windows:`. */
+  stated: ReadonlyMap<string, unknown> | undefined;
+  /** The tables for whose sake its periods must come in order. */
+  orderedTables: () => string[];
+}
+
+interface OpenPlace extends ReadsAtPlace {
   cutoff?: Cutoff | undefined;
   isCut?: true;
 }
@@ -60,34 +66,76 @@ function noteAt({ use }: Input, read: PlacedRead | undefined, message: string): 
   return { kind: 'later-periods', message: `${message} ${advice}`, file, line };
 }
 
+/**
+ * A later file may bring rows of the run's period, and a job that goes by their time is to see them. Where no filter
+ * reaches the table and the read is not exposed, one may be out of sight, on any column that the SQL names.
+ */
+function columnsOfLateRows(
+  timed: PeriodColumn[],
+  reads: PlacedRead[],
+  sql: string,
+  isExposed: () => boolean,
+): PeriodColumn[] {
+  const filtered = timed.filter(({ name }) => reads.some(({ columns }) => isTimes(columns.get(name))));
+  if (filtered.length > 0) return filtered;
+  const words = new Set(sql.toLowerCase().match(/[\p{L}\p{N}_]+/gu));
+  const named = timed.filter(({ name }) => words.has(name));
+  return named.length === 0 || isExposed() ? [] : named;
+}
+
 export class LaterPeriodFinder {
   private readonly project: Linked;
   private readonly roles: Roles;
   private readonly analyses: Analyses;
-  private readonly overtakers: Overtakers;
+  private readonly openReads: OpenReads;
   private readonly readingOf: (pipeline: PipelineNode) => Reading;
+  private readonly settledOf: (node: JobNode) => Settled;
+  private readonly found = new Map<JobNode, LaterPeriods>();
 
-  constructor(project: Linked, roles: Roles, analyses: Analyses, readingOf: LaterPeriodFinder['readingOf']) {
+  constructor(
+    project: Linked,
+    roles: Roles,
+    analyses: Analyses,
+    readingOf: LaterPeriodFinder['readingOf'],
+    settledOf: LaterPeriodFinder['settledOf'],
+  ) {
     this.project = project;
     this.roles = roles;
     this.analyses = analyses;
     this.readingOf = readingOf;
-    this.overtakers = new Overtakers(project.nodes, project.writers, roles);
+    this.settledOf = settledOf;
+    this.openReads = new OpenReads(project.nodes, project.writers, roles, analyses);
   }
 
-  /** `stated` are the tables under its `windows:`, and `isOrdered` says that its periods must come in order. */
-  of(node: JobNode, stated: Set<string>, isOrdered: boolean): LaterPeriods {
+  of(root: JobNode): LaterPeriods {
+    // An input that holds one period passes on what it has read, so it comes first. Such a chain may be too long for
+    // recursion.
+    for (const pending = [root]; !this.found.has(root);) {
+      const node = pending.at(-1)!;
+      const missing = node.periodInputs.filter((input) => input.parsed && !this.found.has(input));
+      if (missing.length > 0) pending.push(...missing);
+      else if (!this.found.has(pending.pop()!)) this.found.set(node, this.workOut(node));
+    }
+    return this.found.get(root)!;
+  }
+
+  private workOut(node: JobNode): LaterPeriods {
     if (this.project.noCutoffs || !this.hasPeriodRows(node)) return NOT_AT_RISK;
+    const { stated, orderedTables } = this.settledOf(node);
     const inputs = rowInputsOf(node, this.project.writers).filter(
-      ({ use, table, writer }) => !stated.has(use.name) && !node.writes.has(table) && runsSeen(node, writer),
+      ({ use, table, writer }) => !stated?.has(use.name) && !node.writes.has(table) && runsSeen(node, writer),
     );
     const open = this.openPlaces(node, inputs);
-    const refusing = this.roles.keepsRuns(node) && node.writes.size > 0;
-    const mayMeetMaster = refusing && this.overtakers.hasDatedMasters;
-    if ((open.length === 0 && !mayMeetMaster) || this.replacesLaterRows(node, isOrdered)) return NOT_AT_RISK;
+    if (open.length === 0 && !this.openReads.mayReach(node, inputs)) return NOT_AT_RISK;
+    const ordered = orderedTables();
+    if (this.replacesLaterRows(node, ordered.length > 0)) return NOT_AT_RISK;
 
     const { script } = node.parsed!;
-    for (const place of open) place.cutoff = this.cutoffOf(node, place);
+    let exposed: Set<ReadsAtPlace> | undefined;
+    for (const place of open)
+      place.cutoff = this.cutoffOf(node, place, () =>
+        (exposed ??= this.openReads.exposedAsWritten(node, inputs, open)).has(place),
+      );
     const rewrite = script && open.length > 0 ? this.rewriteOf(node, script, undefined, open) : undefined;
     const notes = new Map<string, Note>();
     for (const { input, reads } of open.filter(({ isCut }) => isCut)) {
@@ -96,22 +144,15 @@ export class LaterPeriodFinder {
       if (!notes.has(name)) notes.set(name, noteAt(input, reads[0], message));
     }
 
-    // Another input that ends with the period may bound this one by a join, and so may a job below.
-    const isAlone = !rewrite && node.periodInputs.length + node.periodTables.length === 0;
-    const { isOpenEnded, fills } = this.analyses.of(node);
-    // What is kept by key ends with the latest rows in any case.
-    const isByKey =
-      isOrdered || ((node.parsed!.origin.settings as Header).write === 'merge' && !fills[0]?.columns.length);
-    const isSure = refusing && isAlone && !isByKey && isOpenEnded;
+    const uncut = open.filter(({ isCut }) => !isCut);
+    const risks = this.openReads.follow(node, inputs, uncut, (table) => this.isKeptByKey(node, table, ordered));
     const found = new Map<JobNode, Overtaker>();
-    for (const input of isSure ? inputs : []) {
-      const place = open.find((one) => one.input.use.name === input.use.name);
-      for (const [writer, overtaker] of this.overtakers.behind(node, input)) {
-        if (!place && !overtaker.isMaster) continue;
+    for (const { input, read, overtakers } of risks) {
+      for (const [writer, overtaker] of overtakers) {
         found.set(writer, overtaker);
         const what = overtaker.isMaster ? 'whose newest file is read' : 'whose rows this read would see';
         const message = `This job does not run for an old period once ${input.use.name} has a later one, ${what}.`;
-        notes.set(input.use.name, noteAt(input, place?.reads[0], message));
+        notes.set(input.use.name, noteAt(input, read, message));
       }
     }
     return {
@@ -142,6 +183,14 @@ export class LaterPeriodFinder {
     });
   }
 
+  /** Such a table ends with the latest rows in any case. */
+  private isKeptByKey(node: JobNode, table: string, ordered: string[]): boolean {
+    const isChanged =
+      (node.parsed!.origin.settings as Header).write === 'merge' ||
+      this.analyses.of(node).changes.some((change) => change.table === table && change.how !== 'inserts');
+    return ordered.includes(table) || (isChanged && !this.analyses.fillOf(node, table)?.columns.length);
+  }
+
   private openPlaces(node: JobNode, inputs: Input[]): OpenPlace[] {
     const filled = inputs.filter(({ writer, table }) => this.roles.fillOf(writer, table));
     const byName = new Map(filled.map((input) => [input.use.name, input]));
@@ -161,7 +210,7 @@ export class LaterPeriodFinder {
   }
 
   /** Undefined if no column tells a row's period, whichever job wrote it. */
-  private cutoffOf(node: JobNode, { input, reads }: OpenPlace): Cutoff | undefined {
+  private cutoffOf(node: JobNode, { input, reads }: OpenPlace, isExposed: () => boolean): Cutoff | undefined {
     const { use, table, writer } = input;
     const writers = this.project.writers.of(table).filter((one) => this.roles.fillOf(one, table));
     if (use.name.endsWith('*') || table !== use.name || writers.some(({ pipeline }) => pipeline !== writer.pipeline))
@@ -181,7 +230,7 @@ export class LaterPeriodFinder {
     const column = byRun ?? shared.find(({ reachesBack }) => !reachesBack) ?? shared[0];
     if (!column) return undefined;
     const others = byRun ? shared.filter((one) => one !== byRun) : [];
-    const late = fills[0]!.by === 'load' ? this.columnsOfLateRows(node, others, reads, sql) : [];
+    const late = fills[0]!.by === 'load' ? columnsOfLateRows(others, reads, sql, isExposed) : [];
     const { calendar } = writer.pipeline;
     const isOwn = writer.pipeline === node.pipeline || isInStep(node, writer);
     return {
@@ -193,17 +242,6 @@ export class LaterPeriodFinder {
 
   private isLoadedOrScripted({ parsed, deployed }: JobNode): boolean {
     return (parsed?.kind ?? deployed!.action.kind) !== 'select';
-  }
-
-  /**
-   * A later file may bring rows of the run's period, and a job that goes by their time is to see them. Where no filter
-   * reaches the table, one may still be out of sight, on any column that the SQL names.
-   */
-  private columnsOfLateRows(node: JobNode, timed: PeriodColumn[], reads: PlacedRead[], sql: string): PeriodColumn[] {
-    const filtered = timed.filter(({ name }) => reads.some(({ columns }) => isTimes(columns.get(name))));
-    if (filtered.length > 0 || this.analyses.of(node).isOpenEnded) return filtered;
-    const words = new Set(sql.toLowerCase().match(/[\p{L}\p{N}_]+/gu));
-    return timed.filter(({ name }) => words.has(name));
   }
 
   /** The SQL of a `write: view` of the job's own pipeline. Another pipeline's may change while this revision runs. */

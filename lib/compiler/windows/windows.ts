@@ -129,7 +129,10 @@ export class Windows {
     this.readingOf = readingsOf(project);
     this.roles = new Roles(project.nodes, project.writers);
     this.analyses = new Analyses(this.roles, project.writers, this.readingOf);
-    this.laterPeriods = new LaterPeriodFinder(project, this.roles, this.analyses, this.readingOf);
+    this.laterPeriods = new LaterPeriodFinder(project, this.roles, this.analyses, this.readingOf, (node) => ({
+      stated: this.stated.get(node),
+      orderedTables: () => orderOf(node, selfRelianceOf(node, this.writers), this.writers)?.tables ?? [],
+    }));
     for (const node of project.nodes) {
       if (node.parsed?.origin.settings.windows)
         this.stated.set(node, statedWindows(node, this.readingOf(node.pipeline).identify));
@@ -240,7 +243,7 @@ export class Windows {
       const { name: pipeline, calendar } = node.pipeline;
       windows.set('', [{ pipeline, job: node.id, calendar, table: ordered.tables[0]!, runs: 'overlap' }]);
     }
-    const later = this.laterPeriods.of(node, new Set(this.stated.get(node)?.keys()), ordered !== undefined);
+    const later = this.laterPeriods.of(node);
     let awaitsPrevious = ordered !== undefined || readsPrevious(node, reliance, this.writers);
     if (!awaitsPrevious && lookbackOf(node) > 0) {
       // A period keeps the rows of the last run to write it. If those depend on the run's range, runs must keep order.

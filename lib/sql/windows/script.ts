@@ -279,7 +279,8 @@ export function unlessTooInvolved<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch (error) {
-    if (error instanceof TooInvolved) return undefined;
+    const isTooDeep = error instanceof RangeError && error.message.includes('call stack');
+    if (error instanceof TooInvolved || isTooDeep) return undefined;
     throw error;
   }
 }

@@ -93,24 +93,57 @@ describe('a cutoff', () => {
 describe('a read that can have no cutoff', () => {
   const overtakersOf = (sql) => readerOf(sql, { 'm/a.sql': BY_KEY }).overtakers?.map(({ job }) => job);
 
-  it.each([
-    sum('m.a'),
-    sum('m.a WHERE day >= @run_date - 6 GROUP BY 1'),
-    'DELETE m.r WHERE day = @run_date; INSERT m.r SELECT @run_date, SUM(amount) FROM m.a',
-  ])('is sure to see later periods in %s', (sql) => expect(overtakersOf(sql)).toEqual(['m.a']));
-
-  it.each([
-    partition('SELECT @run_date AS day, COUNTIF(day <= @run_date) AS n FROM m.a'),
-    partition('SELECT IF(day <= d, d, NULL) AS day FROM m.a, (SELECT @run_date AS d)'),
-    sum('(SELECT *, LAG(day) OVER (ORDER BY day) AS last FROM m.a WHERE day > @run_date - 7) WHERE day = @run_date'),
-    sum('raw.orders AS o JOIN m.a USING (shop) WHERE o.day = @run_date'),
-    'CREATE TEMP TABLE x AS SELECT * FROM m.a; DELETE x WHERE day > @run_date; INSERT m.r SELECT * FROM x',
-  ])('may be bounded out of sight, and is not refused, in %s', (sql) => expect(overtakersOf(sql)).toBeUndefined());
-
   it('is not refused in a job that keeps the last row of each key', () => {
     expect(
       overtakersOf(header('write: merge\nkey: shop', 'SELECT * FROM m.a WHERE day >= @run_date - 3')),
     ).toBeUndefined();
+  });
+
+  it('is noted where it stands, and not at a lookup of the same table', () => {
+    const sql = `SELECT o.day, a.amount,
+      (SELECT COUNT(*) FROM m.a) AS n
+      FROM raw.orders AS o JOIN m.a AS a USING (shop) WHERE o.day = @run_date`;
+    const { notes } = compileAll({ p: { 'm/a.sql': BY_KEY, 'm/r.sql': partition(sql) } });
+    expect(notes.filter(({ kind }) => kind === 'later-periods')).toMatchObject([
+      { line: 7, message: expect.stringContaining('does not run for an old period once m.a has a later one') },
+    ]);
+  });
+
+  it.each([
+    ['a count', 'SELECT @run_date AS day, COUNT(*) AS n FROM m.a', '', 'SELECT * FROM m.held', ['m.held']],
+    ['rows', 'SELECT @run_date AS today, * FROM m.a', '', 'SELECT today AS day, shop FROM m.held', ['m.held']],
+    [
+      'a count that is read by its label',
+      'SELECT @run_date AS day, COUNT(*) AS n FROM m.a',
+      '',
+      'SELECT day, n FROM m.held WHERE day = @run_date',
+      ['m.held'],
+    ],
+    [
+      'rows that are looked up',
+      'SELECT @run_date AS today, * FROM m.a',
+      '',
+      'SELECT o.day, amount FROM raw.orders AS o JOIN m.held USING (shop) WHERE o.day = @run_date',
+      undefined,
+    ],
+    [
+      'rows that are bounded later',
+      'SELECT @run_date AS today, shop, day FROM m.a',
+      '',
+      'SELECT today AS day, shop FROM m.held AS h WHERE h.day <= h.today',
+      undefined,
+    ],
+    ['`present` in the reader', 'SELECT @run_date AS day FROM m.a', 'windows: {m.held: present}', 'FROM m.held'],
+    [
+      '`present` in the writer',
+      header('windows: {m.a: present}', 'SELECT @run_date AS day FROM m.a'),
+      '',
+      'FROM m.held',
+    ],
+  ])('goes through a table that holds one period, to the job that keeps it: %s', (_, held, more, sql, tables?) => {
+    const jobs = jobsOf({ 'm/a.sql': BY_KEY, 'm/held.sql': held, 'm/r.sql': partition(sql, more) });
+    expect(jobs['m.held'].overtakers).toBeUndefined();
+    expect(jobs['m.r'].overtakers?.map(({ table }) => table)).toEqual(tables);
   });
 
   it("refuses old periods behind another pipeline's view or dated master file, deployed or not", () => {
