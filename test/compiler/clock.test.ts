@@ -127,6 +127,18 @@ test('a job picks by the live clock through a whole table of its pipeline', () =
   expect([jobs['d.a'].picksByClock, jobs['d.b'].picksByClock]).toEqual([true, undefined]);
 });
 
+test.each(['references: {id: d.b.id}', 'sql: {gone: SELECT * FROM this LEFT JOIN d.v USING (id) WHERE ts IS NULL}'])(
+  'a table that only its check reads does not make a job pick by the live clock: %s',
+  (check) => {
+    const jobs = jobsOf({
+      'd/a.sql': header(`write: partition\npartition_by: day\nchecks:\n  ${check}`, 'SELECT @run_date AS day, 1 AS id'),
+      'd/b.sql': `FROM d.s |> WHERE ${RECENT}`,
+      'd/v.sql': header('write: view', 'SELECT * FROM d.b'),
+    });
+    expect(jobs['d.a'].picksByClock).toBeUndefined();
+  },
+);
+
 test("a step's queries may pick by the live clock", () => {
   const code = `export default ({ query }) => query(\`INSERT d.t SELECT * FROM d.s WHERE ${RECENT}\`)`;
   expect(jobsOf({ 'd/a.job.ts': header('writes: d.t', code) })['d.a'].picksByClock).toBe(true);

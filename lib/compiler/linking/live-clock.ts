@@ -169,7 +169,9 @@ export function markLiveClocks(
     const { context, names, definitions } = byPipeline.get(pipeline)!;
     if (!isPinned(parsed.origin, context)) continue;
     const key = (table: string): string => `${pipeline.name}/${table}`;
-    const read = present.size > 0 ? allUses(node).find(({ name }) => present.has(key(name))) : undefined;
+    // What only a check reads goes into none of the job's rows.
+    const isPresent = ({ name, check }: Use): boolean => !check && present.has(key(name));
+    const read = present.size > 0 ? allUses(node).find(isPresent) : undefined;
     const from = read && present.get(key(read.name));
     const own =
       ownClock(node) ?? (definitions.size > 0 ? clockInDefinitions(node, definitions, names.identify) : undefined);
