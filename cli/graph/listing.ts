@@ -57,17 +57,19 @@ export function toJson(manifests: Manifest[]): string {
     );
     const upstream = [...new Set([...own.upstream, ...others])].sort();
     const described = waits.map((wait) => (wait.kind === 'job' ? { ...wait, calendar: undefined } : wait));
-    const periods = describeWindows(windows, calendars.get(pipeline)!);
+    const periods = describeWindows(windows, calendars.get(pipeline)!, unreadTablesOf(own));
     return { pipeline, id, file, reads, writes, upstream, level, waits: described, windows: periods, tags };
   });
   return JSON.stringify({ jobs }, undefined, 2);
 }
 
+const unreadTablesOf = ({ reads, writes }: Job): string[] => writes.filter((table) => !reads.includes(table));
+
 /** Each pipeline's jobs in an order in which they can run, with a line for each thing that one waits for. */
 export function toText(manifests: Manifest[]): string {
   const sections = listJobs(manifests).map((jobs, index) => {
     const rows = jobs.flatMap(({ job, level }) => {
-      const windows = describeWindows(job.windows, manifests[index]!.calendar);
+      const windows = describeWindows(job.windows, manifests[index]!.calendar, unreadTablesOf(job));
       const read = new Set(
         windows.map(({ table, periods, onlyOrders }) =>
           onlyOrders ? `its own runs of ${periods}` : `${table}: ${periods}`,

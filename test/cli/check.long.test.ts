@@ -61,6 +61,13 @@ describe('check', () => {
     expect(windows).toMatchObject([{ reader: { pipeline: 'p', job: 'd.week' }, table: 'd.days' }]);
   });
 
+  test('does not say that a job reads the table which it only overwrites', async () => {
+    const folder = folderWith({
+      'p/d/t.sql': '/* noroshi\nwrite: overwrite\npartition_by: day\n*/\nSELECT @run_date - 1 AS day',
+    });
+    expect((await noroshi(folder, 'check', 'p')).stdout).toContain('d.t follows its own runs of all days so far.');
+  });
+
   test('annotates for GitHub', async () => {
     const { stdout } = await noroshi(folderWith(BROKEN), 'check', '--format', 'github');
     expect(stdout).toMatch(/^::error file=.*p\/mart\/typo.sql,line=2,col=13,endColumn=16::Unrecognized name: totl/m);

@@ -100,7 +100,7 @@ export function compileProject(project: Project): Compiled {
     get windows() {
       return pipelines.flatMap(({ name, nodes, calendar }) =>
         [...nodes.values()].flatMap((node) =>
-          describeWindows(windows.of(node), calendar).map((one) => ({
+          describeWindows(windows.of(node), calendar, unreadTablesOf(node)).map((one) => ({
             reader: { pipeline: name, job: node.id },
             ...one,
           })),
@@ -111,6 +111,9 @@ export function compileProject(project: Project): Compiled {
     project,
   };
 }
+
+const unreadTablesOf = ({ writes, uses }: JobNode): string[] =>
+  [...writes.keys()].filter((table) => !uses.some(({ name, effect }) => name === table && effect === 'read'));
 
 /** Compiles `chosen`, which may wait on each other and on `beside`. */
 export function compile(

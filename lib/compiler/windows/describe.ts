@@ -97,10 +97,19 @@ export interface WindowInWords {
   onlyOrders?: true;
 }
 
-/** One for each table and writer. `reader` is the calendar of the job that has the windows. */
-export function describeWindows(windows: readonly Window[] | undefined, reader: Calendar): WindowInWords[] {
+/**
+ * One for each table and writer. `reader` is the calendar of the job that has the windows, and `unread` are the tables
+ * that it writes and does not read.
+ */
+export function describeWindows(
+  windows: readonly Window[] | undefined,
+  reader: Calendar,
+  unread: string[] = [],
+): WindowInWords[] {
   const byWriter = new Map<string, WindowInWords>();
-  for (const { table, pipeline, job, calendar, from, to, column, newestOnly = false, onlyOrders } of windows ?? []) {
+  for (const { table, pipeline, job, calendar, from, to, column, newestOnly = false, ...rest } of windows ?? []) {
+    // A job that overwrites rows has a window on its own table, so that later periods run again after an old one.
+    const onlyOrders = rest.onlyOrders ?? (unread.includes(table) || undefined);
     const words = described(JSON.stringify([{ calendar: timeless(calendar), from, to }, reader]));
     const periods = column === undefined ? words : `${words}, by ${column}`;
     const key = JSON.stringify([table, pipeline, job, onlyOrders]);
