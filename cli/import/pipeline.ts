@@ -141,14 +141,14 @@ export class Pipeline {
       }
       const isBroken = project.pipelines[0]!.pipeline.nodes.get(job.id)?.parsed?.kind === 'broken';
       const says = `\`check\` says of ${job.path}: ${problem.split('\n')[0]!.replace(/[^.?]$/, '$&.')}`;
-      let advice = 'It has `check_sql: false`, and is sent as it is. Mend it, and take that line out.';
+      let advice = 'It has `check_sql: false`, and is sent as it is. Fix it, and take that line out.';
       if (job.sql !== undefined && !isBroken && job.settings.check_sql !== false) job.settings.check_sql = false;
       else {
         job.isExcluded = job.isRefused = true;
         advice =
           job.sql === undefined
-            ? 'Its table stays as it is. Mend the file and add it under `seeds:`, or load it with an `ingest:`.'
-            : 'It is under `exclude:` in pipeline.yaml. Mend it, and take it out of there.';
+            ? 'Its table stays as it is. Fix the file and add it under `seeds:`, or load it with an `ingest:`.'
+            : 'It is under `exclude:` in pipeline.yaml. Fix it, and take it out of there.';
       }
       this.original.left.push({ name: shortName(job.action.table), reason: `${says} ${advice}` });
       this.texts.delete(job);

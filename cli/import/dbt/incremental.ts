@@ -27,7 +27,7 @@ function strategyOf(node: Node, project: DbtProject): Strategy {
   if (name === 'insert_overwrite' || name === 'microbatch') {
     const partitioning = partitioningIn(config);
     if (!partitioning)
-      throw new Unconvertible(`Its strategy, ${name}, needs \`partition_by\`. Mend the model, and import again.`);
+      throw new Unconvertible(`Its strategy, ${name}, needs \`partition_by\`. Fix the model, and import again.`);
     if (Number(partitioning.range?.interval) > 1)
       project.addTodo(
         node,
@@ -125,7 +125,7 @@ function batchStart(size: string, offset: number): string {
 function inBatches(node: Node, query: Branches<string>, project: DbtProject): Branches<string> {
   const { batch_size: unit, begin, lookback } = node.config;
   if (!unit || !begin)
-    throw new Unconvertible('A microbatch needs `batch_size` and `begin`. Mend the model, and import again.');
+    throw new Unconvertible('A microbatch needs `batch_size` and `begin`. Fix the model, and import again.');
   const size = unit.toUpperCase();
   const inputs = node.depends_on.nodes
     .flatMap((id) => project.node(id) ?? [])

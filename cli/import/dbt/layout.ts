@@ -9,7 +9,7 @@ import type { DbtProject } from './project.ts';
 
 export function partitioningIn({ partition_by: written }: Config): PartitionBy | undefined {
   if (written === 'unknown')
-    throw new Unconvertible('Its `partition_by` has no `field`. Mend the model, and import again.');
+    throw new Unconvertible('Its `partition_by` has no `field`. Fix the model, and import again.');
   if (written?.time_ingestion_partitioning) {
     throw new Unconvertible(
       'It is partitioned by the time of ingestion, which a SELECT here cannot set. Write it as a script, or copy its table into one that is partitioned by a column.',

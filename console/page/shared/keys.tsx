@@ -19,7 +19,7 @@ const KEYS: Record<string, [does: string, run: () => void]> = {
   j: ['Next item', () => moveAmongStops(1)],
   k: ['Previous item', () => moveAmongStops(-1)],
   '/': ['Search; Enter opens the best match', () => focus('input[type=search]')],
-  r: ['Move to the button that mends it; Enter presses it', () => focus('main button.primary')],
+  r: ['Move to the button that fixes it; Enter presses it', () => focus('main button.primary')],
   '?': ['Show this', () => openDialog(<KeysDialog />)],
 };
 

@@ -81,7 +81,7 @@ function queryInFile(path: string, job: ParsedJob, { files }: Context, place: ()
     throw new UserError(`${problem} Name it as tests/${posix.basename(path)}.`, place());
   }
   const text = textOf(files, path);
-  if (text === undefined) throw new UserError(`${shownPath(files, path)} does not exist. Mend the name.`, place());
+  if (text === undefined) throw new UserError(`${shownPath(files, path)} does not exist. Fix the name.`, place());
   job.hasOtherFiles = true;
   return text;
 }

@@ -103,7 +103,7 @@ function fileJobs(context: Context, cache: JobCache | undefined): ParsedJob[] {
   const readFile = (path: string): string => {
     const text = textOf(files, path);
     if (text !== undefined) return text;
-    throw new UserError('This file is gone, or is a link to nothing. Delete or mend it.', { file: prefix + path });
+    throw new UserError('This file is gone, or is a link to nothing. Delete or fix it.', { file: prefix + path });
   };
 
   const settings = JSON.stringify([

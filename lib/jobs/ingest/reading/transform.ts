@@ -175,7 +175,7 @@ export class TransformedRows {
     const stray = keys.find((key) => !this.#names.has(key) && !Object.hasOwn(form.blank, key));
     if (stray !== undefined) {
       const found = `the transform returned ${stray}, but the columns are ${shownList([...this.#names])}`;
-      throw new BadRow(`${found}; mend the spelling, declare it or leave it out`, { failsFile: true });
+      throw new BadRow(`${found}; fix the spelling, declare it or leave it out`, { failsFile: true });
     }
     form.returned = keys;
   }
@@ -220,7 +220,7 @@ export class TransformedRows {
 }
 
 export const adviceOnLacked = (name: string): string =>
-  `mend the spelling, or if only some files have it, test for it with \`${JSON.stringify(name)} in row\``;
+  `fix the spelling, or if only some files have it, test for it with \`${JSON.stringify(name)} in row\``;
 
 function isUnchanged(value: unknown, given: unknown): boolean {
   return typeof value !== 'object' && Object.is(value, given);

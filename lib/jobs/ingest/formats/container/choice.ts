@@ -13,7 +13,7 @@ type Setting = 'sheet' | 'member';
 const namesOf = (all: { name: string }[]): string => shownList(all.map(({ name }) => name));
 
 export function noneMatches(file: string, setting: Setting, pattern: string, all: { name: string }[]): UserError {
-  return new UserError(`it has no ${setting} ${shown(pattern)}; it has ${namesOf(all)}; mend ${setting}:`, { file });
+  return new UserError(`it has no ${setting} ${shown(pattern)}; it has ${namesOf(all)}; fix ${setting}:`, { file });
 }
 
 export function severalMatch(file: string, setting: Setting, all: { name: string }[]): UserError {
