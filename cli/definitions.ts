@@ -247,6 +247,7 @@ command(
     o.argument('[table]', 'dataset.table (default: all that the sandbox has built)'),
     o.requiredSandbox,
     o.option('--key <columns>', "match rows by these, separated by commas (default: the job's key or unique check)"),
+    o.option('--ignore <columns>', 'do not compare these, such as the time of the run, separated by commas'),
     o.option('--examples', 'show some rows that differ (default: yes, but with --env only on a terminal)'),
     o.option('--no-examples', 'show no rows'),
     o.state,
@@ -265,7 +266,7 @@ command(
 group('Recover');
 command(
   'ui',
-  'Serve a web console on this machine, to see runs and mend them',
+  'Serve a web console on this machine, to see runs and fix them',
   [
     o.path,
     ...where,
@@ -277,7 +278,7 @@ command(
 );
 command(
   'why',
-  'Follow waits to their cause, and print the command that mends it',
+  'Follow waits to their cause, and print the command that fixes it',
   [o.path, anyJob, ofInterest, ...where, o.sandbox, o.format],
   () => import('./commands/why.ts'),
 );

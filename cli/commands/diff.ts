@@ -18,6 +18,7 @@ import { print, printJson } from '../terminal/output.ts';
 interface Options extends Omit<SharedOptions, 'format'> {
   format: 'text' | 'json' | 'markdown';
   key?: string;
+  ignore?: string;
   examples?: boolean;
 }
 
@@ -50,8 +51,8 @@ async function comparisonOf(sandbox: Sandbox, table: BuiltTable, options: Option
   // The output of a command that acts on an environment often goes to a build's log, where no row belongs.
   const { format, env, examples = env === undefined || process.stdout.isTTY === true } = options;
   const withExamples = examples && format !== 'markdown';
-  const key = options.key?.split(',').map((column) => column.trim());
-  return (real.info ?? own.info) ? [{ warehouse, table, real, sandbox: own, key, withExamples }] : [];
+  const [key, ignore] = [options.key, options.ignore].map((list) => list?.split(',').map((column) => column.trim()));
+  return (real.info ?? own.info) ? [{ warehouse, table, real, sandbox: own, key, ignore, withExamples }] : [];
 }
 
 function choose(sandbox: Sandbox, all: Comparison[], name: string | undefined): Comparison[] {
@@ -61,10 +62,15 @@ function choose(sandbox: Sandbox, all: Comparison[], name: string | undefined): 
     const advice = didYouMean(name, all.map(nameOf)) || ' Leave it out, to compare all that it has built.';
     throw new UserError(`The sandbox ${sandbox.name} has not built ${name}.${advice}`);
   }
-  const { key } = chosen[0] ?? {};
-  if (key && !chosen.some((one) => hasColumns(one, key))) {
+  const { key, ignore = [] } = chosen[0] ?? {};
+  const field = ignore.find((column) => column.includes('.'));
+  if (field !== undefined) throw new UserError(`--ignore takes whole columns, and ${field} is a field. Name its column.`);
+  const lacking = [...(key ? [key] : []), ...ignore.map((column) => [column])].find(
+    (columns) => !chosen.some((one) => hasColumns(one, columns)),
+  );
+  if (lacking) {
     const problem = name === undefined ? 'No table has' : `${name} does not have`;
-    throw new UserError(`${problem} ${key.join(', ')}, both in the sandbox and as it really is. Name other columns.`);
+    throw new UserError(`${problem} ${lacking.join(', ')}, both in the sandbox and as it really is. Name other columns.`);
   }
   return chosen;
 }

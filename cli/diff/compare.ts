@@ -50,6 +50,8 @@ export interface Comparison {
   sandbox: { name: string; info: TableInfo | undefined };
   /** The key from --key, which replaces the table's own. */
   key?: string[];
+  /** The columns from --ignore. */
+  ignore?: string[];
   withExamples: boolean;
 }
 
@@ -218,6 +220,12 @@ export function hasColumns(comparison: Comparison, names: string[]): boolean {
   return names.every((name) => pairAt(pairsOf(comparison), name));
 }
 
+/** None if that would leave nothing to compare. */
+function ignoredAmong({ ignore = [] }: Comparison, pairs: Pair[]): Pair[] {
+  const ignored = pairs.filter((pair) => ignore.some((name) => pairAt(pairs, name) === pair));
+  return ignored.length < pairs.length ? ignored : [];
+}
+
 function notesOn({ table, real, sandbox }: Comparison, periods: RunTime[]): string[] {
   if (!real.info) return ['There is no real table yet.'];
   if (!sandbox.info) return ['The sandbox has dropped it.'];
@@ -240,8 +248,14 @@ export async function compare(comparison: Comparison): Promise<Omit<TableDiff, '
   const whereOf = (info: TableInfo | undefined, limit: string | undefined): string =>
     [isLimited ? limit : [], info ? everyRow(info) : 'TRUE'].flat().join(' AND ');
   const filters = { real: whereOf(real.info, ofReal), sandbox: whereOf(sandbox.info, ofSandbox) };
-  const comparer = new RowComparer(comparison, pairs, filters);
+  const ignored = ignoredAmong(comparison, pairs);
+  const comparer = new RowComparer(
+    comparison,
+    pairs.filter((pair) => !ignored.includes(pair)),
+    filters,
+  );
   const notes = notesOn(comparison, periods);
+  if (ignored.length > 0) notes.push(`Not compared: ${ignored.map((pair) => pair.sandbox.name).join(', ')}`);
 
   const keys = keysOf(comparison, pairs, isLimited && periods.length === 1 ? undefined : period);
   let rows = pairs.length === 0 ? await comparer.counted() : undefined;

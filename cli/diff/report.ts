@@ -20,6 +20,7 @@ export interface Report extends Pick<Built, 'unfinished'> {
 
 const LONGEST_VALUE = 40;
 const JOBS_NAMED = 10;
+const UNPAIRED_HINT = 'To see which columns changed, pair the rows with --key. To leave one out, use --ignore.';
 
 const figure = (count: number | null): string => count?.toLocaleString('en-US') ?? 'none';
 
@@ -82,7 +83,7 @@ function describeTable(table: TableDiff | Uncompared): string {
   const counts = [`${figure(added)} added`, `${figure(removed)} removed`, `${figure(changed)} changed`];
   const basis = `${periods ? ` in ${describePeriods(table)}` : ''}, ${key ? `by ${key.join(', ')}` : 'as whole rows'}`;
   const sizes = `Rows: ${figure(rows.real)} real, ${figure(rows.sandbox)} in the sandbox${basis}`;
-  const hint = !key && added > 0 && removed > 0 ? ['To see which columns changed, pair the rows with --key.'] : [];
+  const hint = !key && added > 0 && removed > 0 ? [UNPAIRED_HINT] : [];
   const lines = [sizes, ...hint, ...detailsOf(table), ...examples.map(describeExample)];
   const summary = added + removed + changed === 0 ? 'the same rows' : counts.join(', ');
   return [`${title}: ${summary}`, ...lines.map((line) => `  ${printable(line)}`)].join('\n');

@@ -13,7 +13,7 @@ afterAll(() => warehouse.close());
 const TOKYO = { timezone: 'Asia/Tokyo', period: { unit: 'day' }, lag: 0 } as const;
 const writesOf = (...days: string[]) => days.map((day) => ({ period: runOf(TOKYO, day), at: Date.now() }));
 
-async function diffOf(real: string | undefined, sandbox: string, settings: Partial<BuiltTable> = {}, key?: string[]) {
+async function diffOf(real: string | undefined, sandbox: string, settings: Partial<BuiltTable> = {}, key?: string[], ignore?: string[]) {
   await warehouse.clear();
   await warehouse.query(`${real ? `CREATE TABLE d.t AS ${real};` : ''} CREATE TABLE dev_d.t AS ${sandbox}`);
   const side = async (name: string) => ({ name, info: await warehouse.describe(name) });
@@ -24,6 +24,7 @@ async function diffOf(real: string | undefined, sandbox: string, settings: Parti
     real: await side('d.t'),
     sandbox: await side('dev_d.t'),
     key,
+    ignore,
     withExamples: true,
   });
 }
@@ -150,4 +151,13 @@ test('Markdown holds no value of a row, and names stay text', async () => {
   expect(asText(report)).toContain('~ k 1: v "secret" -> "hidden"');
   expect(asMarkdown(report)).not.toMatch(/secret|hidden|77777/);
   expect(asMarkdown(report)).toContain('| d.\\_a\\|b\\_ | all | k | 2 | 1 | 0 | 1 | 1 |');
+});
+
+test.each([[undefined], [['k']]])('an ignored column is not compared, with the key %j', async (key) => {
+  const diff = await diffOf(pairs("(1, 'a'), (2, 'a')"), pairs("(1, 'b'), (3, 'b')"), {}, key, ['V']);
+  expect(diff).toMatchObject({ added: 1, removed: 1, changed: 0, notes: ['Not compared: v'] });
+});
+
+test('a table that has only ignored columns is compared all the same', async () => {
+  expect(await diffOf('SELECT 1 AS v', 'SELECT 1 AS v', {}, undefined, ['v'])).toMatchObject({ added: 0, notes: [] });
 });
