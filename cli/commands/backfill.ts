@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import type { Graph } from '../../lib/compiler/graph.ts';
 import type { Job } from '../../lib/compiler/manifest.ts';
 import { isAtWork } from '../../lib/engine/backfill.ts';
 import { findLeaders } from '../../lib/engine/batches.ts';
@@ -11,6 +12,8 @@ import { jobsOf, paceOf, standingOf } from '../../lib/engine/rules/backfills.ts'
 import { pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type PipelineRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { FAN_OUT, read, readBackfill } from '../../lib/engine/store.ts';
+import type { Selected } from '../../lib/frontends/backend.ts';
+import { selectForRefresh } from '../../lib/frontends/full-refresh.ts';
 import { rangeOf } from '../../lib/frontends/ranges.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { runOf } from '../../lib/time/runs.ts';
@@ -36,8 +39,9 @@ export default function backfill(path: string, options: Options): Promise<ExitCo
   return withSession(path, options, async (session) => {
     const { backend, ports, by } = session;
     const { parallel, missing, fullRefresh, force } = options;
-    const selected = await selectedJobs(session, path, options);
-    const graphs = session.graphs.filter(({ manifest }) => selected?.has(manifest.pipeline) ?? true);
+    const asked = await selectedJobs(session, path, options);
+    const graphs = session.graphs.filter(({ manifest }) => asked?.has(manifest.pipeline) ?? true);
+    const selected = fullRefresh ? refreshedAmong(graphs, asked) : asked;
     const ranges = graphs.map(({ manifest }) => rangeOf(manifest, options));
     const jobs = graphs.map((graph) => jobsOf(graph, selected?.get(graph.manifest.pipeline)));
     jobs.forEach(warnIfUnbatched);
@@ -80,7 +84,7 @@ export default function backfill(path: string, options: Options): Promise<ExitCo
     ];
     const backfillOf = ({ pipeline, run }: RunRef): string[] | undefined => {
       const range = ranges.find((one) => one.pipeline === pipeline && one.runs.some((ref) => ref.run === run));
-      const only = selected ? ['--select', selected.get(pipeline)?.join(',') ?? ''] : [];
+      const only = asked ? ['--select', asked.get(pipeline)?.join(',') ?? ''] : [];
       return range && ['--from', range.from, '--to', range.to, ...only, ...flags];
     };
     const code = await reportOn(
@@ -101,10 +105,21 @@ export default function backfill(path: string, options: Options): Promise<ExitCo
       records.length > 0 && records.every((record) => record && record.pass > 1 && record.troubled > 0);
     if (!isUnfinishedRepeat || (await hasRunAny(ports, refs, records[0]?.startedAt))) return code;
     warn(
-      'Nothing ran: a repeat only finishes the last backfill of this range, and that waits for jobs that are not selected. Once those are mended, this command runs the whole range again.',
+      'Nothing ran: a repeat only finishes the last backfill of this range, and that waits for jobs that are not selected. Once those are fixed, this command runs the whole range again.',
     );
     return EXIT.waiting;
   });
+}
+
+/** A pipeline that is refreshed whole has no entry. */
+function refreshedAmong(graphs: Graph[], asked: Selected | undefined): Selected {
+  const selected = new Map<string, string[]>();
+  for (const { manifest } of graphs) {
+    const { only, notes } = selectForRefresh(manifest, asked?.get(manifest.pipeline));
+    for (const note of notes) warn(note);
+    if (only) selected.set(manifest.pipeline, only);
+  }
+  return selected;
 }
 
 async function hasRunAny(ports: Ports, refs: RunRef[], since = 0): Promise<boolean> {

@@ -265,6 +265,8 @@ export interface Job {
   lookback?: number;
   /** How many periods of a backfill one attempt may write. */
   batch?: number;
+  /** Its table has rows that can't be built again, so a full refresh does not select it. */
+  noRefresh?: true;
   /** A failed attempt leaves nothing behind. */
   atomic: boolean;
   /** Two runs must not be at this job at once: it replaces a table whole, or uses one that holds a period or is rebuilt in steps. */

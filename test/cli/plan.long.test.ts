@@ -208,3 +208,57 @@ test('its backfill keeps the versions of a history that lies between two merges'
   const { jobs } = await json(folder, 'status', 'pipelines/shop');
   expect(jobs.filter(({ state }) => state !== 'succeeded')).toEqual([]);
 });
+
+describe('a table that builds up whatever the period', () => {
+  const newer = (table: string) => `WHERE NOT @incremental OR id > (SELECT MAX(id) FROM ${table})`;
+  const merged = (table: string, more = '') =>
+    header(`write: merge\nkey: id\nidempotent: true\n${more}`, `SELECT * FROM stg.orders ${newer(table)}`);
+  const orders = (price: number) => header('write: view', `SELECT id, ${price} AS price FROM raw.orders`);
+  const FILES = {
+    'pipelines/shop/pipeline.yaml': '',
+    'pipelines/shop/stg/orders.sql': orders(5),
+    'pipelines/shop/mart/orders.sql': merged('mart.orders'),
+    'pipelines/shop/mart/total.sql': 'SELECT SUM(price) AS n FROM mart.orders',
+    'pipelines/shop/mart/first_seen.sql': merged('mart.first_seen', 'full_refresh: false'),
+    'pipelines/shop/mart/scripted.sql': header(
+      'idempotent: true',
+      `IF @incremental THEN INSERT mart.scripted SELECT * FROM stg.orders ${newer('mart.scripted')};
+       ELSE CREATE TABLE IF NOT EXISTS mart.scripted AS SELECT * FROM stg.orders; END IF;`,
+    ),
+  };
+  const PRICES = `SELECT (SELECT n FROM mart.total) AS total, (SELECT SUM(price) FROM mart.first_seen) AS spared,
+    (SELECT SUM(price) FROM mart.scripted) AS scripted`;
+
+  async function edited() {
+    const folder = repositoryWith(FILES);
+    await noroshi(folder, 'query', 'CREATE TABLE raw.orders AS SELECT 1 AS id');
+    await json(folder, 'run', '--for', new Date(Date.now() - 86_400_000).toISOString().slice(0, 10));
+    await json(folder, 'run');
+    write(folder, { 'pipelines/shop/stg/orders.sql': orders(6) });
+    return folder;
+  }
+
+  test("is rebuilt by the plan's backfill of one period", async () => {
+    const folder = await edited();
+    const [{ tables, commands, notes }] = (await json(folder, 'plan', '--base', 'main')).backfills;
+    expect(tables.toSorted()).toEqual(['mart.first_seen', 'mart.orders', 'mart.scripted']);
+    for (const command of commands) expect(command).toMatch(/--from (\S+) --to \1 /);
+    expect(notes.join('\n')).toMatch(/mart.scripted is a script.*drop[^]*mart.first_seen says `full_refresh: false`/);
+    await noroshi(folder, 'query', 'DROP TABLE mart.scripted');
+    for (const command of commands) await json(folder, ...wordsOf(command));
+    expect(await json(folder, 'query', PRICES)).toEqual([{ total: 6, spared: 5, scripted: 6 }]);
+    const { jobs } = await json(folder, 'status');
+    expect(jobs.filter(({ state }) => state !== 'succeeded')).toEqual([]);
+  });
+
+  test('keeps its rows through a forced full refresh if it says `full_refresh: false`', async () => {
+    const folder = await edited();
+    const { run } = (await json(folder, 'status')).jobs[0];
+    const refresh = ['backfill', '--from', run, '--to', run, '--full-refresh', '--force'];
+    const all = await noroshi(folder, ...refresh);
+    expect(all).toMatchObject({ code: 0, stderr: expect.stringMatching(/leaves out mart.first_seen[^]*is a script/) });
+    expect(await json(folder, 'query', PRICES)).toEqual([{ total: 6, spared: 5, scripted: 5 }]);
+    const alone = await noroshi(folder, ...refresh, '--select', 'mart.first_seen');
+    expect(alone).toMatchObject({ code: 2, stderr: expect.stringContaining('nothing to refresh') });
+  });
+});

@@ -100,6 +100,7 @@ function jobOf(node: JobNode, parts: Parts): Job {
   if (settings.lookback) job.lookback = settings.lookback;
   const batch = Math.min(settings.batch ?? 1, mostPeriods(checks.before), mostPeriods(checks.after));
   if (batch > 1 && !isByRun) job.batch = batch;
+  if ('full_refresh' in settings && settings.full_refresh === false) job.noRefresh = true;
   if (checks.after.length > 0) job.postChecks = checks.after;
   if (listOf(settings.tags).length > 0) job.tags = listOf(settings.tags);
   if (node.picksByClock) job.picksByClock = true;

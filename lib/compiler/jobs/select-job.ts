@@ -30,6 +30,7 @@ export const SELECT_KEYS = [
   'key',
   'order_by',
   'replaces',
+  'full_refresh',
   ...LAYOUT_KEYS.filter((key) => key !== 'description'),
 ];
 

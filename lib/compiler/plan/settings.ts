@@ -29,6 +29,7 @@ const SETTINGS: Settings = {
   reset: ({ action }) => (action.kind === 'script' ? { sql: action.reset } : {}),
   wait: ({ waits }) => waits.filter(({ kind }) => kind !== 'job' && kind !== 'previous'),
   batch: ({ batch }) => batch,
+  full_refresh: ({ noRefresh }) => noRefresh,
   limits: ({ retries, timeoutMs, maxBytes, dedicated, action }) => [
     [retries, timeoutMs, maxBytes, dedicated],
     action.kind === 'code' ? action.parallel : action.kind === 'ingest' ? action.spec.chunkRows : null,
