@@ -64,13 +64,16 @@ function choose(sandbox: Sandbox, all: Comparison[], name: string | undefined): 
   }
   const { key, ignore = [] } = chosen[0] ?? {};
   const field = ignore.find((column) => column.includes('.'));
-  if (field !== undefined) throw new UserError(`--ignore takes whole columns, and ${field} is a field. Name its column.`);
+  if (field !== undefined)
+    throw new UserError(`--ignore takes whole columns, and ${field} is a field. Name its column.`);
   const lacking = [...(key ? [key] : []), ...ignore.map((column) => [column])].find(
     (columns) => !chosen.some((one) => hasColumns(one, columns)),
   );
   if (lacking) {
     const problem = name === undefined ? 'No table has' : `${name} does not have`;
-    throw new UserError(`${problem} ${lacking.join(', ')}, both in the sandbox and as it really is. Name other columns.`);
+    throw new UserError(
+      `${problem} ${lacking.join(', ')}, both in the sandbox and as it really is. Name other columns.`,
+    );
   }
   return chosen;
 }

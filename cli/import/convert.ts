@@ -165,6 +165,7 @@ class Converter {
       key: 'key' in strategy ? oneOrList(strategy.key) : undefined,
       replaces: 'replaces' in strategy ? strategy.replaces : undefined,
       idempotent: needsIdempotent(model, [], false) || undefined,
+      full_refresh: model.isProtected && keepsRows(strategy) ? false : undefined,
       ...settings,
       ...this.described(model, layout.columnDescriptions),
     };

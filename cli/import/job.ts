@@ -32,7 +32,18 @@ const COMMENTS = {
 
 /** What a reader looks for first comes first, and the long descriptions last. */
 const ORDER = [
-  ...['dataset', 'table', 'enabled', 'write', 'key', 'replaces', 'idempotent', 'partition_by', 'cluster_by'],
+  ...[
+    'dataset',
+    'table',
+    'enabled',
+    'write',
+    'key',
+    'replaces',
+    'idempotent',
+    'full_refresh',
+    'partition_by',
+    'cluster_by',
+  ],
   ...['options', 'grants', 'writes', 'after', 'wait', 'tags', 'check_sql', 'checks', 'warn'],
   ...['description', 'column_descriptions'],
 ];

@@ -38,8 +38,10 @@ const tableOf = ({ table }: Model): string => quoteTable(fullName(table));
 function creation(model: Model, query: string): string {
   const { strategy, layout, description } = model;
   const options = Object.entries({ ...(description && { description: quoteString(description) }), ...layout.options });
+  // IF NOT EXISTS tells the compiler that the script builds a dropped table anew, as its tool did.
+  const what = keepsRows(strategy) ? 'TABLE IF NOT EXISTS' : `OR REPLACE ${KINDS[strategy.write] ?? 'TABLE'}`;
   const lines = [
-    `CREATE ${keepsRows(strategy) ? '' : 'OR REPLACE '}${KINDS[strategy.write] ?? 'TABLE'} ${tableOf(model)}`,
+    `CREATE ${what} ${tableOf(model)}`,
     layout.partitionBy !== undefined && `PARTITION BY ${layout.partitionBy}`,
     layout.clusterBy.length > 0 && `CLUSTER BY ${layout.clusterBy.map(quoteIfNeeded).join(', ')}`,
     options.length > 0 && `OPTIONS (${listOf(options.map(([name, sql]) => `${name} = ${sql}`))})`,

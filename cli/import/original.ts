@@ -51,6 +51,8 @@ export interface Model extends Step {
   layout: Layout;
   /** It is known to change nothing when it is run again. */
   isIdempotent?: true;
+  /** The tool's full refresh does not build its table anew. */
+  isProtected?: boolean | undefined;
   /** The tool adds new columns to its table. */
   addsColumns?: boolean;
 }

@@ -26,5 +26,5 @@ function taskText({ reason, names }: Task): string {
 /** The text of IMPORT.md. */
 export function reportOf(tool: string, left: Todo[], notes: string[]): string {
   const listed = tasksOf(left).map(taskText).join('');
-  return `# Imported from ${tool}\n\n${listed && `## To do\n\n${listed}\n`}## What works otherwise\n\n${notes.map(item).join('')}`;
+  return `# Imported from ${tool}\n\n${listed && `## To do\n\n${listed}\n`}## What works differently\n\n${notes.map(item).join('')}`;
 }

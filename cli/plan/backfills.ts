@@ -99,7 +99,12 @@ function coveredBy(graph: Graph, planned: PlannedJob[], outdated: Job[]): Job[] 
 type Advice = { steps: string[][]; notes: string[] };
 
 /** For tables whose rows belong to periods. A full refresh would throw a history's versions away for good. */
-function overAllPeriods(graph: Graph, covered: Job[], outdated: PlannedJob[], isStopped: (job: Job) => boolean): Advice {
+function overAllPeriods(
+  graph: Graph,
+  covered: Job[],
+  outdated: PlannedJob[],
+  isStopped: (job: Job) => boolean,
+): Advice {
   const spares = (job: Job): boolean => isHistory(job) || job.noRefresh === true;
   const refreshed = outdated.filter(
     ({ job, change }) =>

@@ -32,6 +32,7 @@ const table = action.extend({
   type: text,
   enumType: choice,
   materialized: flag,
+  protected: flag,
   query: z.string().default(''),
   incrementalQuery: text,
   where: text,

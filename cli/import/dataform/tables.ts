@@ -53,7 +53,7 @@ function layoutOf(table: GraphTable): Layout {
 
 export function buildOf(
   table: GraphTable,
-): Pick<Model, 'strategy' | 'query' | 'before' | 'after' | 'layout' | 'addsColumns'> {
+): Pick<Model, 'strategy' | 'query' | 'before' | 'after' | 'layout' | 'isProtected' | 'addsColumns'> {
   const { query, where, preOps, postOps } = table;
   const [strategy, layout] = [strategyOf(table), layoutOf(table)];
   if (!keepsRows(strategy))
@@ -68,6 +68,7 @@ export function buildOf(
     },
     before: { first: preOps, later: table.incrementalPreOps },
     after: { first: postOps, later: table.incrementalPostOps },
+    isProtected: table.protected,
     addsColumns: isChoice(table.onSchemaChange, 'EXTEND', 'SYNCHRONIZE', 2, 3),
   };
 }

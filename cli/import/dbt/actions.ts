@@ -113,6 +113,7 @@ function modelOf(node: Node, inputs: Inputs): Model {
     after: hooksOf(node, 'post', project),
     layout: layoutOf(node, build.strategy.write, project),
     tests: contractOf(node, project),
+    isProtected: node.resource_type === 'snapshot' || node.config.full_refresh === false,
     addsColumns:
       node.resource_type === 'snapshot' || onChange === 'append_new_columns' || onChange === 'sync_all_columns',
   };

@@ -35,6 +35,7 @@ const config = z.object({
   incremental_strategy: text,
   unique_key: texts,
   on_schema_change: text,
+  full_refresh: flag,
   incremental_predicates: texts,
   predicates: texts,
   merge_update_columns: texts,

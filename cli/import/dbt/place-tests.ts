@@ -1,5 +1,5 @@
 // Gives each test to the action that is to run it.
-import type { Action, Test } from '../original.ts';
+import { type Action, keepsRows, type Test } from '../original.ts';
 import { fullName } from '../sql/table-name.ts';
 import type { Node } from './manifest.ts';
 import { type DbtProject, tableOf } from './project.ts';
@@ -27,13 +27,14 @@ function depthsOf(actions: Action[]): Map<string, number> {
 }
 
 class Hosts {
-  /** New actions that only run tests, for tables that no other action builds or reads. */
+  /** New actions that only run tests, for tables that no other action builds, and no reader can test. */
   readonly added: Action[] = [];
   private readonly project: DbtProject;
   private readonly built: Map<string, Action>;
   private readonly depths: Map<string, number>;
-  /** The first action that reads each node. */
-  private readonly readers = new Map<string, Action>();
+  /** The actions that read each node, with those that run first at the front. */
+  private readonly readers = new Map<string, Action[]>();
+  private readonly ownJobs = new Map<string, Action>();
 
   constructor(actions: Action[], project: DbtProject) {
     const models = actions.filter(({ kind }) => kind === 'model' || kind === 'seed');
@@ -41,7 +42,7 @@ class Hosts {
     this.built = new Map(models.map((action) => [action.id, action]));
     this.depths = depthsOf(actions);
     for (const action of models.sort((a, b) => this.depthOf(b.id) - this.depthOf(a.id)))
-      for (const id of action.dependencies) this.readers.set(id, action);
+      for (const id of new Set(action.dependencies)) this.readers.set(id, [action, ...(this.readers.get(id) ?? [])]);
   }
 
   private depthOf(id: string): number {
@@ -62,8 +63,21 @@ class Hosts {
       scripts,
     };
     this.added.push(action);
-    this.readers.set(node.unique_id, action);
+    this.ownJobs.set(node.unique_id, action);
+    for (const reader of this.readers.get(node.unique_id) ?? [])
+      reader.dependencies = [...reader.dependencies, action.id];
     return action;
+  }
+
+  /**
+   * A source's failed test stops all its readers before they write. A reader's check comes after its own write and holds
+   * up only what lies below it, which is as good only for a sole reader that keeps no rows.
+   */
+  private hostOf(subject: Node, tests: Test[]): Action {
+    const [first, ...others] = this.readers.get(subject.unique_id) ?? [];
+    const stops = subject.resource_type === 'source' && tests.some(({ severity }) => severity === 'checks');
+    const isEnough = !stops || (others.length === 0 && first?.kind === 'model' && !keepsRows(first.strategy));
+    return this.ownJobs.get(subject.unique_id) ?? (first && isEnough ? first : this.ownJob(subject));
   }
 
   /** The node that a test is of. For one that reads several, that is the last to be built. */
@@ -80,7 +94,7 @@ class Hosts {
     if (own) return void own.tests.push(...tests);
     if (tests.length === 0) return;
     const isTable = subject.resource_type !== 'test' && !this.project.inlined.has(subject.unique_id);
-    const host = this.readers.get(subject.unique_id) ?? this.ownJob(subject);
+    const host = this.hostOf(subject, tests);
     const table = isTable ? fullName(tableOf(subject)) : undefined;
     host.tests.push(...tests.map((test) => ({ ...test, group: { table, ...test.group } })));
   }

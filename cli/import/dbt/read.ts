@@ -150,9 +150,9 @@ export function readDbt(file: string, files: DbtFiles): Original {
     (node) => BUILT.includes(node.resource_type) && node.config.enabled !== false && !isEmptyHook(node, project),
   );
   const actions = nodes.map((node) => actionOf(node, { project, file, full }));
-  orderRunHooks(actions, project);
   const compiledAt = Date.parse(manifest.metadata.generated_at ?? '') || statSync(file).mtimeMs;
   const added = placeTests(actions, project);
+  orderRunHooks([...actions, ...added], project);
   for (const action of actions) noteFrozenValues(action, project, compiledAt);
   const unitTests = unitTestsOf(project);
   noteDisabled(project);

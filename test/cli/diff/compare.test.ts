@@ -13,7 +13,13 @@ afterAll(() => warehouse.close());
 const TOKYO = { timezone: 'Asia/Tokyo', period: { unit: 'day' }, lag: 0 } as const;
 const writesOf = (...days: string[]) => days.map((day) => ({ period: runOf(TOKYO, day), at: Date.now() }));
 
-async function diffOf(real: string | undefined, sandbox: string, settings: Partial<BuiltTable> = {}, key?: string[], ignore?: string[]) {
+async function diffOf(
+  real: string | undefined,
+  sandbox: string,
+  settings: Partial<BuiltTable> = {},
+  key?: string[],
+  ignore?: string[],
+) {
   await warehouse.clear();
   await warehouse.query(`${real ? `CREATE TABLE d.t AS ${real};` : ''} CREATE TABLE dev_d.t AS ${sandbox}`);
   const side = async (name: string) => ({ name, info: await warehouse.describe(name) });

@@ -14,6 +14,12 @@ const ROWS = [
 ];
 
 describe('import dataform', () => {
+  it.each([true, undefined])('spares a table from a full refresh if it is protected: %s', async (isProtected) => {
+    const tables = [table('t', 'SELECT 1 AS n', { type: 'incremental', protected: isProtected })];
+    const { files } = await imported(graphOf({ tables }));
+    expect(files['d/t.sql'].includes('full_refresh: false')).toBe(isProtected === true);
+  });
+
   it('keeps a table, its comments, its layout and its own assertions', async () => {
     const { files } = await imported(
       graphOf({

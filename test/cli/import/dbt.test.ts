@@ -64,6 +64,42 @@ describe('import dbt', () => {
     expect(files['d/t.sql']).toContain('checks: {unique: [id], not_null: [id]}\n');
   });
 
+  it.each([
+    [{ strategy: 'check', check_cols: 'all', unique_key: 'n' }, { resource_type: 'snapshot' }, true],
+    [{ ...MERGE, full_refresh: false }, {}, true],
+    [{ ...MERGE, full_refresh: null }, {}, false],
+    [{ full_refresh: false }, {}, false],
+  ])('spares from a full refresh what dbt does: %j', async (config, more, isSpared) => {
+    const { files } = await imported(manifestOf([model('t', 'SELECT 1 AS n', config, more)]));
+    expect(files['d/t.sql'].includes('full_refresh: false')).toBe(isSpared);
+  });
+
+  it.each([
+    ['several readers', [{}, {}]],
+    ['a reader that keeps rows', [{ ...MERGE, unique_key: 'id' }]],
+  ])("lets a source's failed test stop %s before any write", async (_, configs) => {
+    const source = model('s', '', {}, { unique_id: 'source.p.raw.s', resource_type: 'source', schema: 'raw' });
+    const reads = { depends_on: { nodes: [source.unique_id] } };
+    const readers = configs.map((config, at) => model(`t${at}`, 'SELECT id FROM raw.s', config, reads));
+    const tested = { ...test('accepted_values', { values: [1], quote: false }), ...reads, attached_node: null };
+    const project = await imported(manifestOf([...readers, tested], { sources: { [source.unique_id]: source } }));
+    const scripts = ['CREATE TABLE raw.s AS SELECT 1 AS id', 'INSERT raw.s VALUES (2)'];
+    const all = readers.map(({ name }) => `SELECT id FROM d.${name}`).join(' UNION DISTINCT ');
+    expect(await project.play(scripts, all)).toEqual(['1']);
+  });
+
+  it('builds anew the dropped table of a model that became a script', async () => {
+    const sql = 'SELECT n, a FROM raw.t WHERE n > (SELECT MAX(n) FROM d.t) LIMIT 9';
+    const config = { ...MERGE, merge_update_columns: ['a'] };
+    const project = await imported(manifestOf([model('t', sql, config, { raw_code: SOURCE })]));
+    const scripts = [
+      'CREATE TABLE raw.t AS SELECT 1 AS n, 0 AS a',
+      'INSERT raw.t VALUES (2, 0)',
+      'UPDATE raw.t SET a = 1 WHERE TRUE; DROP TABLE d.t',
+    ];
+    expect(await project.play(scripts, 'SELECT * FROM d.t')).toEqual(['1 1', '2 1']);
+  });
+
   it('gives a reason once, with the tables that share it', async () => {
     const { files } = await imported(
       manifestOf([
