@@ -3,7 +3,6 @@ import { reportBlocked } from '../engine/denials.ts';
 import { isDenial } from '../engine/rules/denials.ts';
 import type { Delivery } from '../ports/bus.ts';
 import type { Ports } from '../ports/index.ts';
-import { send } from './connect/http.ts';
 
 const LONGEST_TEXT = 1500;
 const POST_TIMEOUT_MS = 30_000;
@@ -76,7 +75,7 @@ function slackText(environment: string, { text, command }: Alert): string {
 }
 
 /**
- * The URL is the secret, and a request's errors can quote it, so none of them is passed on. A webhook that refuses
+ * The URL is the secret, and the errors of `fetch` can quote it, so none of them is passed on. A webhook that refuses
  * everything is an incident, which email still carries. Its alerts are kept for when it is mended, and since they have
  * a subscription to themselves they hold up no job.
  */
@@ -86,15 +85,16 @@ async function post(ports: Ports, webhook: string, text: string): Promise<void> 
     return new Error(problem);
   };
   if (!URL.canParse(webhook)) throw report("The webhook's secret does not hold a URL. Add a version that does.");
-  // Following a redirect would turn the post into a GET, and its success would be taken for the alert's.
-  const reply = await send({
-    url: new URL(webhook),
+  const reply = await fetch(webhook, {
     method: 'POST',
-    headers: { 'Content-Type': 'application/json', 'User-Agent': 'noroshi' },
+    headers: { 'Content-Type': 'application/json' },
     body: JSON.stringify({ text }),
+    // Following a redirect would turn the post into a GET, and its success would be taken for the alert's.
+    redirect: 'manual',
     signal: AbortSignal.timeout(POST_TIMEOUT_MS),
   }).catch(() => undefined);
-  if (reply && reply.status < 300) return;
+  await reply?.body?.cancel();
+  if (reply?.ok) return;
   const problem = `The webhook ${reply ? `answered ${reply.status}` : 'could not be reached'}.`;
   if (!reply || isTransientStatus(reply.status)) throw new Error(problem);
   if (!REFUSES_THE_TEXT.has(reply.status))

@@ -1,6 +1,8 @@
-// BigQuery's REST API. The client's `createJob` throws on mere warnings and on an id that was taken, and its rows lose
-// digits, so only its types are used, and replies are read here as the API gives them.
+// BigQuery's REST API, through the client's authenticated requests. The client's `createJob` throws on mere warnings
+// and on an id that was taken, and its rows lose digits, so replies are read here as the API gives them.
+import { randomUUID } from 'node:crypto';
 import type {
+  BigQuery,
   DatasetResource,
   JobMetadata,
   RoutineMetadata,
@@ -11,10 +13,8 @@ import type {
 import pLimit from 'p-limit';
 import type { ServiceError } from '../service-error.ts';
 import type { Clients } from './clients.ts';
-import type { RestRequest } from './connect/rest.ts';
 import type { Deployment } from './deployment.ts';
-import { postJson, postWithFile } from './request-bodies.ts';
-import { hasStatus, isTransient, withRetries } from './retries.ts';
+import { hasStatus, isTransient, withRetries, withTimeout } from './retries.ts';
 
 const REQUESTS_AT_ONCE = 32;
 
@@ -73,52 +73,57 @@ export interface BigQueryApi {
   listDatasets(projectId: string, filter: string, pageToken: string | undefined): Promise<DatasetsPage>;
 }
 
-export function openBigQueryApi({ project, location }: Deployment, clients: Pick<Clients, 'rest'>): BigQueryApi {
+export function openBigQueryApi({ project, location }: Deployment, clients: Pick<Clients, 'bigquery'>): BigQueryApi {
   const limit = pLimit(REQUESTS_AT_ONCE);
-  const [jobs, queries] = [inProject(project, 'jobs'), inProject(project, 'queries')];
-  const jobOf = (jobId: string | undefined, configuration: JobConfiguration): JobMetadata => ({
-    jobReference: { projectId: project, location, jobId },
-    configuration,
-  });
 
-  const once = async <T>(request: RestRequest): Promise<T> =>
-    (await clients.rest()).json('bigquery', { ...request, query: { ...request.query, prettyPrint: false } });
-  const send = <T>(request: RestRequest): Promise<T> => withRetries(() => limit(() => once<T>(request)));
+  async function once<T>(options: Parameters<BigQuery['request']>[0]): Promise<T> {
+    const client = await clients.bigquery();
+    return withTimeout(
+      new Promise((resolve, reject) => {
+        client.request(options, (error, body) => (error ? reject(error) : resolve(body as T)));
+      }),
+    );
+  }
+  const send = <T>(options: Parameters<typeof once>[0]): Promise<T> => withRetries(() => limit(() => once<T>(options)));
 
   return {
-    insertJob: (jobId, configuration) => send({ path: jobs, ...postJson(jobOf(jobId, configuration)) }),
-    uploadJob: (jobId, configuration, file) =>
-      send({
-        path: `upload/${jobs}`,
-        query: { uploadType: 'multipart' },
-        ...postWithFile(jobOf(jobId, configuration), 'application/octet-stream', [file]),
-      }),
-    getJob: (jobId) => send({ path: `${jobs}/${jobId}`, query: { location } }),
-    cancelJob: (jobId) => send({ method: 'POST', path: `${jobs}/${jobId}/cancel`, query: { location } }),
-    awaitQuery: (jobId, timeoutMs) =>
-      once({ path: `${queries}/${jobId}`, query: { location, timeoutMs, maxResults: 0 } }),
-    getResults: (jobId, pageToken) =>
-      send({ path: `${queries}/${jobId}`, query: { location, 'formatOptions.useInt64Timestamp': true, pageToken } }),
-    getTable: (table) => send({ path: tablePath(table) }),
-    getRoutine: (routine) => send({ path: inDataset(routine, 'routines', routine.tableId) }),
-    async patchTable(table, patch, etag) {
-      const request = postJson(patch);
-      const headers = { ...request.headers, ...(etag && { 'If-Match': etag }) };
-      await send({ ...request, method: 'PATCH', path: tablePath(table), headers });
+    insertJob: (jobId, configuration) =>
+      send({ uri: 'jobs', ...post({ jobReference: { projectId: project, location, jobId }, configuration }) }),
+    async uploadJob(jobId, configuration, file) {
+      const uri = `${(await clients.bigquery()).apiEndpoint}/upload/bigquery/v2/projects/${project}/jobs`;
+      const job = { jobReference: { projectId: project, location, jobId }, configuration };
+      return send({ uri, qs: { uploadType: 'multipart' }, ...postWithFile(job, file) });
     },
-    deleteTable: (table) => send({ method: 'DELETE', path: tablePath(table) }),
-    getTablePolicy: (table) => send({ path: `${tablePath(table)}:getIamPolicy`, ...postJson({}) }),
-    listRowPolicies: (table) => send({ path: `${tablePath(table)}/rowAccessPolicies` }),
-    getDataset: (dataset) => send({ path: inDataset(dataset) }),
-    insertDataset: (datasetReference, settings) =>
+    getJob: (jobId) => send({ uri: `jobs/${jobId}`, qs: { location } }),
+    cancelJob: (jobId) => send({ method: 'POST', uri: `jobs/${jobId}/cancel`, qs: { location } }),
+    awaitQuery: (jobId, timeoutMs) => once({ uri: `queries/${jobId}`, qs: { location, timeoutMs, maxResults: 0 } }),
+    getResults: (jobId, pageToken) =>
       send({
-        path: inProject(datasetReference.projectId, 'datasets'),
-        ...postJson({ ...settings, datasetReference, location }),
+        uri: `queries/${jobId}`,
+        qs: { location, 'formatOptions.useInt64Timestamp': true, ...(pageToken && { pageToken }) },
       }),
-    patchDataset: (dataset, patch) => send({ ...postJson(patch), method: 'PATCH', path: inDataset(dataset) }),
-    deleteDataset: (dataset) => send({ method: 'DELETE', path: inDataset(dataset), query: { deleteContents: true } }),
+    getTable: (table) => send(inDataset(table, 'tables', table.tableId)),
+    getRoutine: (routine) => send(inDataset(routine, 'routines', routine.tableId)),
+    async patchTable(table, patch, etag) {
+      const request = post(patch);
+      const headers = { ...request.headers, ...(etag && { 'If-Match': etag }) };
+      await send({ ...inDataset(table, 'tables', table.tableId), ...request, method: 'PATCH', headers });
+    },
+    deleteTable: (table) => send({ ...inDataset(table, 'tables', table.tableId), method: 'DELETE' }),
+    getTablePolicy(table) {
+      const { projectId, uri } = inDataset(table, 'tables', table.tableId);
+      return send({ projectId, uri: `${uri}:getIamPolicy`, ...post({}) });
+    },
+    listRowPolicies: (table) => send(inDataset(table, 'tables', table.tableId, 'rowAccessPolicies')),
+    getDataset: (dataset) => send(inDataset(dataset)),
+    insertDataset(datasetReference, settings) {
+      const { projectId } = datasetReference;
+      return send({ projectId, uri: 'datasets', ...post({ ...settings, datasetReference, location }) });
+    },
+    patchDataset: (dataset, patch) => send({ ...inDataset(dataset), ...post(patch), method: 'PATCH' }),
+    deleteDataset: (dataset) => send({ ...inDataset(dataset), method: 'DELETE', qs: { deleteContents: true } }),
     listDatasets: (projectId, filter, pageToken) =>
-      send({ path: inProject(projectId, 'datasets'), query: { filter, pageToken } }),
+      send({ projectId, uri: 'datasets', qs: { filter, ...(pageToken && { pageToken }) } }),
   };
 }
 
@@ -127,15 +132,23 @@ export function isRefusal(error: unknown): error is ServiceError {
   return hasStatus(error, [400, 403, 404, 413]) && !isTransient(error);
 }
 
-function inProject(projectId: string, ...path: string[]): string {
-  return `bigquery/v2/projects/${projectId}/${path.map(encodeURIComponent).join('/')}`;
+// Given as `json`, a body has `{{projectId}}` replaced wherever it stands, in a user's SQL too.
+function post(body: object) {
+  return { method: 'POST', headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) };
 }
 
-function inDataset({ projectId, datasetId }: DatasetReference, ...path: string[]): string {
-  return inProject(projectId, 'datasets', datasetId, ...path);
+function postWithFile(resource: object, file: Buffer) {
+  const boundary = randomUUID();
+  const opening = (type: string): string => `--${boundary}\r\nContent-Type: ${type}\r\n\r\n`;
+  const head = `${opening('application/json')}${JSON.stringify(resource)}\r\n${opening('application/octet-stream')}`;
+  const body = Buffer.concat([Buffer.from(head), file, Buffer.from(`\r\n--${boundary}--`)]);
+  return { method: 'POST', headers: { 'Content-Type': `multipart/related; boundary=${boundary}` }, body };
 }
 
-const tablePath = (table: TableReference): string => inDataset(table, 'tables', table.tableId);
+/** The request for a dataset, or for something in it. */
+function inDataset({ projectId, datasetId }: DatasetReference, ...path: string[]) {
+  return { projectId, uri: ['datasets', datasetId, ...path].map(encodeURIComponent).join('/') };
+}
 
 /** Names are read from the right, because a project's may hold a dot, as in `example.com:shop`. */
 export function datasetReference(dataset: string, defaultProject: string): DatasetReference {

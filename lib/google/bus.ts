@@ -3,7 +3,7 @@ import type { Bus, Delivery, Message, Topic } from '../ports/bus.ts';
 import type { Clients } from './clients.ts';
 import { type Deployment, topicName } from './deployment.ts';
 import { needing } from './grants.ts';
-import { withRetries } from './retries.ts';
+import { REQUEST_TIMEOUT_MS, withRetries } from './retries.ts';
 
 const MESSAGES_PER_REQUEST = 500;
 
@@ -13,13 +13,14 @@ export function openGoogleBus(deployment: Deployment, clients: Pick<Clients, 'pu
 
   async function send(topic: Topic, messages: Message[]): Promise<string[]> {
     const client = await clients.publisher();
-    const name = `projects/${deployment.project}/topics/${topicName(deployment, topic)}`;
-    const encoded = messages.map(({ data, attributes }) => ({ data: Buffer.from(data), attributes }));
-    return needing(
-      'pubsub.publisher',
-      name,
-      withRetries(() => client.publish(name, encoded)),
-    );
+    const request = {
+      topic: `projects/${deployment.project}/topics/${topicName(deployment, topic)}`,
+      messages: messages.map(({ data, attributes }) => ({ data: Buffer.from(data), attributes })),
+    };
+    const options = { isBundling: false, retry: null, timeout: REQUEST_TIMEOUT_MS };
+    const reply = withRetries(() => client.publish(request, options));
+    const [{ messageIds }] = await needing('pubsub.publisher', request.topic, reply);
+    return messageIds ?? [];
   }
 
   return {

@@ -5,7 +5,6 @@ import type { Containers, ContainerState, Launch } from '../ports/containers.ts'
 import type { Clients } from './clients.ts';
 import { cloudRunJobName, definitionOf } from './container-names.ts';
 import type { Deployment } from './deployment.ts';
-import { postJson } from './request-bodies.ts';
 import { hasStatus, unlessStatus, withRetries } from './retries.ts';
 
 const LAUNCH_VARIABLE = 'NOROSHI_LAUNCH';
@@ -40,8 +39,7 @@ export function openGoogleContainers(deployment: Deployment, clients: Pick<Clien
   const { project, region, prefix } = deployment;
   const jobOf = (launch: Launch): string =>
     `projects/${project}/locations/${region}/jobs/${cloudRunJobName(prefix, launch)}`;
-  const once = async <T>(path: string, body?: object): Promise<T> =>
-    (await clients.rest()).json('run', { path: `v2/${path}`, ...(body && postJson(body)) });
+  const once = async <T>(path: string, body?: object): Promise<T> => (await clients.rest())('run', `v2/${path}`, body);
   const send = <T>(path: string, body?: object): Promise<T> => withRetries(() => once<T>(path, body));
   /** The executions that this process started, which a list may be slow to show. */
   const started = new Map<string, string>();

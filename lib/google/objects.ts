@@ -3,17 +3,16 @@ import type { FileMetadata } from '@google-cloud/storage';
 import { shareNext } from '../coalesce.ts';
 import { type Bucket, ObjectGone, type ObjectInfo, type Objects, type WriteOptions } from '../ports/objects.ts';
 import type { Clients } from './clients.ts';
-import type { HttpReply } from './connect/http.ts';
 import type { Deployment } from './deployment.ts';
 import { isMissingBucket, needing, withGrant } from './grants.ts';
 import { codeOf, unlessStatus, withRetries, writeWithRetries } from './retries.ts';
-import { BLOCK_BYTES, openStorageApi, type StorageApi } from './storage-api.ts';
+import { BLOCK_BYTES, type Download, openStorageApi, type StorageApi } from './storage-api.ts';
 
 const READER = 'storage.objectViewer';
 const WRITER = 'storage.objectUser';
 
 /** Cloud Storage. */
-export function openGoogleObjects({ buckets }: Deployment, clients: Pick<Clients, 'rest' | 'storage'>): Objects {
+export function openGoogleObjects({ buckets }: Deployment, clients: Pick<Clients, 'storage'>): Objects {
   const api = openStorageApi(clients);
   const bucket = (name: string): Bucket => openBucket(api, name);
   return { flags: bucket(buckets.flags), raw: bucket(buckets.raw), work: bucket(buckets.work), names: buckets, bucket };
@@ -95,7 +94,7 @@ async function* streamBlocks(
   { bucket, name, generation }: { bucket: string; name: string; generation: string },
   { start, end = Infinity }: { start: number; end?: number } = { start: 0 },
 ): AsyncIterable<Uint8Array> {
-  function fetchFrom(offset: number): Promise<HttpReply | undefined> {
+  function fetchFrom(offset: number): Promise<Download | undefined> {
     const range = `bytes=${offset}-${Math.min(offset + BLOCK_BYTES, end) - 1}`;
     // 416: the range starts past the object's end.
     const block = withRetries(() => unlessStatus([416], api.download(bucket, name, { generation, range })));

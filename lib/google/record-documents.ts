@@ -4,10 +4,14 @@
 //   state                            a copy of the value's `state`, for people to filter by in the console
 //   wakeAt, group, rank, changedAt   each query uses the single-field index of one
 import type { Entry, Indexes, RecordQuery } from '../ports/records.ts';
-import type { Document, StructuredQuery, Write } from './connect/firestore.ts';
+import type { FirestoreClient } from './connect/firestore.ts';
 import { RECORDS_COLLECTION } from './deployment.ts';
 
+type RequestOf<Method extends 'batchWrite' | 'runQuery'> = NonNullable<Parameters<FirestoreClient[Method]>[0]>;
+export type Write = NonNullable<RequestOf<'batchWrite'>['writes']>[number];
+export type Document = NonNullable<Write['update']>;
 type Fields = NonNullable<Document['fields']>;
+type StructuredQuery = NonNullable<RequestOf<'runQuery'>['structuredQuery']>;
 type Filter = NonNullable<StructuredQuery['where']>;
 
 const LAST_CHARACTER = '\u{10FFFF}';

@@ -5,10 +5,17 @@ import type { Entry, Records } from '../ports/records.ts';
 import { ServiceError } from '../service-error.ts';
 import { UserError } from '../user-error.ts';
 import type { Clients } from './clients.ts';
-import type { Document, StructuredQuery, Write } from './connect/firestore.ts';
 import { type Deployment, RECORDS_COLLECTION } from './deployment.ts';
-import { entryOf, fieldsOf, preconditionOf, queryOf, versionOf } from './record-documents.ts';
-import { GRPC, withRetries, writeWithRetries } from './retries.ts';
+import {
+  type Document,
+  entryOf,
+  fieldsOf,
+  preconditionOf,
+  queryOf,
+  type Write,
+  versionOf,
+} from './record-documents.ts';
+import { GRPC, REQUEST_TIMEOUT_MS, withRetries, writeWithRetries } from './retries.ts';
 
 const READS_PER_REQUEST = 300;
 const WRITES_PER_REQUEST = 100;
@@ -23,7 +30,7 @@ type WriteOutcome = { version: string } | { code: number; message: string };
 export function openGoogleRecords(deployment: Deployment, clients: Pick<Clients, 'firestore'>): Records {
   const database = `projects/${deployment.project}/databases/${deployment.database}`;
   const collection = `${database}/documents/${RECORDS_COLLECTION}`;
-  const rpcs = openRpcs(database, clients);
+  const rpcs = openRpcs(deployment, database, clients);
   const read = coalesce(rpcs.read, READS_PER_REQUEST);
   const write = coalesce(rpcs.write, WRITES_PER_REQUEST);
 
@@ -73,18 +80,36 @@ export function openGoogleRecords(deployment: Deployment, clients: Pick<Clients,
   };
 }
 
-function openRpcs(database: string, clients: Pick<Clients, 'firestore'>) {
+function openRpcs({ endpoints }: Deployment, database: string, clients: Pick<Clients, 'firestore'>) {
   const limit = pLimit(REQUESTS_AT_ONCE);
+  // The emulator takes `owner` for an administrator, without whom it refuses batched writes.
+  const headers = {
+    'google-cloud-resource-prefix': database,
+    ...(endpoints.firestore && { authorization: 'Bearer owner' }),
+  };
+  const options = { retry: null, timeout: REQUEST_TIMEOUT_MS, otherArgs: { headers } };
+
+  async function documentsOf(field: 'found' | 'document', call: () => NodeJS.EventEmitter): Promise<Document[]> {
+    const collect = (): Promise<Document[]> =>
+      new Promise((resolve, reject) => {
+        const documents: Document[] = [];
+        call()
+          .on('data', (reply: Record<string, Document | null>) => reply[field] && documents.push(reply[field]))
+          .on('error', reject)
+          .on('end', () => resolve(documents));
+      });
+    return withRetries(() => limit(collect));
+  }
 
   /** Not atomic: each write has its own precondition and outcome. */
   async function write(writes: Write[]): Promise<WriteOutcome[]> {
     const fit = countThatFit(writes);
     if (fit < writes.length) return [...(await write(writes.slice(0, fit))), ...(await write(writes.slice(fit)))];
     const client = await clients.firestore();
-    const { status, writeResults } = await limit(() => client.batchWrite(database, writes));
+    const [{ status, writeResults }] = await limit(() => client.batchWrite({ database, writes }, options));
     return writes.map((_, index) => {
-      const { code, message } = status[index] ?? {};
-      return code ? { code, message: message ?? '' } : { version: versionOf(writeResults[index]?.updateTime) };
+      const { code, message } = status?.[index] ?? {};
+      return code ? { code, message: message ?? '' } : { version: versionOf(writeResults?.[index]?.updateTime) };
     });
   }
 
@@ -92,13 +117,15 @@ function openRpcs(database: string, clients: Pick<Clients, 'firestore'>) {
     write,
     read: async (names: string[]): Promise<(Document | undefined)[]> => {
       const client = await clients.firestore();
-      const found = await withRetries(() => limit(() => client.batchGet(database, [...new Set(names)])));
+      const request = { database, documents: [...new Set(names)] };
+      const found = await documentsOf('found', () => client.batchGetDocuments(request, options));
       const byName = new Map(found.map((document) => [document.name, document]));
       return names.map((name) => byName.get(name));
     },
-    query: async (structuredQuery: StructuredQuery): Promise<Document[]> => {
+    query: async (structuredQuery: NonNullable<ReturnType<typeof queryOf>>): Promise<Document[]> => {
       const client = await clients.firestore();
-      return withRetries(() => limit(() => client.runQuery(database, structuredQuery)));
+      const request = { parent: `${database}/documents`, structuredQuery };
+      return documentsOf('document', () => client.runQuery(request, options));
     },
   };
 }

@@ -1,9 +1,10 @@
 // The clients' own retries are off, for three reasons. They pause for seconds. Some stop retrying for good after one
 // unconditional write. And a conditional write that they repeat can fail because of its own first try, unknown to us.
 import timers from 'node:timers/promises';
-import type { ServiceError } from '../service-error.ts';
-import { withoutRequest } from './connect/failures.ts';
+import { ServiceError } from '../service-error.ts';
+import { UserError } from '../user-error.ts';
 
+export const REQUEST_TIMEOUT_MS = 60_000;
 const PAUSES_MS = [50, 250, 1000, 3000];
 /** BigQuery takes 100 requests a second from an account, and a wide run or a check of many jobs can stay above that. */
 const PAUSES_WHEN_BUSY_MS = [...PAUSES_MS, 3000, 3000, 3000];
@@ -72,10 +73,34 @@ export function writeWithRetries(
   });
 }
 
+/** The HTTP clients can wait for ever on a silent connection. */
+export function withTimeout<T>(reply: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void =>
+      reject(new ServiceError(`Google sent no reply in ${REQUEST_TIMEOUT_MS} ms.`, 'ETIMEDOUT'));
+    const timer = setTimeout(giveUp, REQUEST_TIMEOUT_MS);
+    void reply.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
 /** Resolves to undefined where Google answers with one of `statuses`. */
 export function unlessStatus<T>(statuses: number[], reply: Promise<T>): Promise<T | undefined> {
   return reply.catch((error: unknown) => {
     if (hasStatus(error, statuses)) return undefined;
     throw error;
   });
+}
+
+/**
+ * Replaces a client's error with one of ours. The client's holds the request's access token, which Node would print.
+ */
+export function withoutRequest(error: unknown): unknown {
+  if (!(error instanceof Error) || error instanceof ServiceError) return error;
+  if (/Could not load the default credentials|invalid_grant/.test(error.message)) {
+    return new UserError(
+      'Google credentials are missing or have expired. Run `gcloud auth application-default login`.',
+    );
+  }
+  const { status, code = status, errors } = error as { status?: number; code?: number; errors?: { reason?: string }[] };
+  return code === undefined ? error : new ServiceError(error.message, code, errors?.[0]?.reason);
 }

@@ -12,9 +12,7 @@ export function openGoogleSecrets({ project }: Deployment, clients: Pick<Clients
       const rest = await clients.rest();
       const path = `v1/projects/${project}/secrets/${name}/versions/${version}:access`;
       try {
-        const { payload } = await withRetries(() =>
-          rest.json<{ payload?: { data?: string } }>('secretmanager', { path }),
-        );
+        const { payload } = await withRetries(() => rest<{ payload?: { data?: string } }>('secretmanager', path));
         return Buffer.from(payload?.data ?? '', 'base64').toString();
       } catch (error) {
         // 400: the version is disabled or destroyed.

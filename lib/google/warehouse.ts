@@ -31,7 +31,7 @@ export interface GoogleWarehouse extends Warehouse {
 }
 
 /** BigQuery. */
-export function openGoogleWarehouse(deployment: Deployment, clients: Pick<Clients, 'rest'>): GoogleWarehouse {
+export function openGoogleWarehouse(deployment: Deployment, clients: Pick<Clients, 'bigquery'>): GoogleWarehouse {
   const api = openBigQueryApi(deployment, clients);
   const describe = tableDescriber(api);
   const { project } = deployment;

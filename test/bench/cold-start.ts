@@ -1,5 +1,4 @@
-// Times each cold function against a bare import of Google's clients for the services that it calls:
-// npm run bench -- cold-start
+// Times each cold function against a bare import of the clients that it calls: npm run bench -- cold-start
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { readPipelines } from '../../cli/project/read-pipelines.ts';

@@ -1,6 +1,4 @@
-// BigQuery's own traps, on the stand-in.
-import { BigQuery } from '@google-cloud/bigquery';
-import { PassThroughClient } from 'google-auth-library';
+// BigQuery's own traps, on the real client and the stand-in.
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { errorOf, outcomeOf } from '../../lib/google/bigquery-jobs.ts';
 import { columnOf, fieldOf } from '../../lib/google/bigquery-schema.ts';
@@ -23,7 +21,8 @@ async function open() {
   onTestFinished(bigquery.close);
   const endpoints = { bigquery: await bigquery.listen() };
   const deployment = deploymentOf({ environment: 'test', project: 'p', location: 'asia-northeast1', endpoints });
-  const warehouse = openGoogleWarehouse(deployment, openClients(deployment));
+  const clients = openClients(deployment);
+  const warehouse = openGoogleWarehouse(deployment, clients);
   let count = 0;
   async function run(sql: string) {
     await warehouse.start(`job_${++count}`, query(sql));
@@ -33,11 +32,7 @@ async function open() {
     warehouse,
     bigquery,
     run,
-    client: new BigQuery({
-      projectId: 'p',
-      apiEndpoint: `http://${endpoints.bigquery}`,
-      authClient: new PassThroughClient(),
-    }),
+    client: await clients.bigquery(),
     methods: () => calls.map(({ method }) => method),
   };
 }

@@ -1,16 +1,17 @@
-// Cloud Storage's own traps, on the stand-in.
+// Cloud Storage's own traps, on the real client and the stand-in.
 import { randomBytes } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { openClients } from '../../lib/google/clients.ts';
 import { deploymentOf } from '../../lib/google/deployment.ts';
 import { openGoogleObjects } from '../../lib/google/objects.ts';
+import { REQUEST_TIMEOUT_MS } from '../../lib/google/retries.ts';
 import { BLOCK_BYTES } from '../../lib/google/storage-api.ts';
 import { ObjectGone } from '../../lib/ports/objects.ts';
 import { ApiError } from '../stand-ins/json-api.ts';
 import type { Call } from '../stand-ins/loopback.ts';
-import { createStorage } from '../stand-ins/storage.ts';
+import { createStorage, type StorageStandIn } from '../stand-ins/storage.ts';
 
 async function open() {
   const calls: Call[] = [];
@@ -25,6 +26,13 @@ async function open() {
 const large = randomBytes(2 * BLOCK_BYTES + 1000);
 async function* inPieces(bytes: Buffer) {
   for (let start = 0; start < bytes.length; start += 1 << 20) yield bytes.subarray(start, start + (1 << 20));
+}
+
+/** The client does not notice, so it takes our own timeout. */
+function cutNextDownload(storage: StorageStandIn) {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  const meanwhile = () => vi.advanceTimersByTime(REQUEST_TIMEOUT_MS).useRealTimers();
+  storage.disturb({ method: 'objects.get', error: 'cut', meanwhile });
 }
 
 test('a small object costs one request to write and one to read', async () => {
@@ -53,7 +61,7 @@ test('reads are retried, also after a write with no precondition, and a refusal 
   const { bucket, storage } = await open();
   await bucket.write('x', 'whole');
   storage.disturb({ method: 'objects.get' });
-  storage.disturb({ method: 'objects.get', error: 'cut' });
+  cutNextDownload(storage);
   expect(Buffer.from((await bucket.read('x'))!.body).toString()).toBe('whole');
   storage.disturb({ method: 'objects.get', error: new ApiError(403, 'forbidden', 'No storage.objects.get access.') });
   await expect(bucket.read('x')).rejects.toThrow('No storage.objects.get access.');
@@ -62,7 +70,7 @@ test('reads are retried, also after a write with no precondition, and a refusal 
 test('an object stored with gzip encoding comes as it was stored, in ranges too', async () => {
   const { bucket, clients } = await open();
   const zipped = gzipSync('a,b\n'.repeat(100));
-  const file = (await clients.storage()).bucket('b').file('x.csv');
+  const file = (await clients.storage()).single.bucket('b').file('x.csv');
   await file.save(zipped, { metadata: { contentEncoding: 'gzip' }, resumable: false });
   const { generation } = (await bucket.stat('x.csv'))!;
   expect(await buffer(bucket.stream('x.csv', generation))).toEqual(zipped);
@@ -73,7 +81,7 @@ test('a large object goes up and comes down in blocks, through a broken connecti
   const { bucket, storage, calls } = await open();
   const generation = await bucket.write('x', inPieces(large), { ifGeneration: '0' });
   expect(calls.filter(({ method }) => method === 'objects.insert.block')).toHaveLength(3);
-  storage.disturb({ method: 'objects.get', error: 'cut' });
+  cutNextDownload(storage);
   expect((await buffer(bucket.stream('x', generation!, { start: 5 }))).equals(large.subarray(5))).toBe(true);
   expect(await bucket.write('x', inPieces(large), { ifGeneration: '0' })).toBeUndefined();
 });

@@ -1,4 +1,4 @@
-// What BigQuery refuses or reports differently from the local warehouse, with the engine on Google's adapter.
+// What BigQuery refuses or reports differently from the local warehouse, with the engine on the real client.
 import { expect, onTestFinished, test } from 'vitest';
 import { openClients } from '../../lib/google/clients.ts';
 import { deploymentOf } from '../../lib/google/deployment.ts';

@@ -19,6 +19,8 @@ export interface StorageOptions {
 type Query = Record<string, string>;
 type StoredObject = { body: Buffer; resource: Record<string, any> };
 
+export type StorageStandIn = ReturnType<typeof createStorage>;
+
 export function createStorage({ buckets, objects = [], calls = [], notify, pageSize = 1000 }: StorageOptions) {
   let listener: StorageOptions['notify'];
   const store = createStore(buckets, (message) => listener?.(message));

@@ -108,8 +108,8 @@ async function openNotifier({ deployment, notifications }: Topology, pubsub: str
 
   function publish(topic: string, { data, attributes }: Message) {
     const messages = [{ data: Buffer.from(data), attributes }];
-    const name = `projects/${deployment.project}/topics/${topic}`;
-    const published = publisher.publish(name, messages).finally(() => pending.delete(published));
+    const request = { topic: `projects/${deployment.project}/topics/${topic}`, messages };
+    const published = publisher.publish(request, { isBundling: false }).finally(() => pending.delete(published));
     pending.add(published);
     return published;
   }
