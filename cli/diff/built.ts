@@ -10,6 +10,7 @@ import type { RunRecord } from '../../lib/engine/rules/records.ts';
 import type { JobStatus } from '../../lib/engine/rules/status.ts';
 import { FAN_OUT, list, type ReadPorts } from '../../lib/engine/store.ts';
 import { writingOf } from '../../lib/jobs/writing/ways.ts';
+import { endsWithName } from '../../lib/sql/paths.ts';
 import type { RunTime } from '../../lib/time/calendar.ts';
 import { periodsIn, runIfAny } from '../../lib/time/runs.ts';
 import { tablesWrittenBy } from '../sandbox/kinds.ts';
@@ -46,14 +47,15 @@ function periodColumnOf({ action, fills = [] }: Job, table: string): string | un
   return fill?.columns.find(({ reachesBack, type }) => !reachesBack && type !== 'text')?.name;
 }
 
-function keyOf(writers: Job[], table: string): Pick<BuiltTable, 'key' | 'isKeyOfPeriod'> {
+export function keyOf(writers: Job[], table: string): Pick<BuiltTable, 'key' | 'isKeyOfPeriod'> {
   for (const { action } of writers) {
     if (action.kind !== 'select' || !('key' in action.write)) continue;
     return { key: action.write.mode === 'history' ? [...action.write.key, 'valid_from'] : action.write.key };
   }
   const groups = writers.flatMap(({ action, postChecks = [] }) => [
     ...('target' in action ? [action.target.checks ?? []].flat() : []),
-    ...postChecks.filter((group) => group.table === table),
+    // An environment names what a job writes with its project, and a check's table as it was written.
+    ...postChecks.filter((group) => group.table !== undefined && endsWithName(table, group.table)),
   ]);
   return { key: groups.find(({ unique, where }) => unique.length > 0 && !where)?.unique[0], isKeyOfPeriod: true };
 }

@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import type { BuiltTable } from '../../../cli/diff/built.ts';
+import { type BuiltTable, keyOf } from '../../../cli/diff/built.ts';
 import { compare } from '../../../cli/diff/compare.ts';
 import { asMarkdown, asText } from '../../../cli/diff/report.ts';
 import { type LocalWarehouse, openLocalWarehouse } from '../../../lib/local/warehouse.ts';
 import { runOf } from '../../../lib/time/runs.ts';
+import { header, jobsOf } from '../../compiler/compiled.ts';
 
 let warehouse: LocalWarehouse;
 beforeAll(async () => void (warehouse = await openLocalWarehouse()));
@@ -166,4 +167,10 @@ test.each([[undefined], [['k']]])('an ignored column is not compared, with the k
 
 test('a table that has only ignored columns is compared all the same', async () => {
   expect(await diffOf('SELECT 1 AS v', 'SELECT 1 AS v', {}, undefined, ['v'])).toMatchObject({ added: 0, notes: [] });
+});
+
+test("in an environment, a script's table has the key of its unique check", () => {
+  const script = header('checks: {table: d.t, unique: k}', 'CREATE OR REPLACE TABLE d.t AS SELECT 1 AS k');
+  const job = jobsOf({ 'd/t.sql': script }, { environment: { name: 'dev', project: 'dev' } })['d.t'];
+  expect(keyOf([job], job.writes[0]).key).toEqual(['k']);
 });
