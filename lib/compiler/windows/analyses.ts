@@ -57,6 +57,8 @@ interface Work {
   node: JobNode;
   catalog: JobCatalog;
   found: Analysed;
+  /** Of the scripts that have been followed. */
+  trees: Map<PlacedScript, Statement[] | undefined>;
 }
 
 /** `batch` requires that rows do not depend on the range, so its test serves here too. */
@@ -71,6 +73,8 @@ const writeOf = ({ parsed }: JobNode): Header['write'] => (parsed?.origin.settin
 /** Analyses the jobs that matter for windows. Each is analysed once, against the results of the jobs before it. */
 export class Analyses {
   private readonly done = new Map<JobNode, Analysed>();
+  /** Trees are large, so they are kept only for the jobs whose exposures are likely to be asked for, and until then. */
+  private readonly kept = new Map<JobNode, Work>();
   private readonly roles: Roles;
   private readonly writers: Writers;
   private readonly readingOf: (pipeline: PipelineNode) => Reading;
@@ -99,15 +103,16 @@ export class Analyses {
 
   /**
    * What the rows that the job puts in each table are exposed to, given what each read finds. Empty if its SQL can't be
-   * followed. Few jobs are asked about, so their SQL is resolved again, and no tree is kept.
+   * followed.
    */
   exposuresOf(node: JobNode, table: (scan: TableScan) => Exposure): Map<string, Exposure> {
     const { reads } = this.of(node);
     const { kind, script, allQueries = [] } = node.parsed!;
     if (!reads) return new Map();
-    const work = this.workOn(node);
+    const work = this.kept.get(node) ?? this.workOn(node);
+    this.kept.delete(node);
     const scripts = [...(script ? [script] : []), ...allQueries].map((one) => ({
-      statements: this.resolve(work, one) ?? [],
+      statements: work.trees.get(one) ?? this.resolve(work, one) ?? [],
       circumstances: this.circumstancesOf(node, one),
     }));
     const times = new Set<string>();
@@ -207,6 +212,7 @@ export class Analyses {
   private follow(work: Work, script: PlacedScript): { tree: Statement[] | undefined; result: Facts } {
     const { node, found } = work;
     const tree = this.resolve(work, script);
+    work.trees.set(script, tree);
     const isOfSetting = node.parsed!.settingScripts.includes(script);
     const coverage = tree && coverageOf(tree, this.circumstancesOf(node, script));
     const placed = (read: Read): PlacedRead => ({
@@ -269,13 +275,15 @@ export class Analyses {
     const catalog = new JobCatalog(node, this.readingOf(node.pipeline).identify, (name) =>
       this.makersOf(node, name).map((maker) => [maker, this.of(maker)]),
     );
-    return { node, catalog, found };
+    return { node, catalog, found, trees: new Map() };
   }
 
   private analyse(node: JobNode): Analysed {
     const work = this.workOn(node);
     if (node.deployed) this.analyseDeployed(work, node.deployed);
     else this.analyseParsed(work);
+    const hasNoTime = ({ table, columns }: Read): boolean => columns.size === 0 && this.writers.of(table).length > 0;
+    if (this.roles.keepsRuns(node) && work.found.reads?.some(hasNoTime)) this.kept.set(node, work);
     return work.found;
   }
 

@@ -63,10 +63,9 @@ export function openTable(read: object): Exposure {
   return { ...ONE_ROW, loose: reads, values: new Map([['*', { ...DATA, from: reads, copies: reads }]]) };
 }
 
-export function together(sets: Reads[]): Reads {
-  const some = sets.filter(({ size }) => size > 0);
-  return some.length > 1 ? new Set(some.flatMap((set) => [...set])) : (some[0] ?? NO_READS);
-}
+const both = (a: Reads, b: Reads): Reads => (a.size === 0 ? b : b.size === 0 || a === b ? a : new Set([...a, ...b]));
+
+export const together = (sets: Reads[]): Reads => sets.reduce(both, NO_READS);
 
 const without = (reads: Reads, gone: Reads): Reads =>
   reads.size === 0 || gone.size === 0 ? reads : new Set([...reads].filter((read) => !gone.has(read)));
@@ -74,19 +73,18 @@ const without = (reads: Reads, gone: Reads): Reads =>
 /** A time in the period's rows moves with the run, as the run's own time does. */
 export const movesWithRun = ({ isTimed, isDated, isTied }: Trace): boolean => isTimed || (isDated && isTied);
 
+const either = (a: Trace, b: Trace): Trace => ({
+  from: both(a.from, b.from),
+  copies: both(a.copies, b.copies),
+  sums: both(a.sums, b.sums),
+  isData: a.isData || b.isData,
+  isDated: a.isDated || b.isDated,
+  isTimed: a.isTimed || b.isTimed,
+  isTied: a.isTied || b.isTied,
+});
+
 /** A value that may be any of these. */
-export function oneOfValues(values: Trace[]): Trace {
-  if (values.length < 2) return values[0] ?? CONSTANT;
-  return {
-    from: together(values.map(({ from }) => from)),
-    copies: together(values.map(({ copies }) => copies)),
-    sums: together(values.map(({ sums }) => sums)),
-    isData: values.some(({ isData }) => isData),
-    isDated: values.some(({ isDated }) => isDated),
-    isTimed: values.some(({ isTimed }) => isTimed),
-    isTied: values.some(({ isTied }) => isTied),
-  };
-}
+export const oneOfValues = (values: Trace[]): Trace => (values.length === 0 ? CONSTANT : values.reduce(either));
 
 /** A value that is computed from these. A rate that multiplies the period's amounts has only been looked up. */
 export function computedFrom(parts: Trace[]): Trace {
@@ -103,13 +101,17 @@ export function tested(value: Trace): Trace {
   return { ...value, copies: NO_READS, sums: without(value.sums, value.from), isTimed: true, isTied: true };
 }
 
-export function withEachValue(rows: Exposure, change: (value: Trace) => Trace): Exposure {
-  return { ...rows, values: new Map(Array.from(rows.values, ([key, value]) => [key, change(value)])) };
+function withEachValue(rows: Exposure, change: (value: Trace) => Trace): Exposure {
+  const values = new Map<Column | string, Trace>();
+  rows.values.forEach((value, key) => values.set(key, change(value)));
+  return { ...rows, values };
 }
 
 /** Rows that stand beside the period's, as a list of shops does beside each one's sales of the day. */
 export const besidePeriod = (rows: Exposure): Exposure =>
-  withEachValue({ ...rows, isTied: true }, (value) => ({ ...value, copies: NO_READS }));
+  withEachValue({ ...rows, isTied: true }, (value) =>
+    value.copies.size === 0 ? value : { ...value, copies: NO_READS },
+  );
 
 export const isOfPeriod = ({ isTied, loose }: Exposure): boolean => isTied && loose.size === 0;
 
