@@ -82,8 +82,10 @@ class Lookout {
   readonly #gaps: Int32Array;
   readonly #words: Int32Array;
   #rows: number;
-  /** What the last digit of the latest amount is worth. */
-  #unit = 1;
+  /** Of the row at hand: its marks, its amount, and what the amount's last digit is worth. */
+  #marks = NO_MARK;
+  #amount = NaN;
+  #unit = NaN;
 
   constructor(sample: string[][], contents: Content[], layout: Layout) {
     const { syntax, style } = layout;
@@ -125,8 +127,7 @@ class Lookout {
     const widths = this.#widths;
     const quote = this.#quote;
     this.#rows++;
-    let marks = NO_MARK;
-    let amount = 0;
+    this.#marks = NO_MARK;
     for (let field = 0, at = start; field < isText.length; field++, at++) {
       const from = at;
       // Most fields are plain words, digits or a date, and are passed in one scan.
@@ -146,31 +147,40 @@ class Lookout {
       } else {
         let digits = 0;
         let scale = 1;
+        const sign = byte === MINUS ? -1 : 1;
+        if (sign < 0) isPlain = isDigit((byte = bytes[++at]!));
         for (; isDigit(byte); byte = bytes[++at]!) digits = digits * 10 + (byte - ZERO);
         if (byte === this.#decimal && byte !== closer)
           for (byte = bytes[++at]!; isDigit(byte); byte = bytes[++at]!, scale *= 10)
             digits = digits * 10 + (byte - ZERO);
-        if (field === amountField) amount = digits * (this.#unit = 1 / scale);
+        if (field === amountField) this.#amount = digits * (this.#unit = 1 / scale) * sign;
       }
       if (closer === quote) isPlain &&= bytes[at++] === quote;
-      if (isPlain && (at === end || bytes[at] === separator)) continue;
-
-      for (at = from; at < end && bytes[at] === SPACE && separator !== SPACE;) at++;
-      const isIndented = at - from > 1;
-      const isQuoted = bytes[at] === quote;
-      const first = isQuoted ? at + 1 : at;
-      if (isQuoted) at = closingQuote(bytes, first, end);
-      const closing = at;
-      while (at < end && bytes[at] !== separator) at++;
-      const to = isQuoted ? closing : at;
-      if (field === amountField) amount = this.#amountAt(bytes, first, to);
-      marks += this.#markOf(field, bytes, first, to, isIndented);
+      if (!isPlain || (at !== end && bytes[at] !== separator)) at = this.#readField(field, bytes, from, end);
     }
-    return this.#judge(amount, marks) || (marks !== NO_MARK && this.#hasLarge(bytes.subarray(start, end)));
+    return this.#judge() || (this.#marks !== NO_MARK && this.#hasLarge(bytes.subarray(start, end)));
   }
 
-  /** Reads the digits, the decimal mark, the sign and an exponent, and passes over all else. Sets `#unit`. */
-  #amountAt(bytes: Buffer, from: number, to: number): number {
+  /** Reads a field that is not plain, and returns where it ends. */
+  #readField(field: number, bytes: Buffer, from: number, end: number): number {
+    const separator = this.#separator;
+    let at = from;
+    while (at < end && bytes[at] === SPACE && separator !== SPACE) at++;
+    const isIndented = at - from > 1;
+    const isQuoted = at < end && bytes[at] === this.#quote;
+    const first = isQuoted ? at + 1 : at;
+    if (isQuoted) at = closingQuote(bytes, first, end);
+    const closing = at;
+    while (at < end && bytes[at] !== separator) at++;
+    const to = isQuoted ? closing : at;
+    if (field === this.#amountField) this.#readAmount(bytes, first, to);
+    const endsInDigit = this.#isText[field] === 0 && to > first && isDigit(bytes[to - 1]!);
+    if (!endsInDigit) this.#marks += this.#markOf(field, bytes, first, to, isIndented);
+    return at;
+  }
+
+  /** Reads the digits, the decimal mark, the sign and an exponent, and passes over all else. */
+  #readAmount(bytes: Buffer, from: number, to: number): void {
     let digits = 0;
     let scale = 0;
     let sign = 1;
@@ -187,13 +197,12 @@ class Lookout {
       }
     }
     this.#unit = 1 / (scale || 1);
-    return sign * digits * this.#unit;
+    this.#amount = sign * digits * this.#unit;
   }
 
   #markOf(field: number, bytes: Buffer, from: number, to: number, isIndented: boolean): number {
     const rare = this.#rows * RARE;
     const isText = this.#isText[field] === 1;
-    if (!isText && to > from && isDigit(bytes[to - 1]!)) return NO_MARK;
     const mayHaveWords = to > from && (isIndented || bytes[from]! <= SPACE || hasStem(bytes, from, to));
     if (mayHaveWords && this.#words[field]! <= rare) {
       const words = isIndented && isText ? SURE : markOfText(bytes.toString('utf8', from, to), isText);
@@ -211,7 +220,9 @@ class Lookout {
     return GAP;
   }
 
-  #judge(amount: number, marks: number): boolean {
+  #judge(): boolean {
+    const amount = this.#amount;
+    const marks = this.#marks;
     const recent = this.#recent;
     const size = Math.abs(amount);
     const isLarge = size > LARGE * this.#greatest;

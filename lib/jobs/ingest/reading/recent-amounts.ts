@@ -2,18 +2,20 @@ import { toleranceOf } from './overlaps/amounts.ts';
 
 /** A power of two. */
 const KEPT = 4096;
+/** The share by which a sum of doubles may be out. */
+const FLOAT_ERROR = 1e-12;
 
 /** How far an amount whose last digit is worth `unit` may be from the sum of so many others. */
 const slackOf = (amount: number, unit: number, terms: number): number =>
-  (toleranceOf(amount / unit, terms) + 0.5) * unit;
+  Math.max((toleranceOf(amount / unit, terms) + 0.5) * unit, Math.abs(amount) * FLOAT_ERROR);
 
 /** The latest amounts of one column, to tell whether a row holds the sum of its neighbours. */
 export class RecentAmounts {
   readonly #ring = new Float64Array(KEPT);
   #count = 0;
   #isSigned = false;
-  /** The sum and the number of the rows since the last one that stood out. */
-  #run = 0;
+  /** The sum and the number of the rows since the last one that stood out. -0 has it compiled as a double at once. */
+  #run = -0;
   #terms = 0;
   /** That row's amount, if the run may yet add up to it. */
   #awaited = 0;
