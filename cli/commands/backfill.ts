@@ -1,5 +1,4 @@
 import pMap from 'p-map';
-import type { Graph } from '../../lib/compiler/graph.ts';
 import type { Job } from '../../lib/compiler/manifest.ts';
 import { isAtWork } from '../../lib/engine/backfill.ts';
 import { findLeaders } from '../../lib/engine/batches.ts';
@@ -12,8 +11,7 @@ import { jobsOf, paceOf, standingOf } from '../../lib/engine/rules/backfills.ts'
 import { pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type PipelineRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { FAN_OUT, read, readBackfill } from '../../lib/engine/store.ts';
-import type { Selected } from '../../lib/frontends/backend.ts';
-import { selectForRefresh } from '../../lib/frontends/full-refresh.ts';
+import { notesOnRefresh } from '../../lib/frontends/full-refresh.ts';
 import { rangeOf } from '../../lib/frontends/ranges.ts';
 import type { Ports } from '../../lib/ports/index.ts';
 import { runOf } from '../../lib/time/runs.ts';
@@ -39,12 +37,12 @@ export default function backfill(path: string, options: Options): Promise<ExitCo
   return withSession(path, options, async (session) => {
     const { backend, ports, by } = session;
     const { parallel, missing, fullRefresh, force } = options;
-    const asked = await selectedJobs(session, path, options);
-    const graphs = session.graphs.filter(({ manifest }) => asked?.has(manifest.pipeline) ?? true);
-    const selected = fullRefresh ? refreshedAmong(graphs, asked) : asked;
+    const selected = await selectedJobs(session, path, options);
+    const graphs = session.graphs.filter(({ manifest }) => selected?.has(manifest.pipeline) ?? true);
     const ranges = graphs.map(({ manifest }) => rangeOf(manifest, options));
     const jobs = graphs.map((graph) => jobsOf(graph, selected?.get(graph.manifest.pipeline)));
     jobs.forEach(warnIfUnbatched);
+    if (fullRefresh) for (const note of notesOnRefresh(jobs.flat())) warn(note);
     if (options.dryRun || backend.dryRun) {
       const { describeTotal, estimate, formatEstimates } = await import('../runs/estimate.ts');
       const estimates = await pMap(graphs, ({ manifest }, at) => {
@@ -84,7 +82,7 @@ export default function backfill(path: string, options: Options): Promise<ExitCo
     ];
     const backfillOf = ({ pipeline, run }: RunRef): string[] | undefined => {
       const range = ranges.find((one) => one.pipeline === pipeline && one.runs.some((ref) => ref.run === run));
-      const only = asked ? ['--select', asked.get(pipeline)?.join(',') ?? ''] : [];
+      const only = selected ? ['--select', selected.get(pipeline)?.join(',') ?? ''] : [];
       return range && ['--from', range.from, '--to', range.to, ...only, ...flags];
     };
     const code = await reportOn(
@@ -109,17 +107,6 @@ export default function backfill(path: string, options: Options): Promise<ExitCo
     );
     return EXIT.waiting;
   });
-}
-
-/** A pipeline that is refreshed whole has no entry. */
-function refreshedAmong(graphs: Graph[], asked: Selected | undefined): Selected {
-  const selected = new Map<string, string[]>();
-  for (const { manifest } of graphs) {
-    const { only, notes } = selectForRefresh(manifest, asked?.get(manifest.pipeline));
-    for (const note of notes) warn(note);
-    if (only) selected.set(manifest.pipeline, only);
-  }
-  return selected;
 }
 
 async function hasRunAny(ports: Ports, refs: RunRef[], since = 0): Promise<boolean> {

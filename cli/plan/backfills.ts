@@ -4,7 +4,7 @@ import { Graph } from '../../lib/compiler/graph.ts';
 import { type Job, type Manifest, usesIncremental } from '../../lib/compiler/manifest.ts';
 import type { PlannedJob } from '../../lib/compiler/plan/plan.ts';
 import { isRefreshable, replacesItsPeriod } from '../../lib/engine/rules/refresh.ts';
-import { isIncrementalScript, noteOnScript } from '../../lib/frontends/full-refresh.ts';
+import { isIncrementalScript, noteOnScript, noteOnSpared } from '../../lib/frontends/full-refresh.ts';
 import { commandLine, type CommandContext } from '../../lib/frontends/remedies.ts';
 import { runAt } from '../../lib/time/runs.ts';
 import type { Compared } from './compare.ts';
@@ -39,9 +39,7 @@ function notesOn(jobs: Job[], outdated: Job[], isRefresh: boolean): string[] {
   const ofHistory = 'keeps its old versions. Each row that the change alters gets a new version in the next run';
   return [
     ...outdated.filter(isHistory).map(({ id }) => `${id} ${ofHistory}.`),
-    ...outdated
-      .filter((job) => job.noRefresh && needsRefresh(job))
-      .map(({ id }) => `${id} says \`full_refresh: false\`, so it keeps its old rows.`),
+    ...outdated.filter((job) => job.noRefresh && !isHistory(job)).map(noteOnSpared),
     ...unsafe.map(({ id }) => `${id} is not safe to repeat, so it goes stale. Undo what it has done, and add --force.`),
   ];
 }

@@ -13,7 +13,7 @@ export function outdatesRows({ rows, columns, removed, moved }: PlannedTable): b
 
 /** Whether its next run would leave some of the table's rows as they are. */
 function leavesRows(job: Job, table: PlannedTable): boolean {
-  if (!isRefreshable(job)) return isIncrementalScript(job);
+  if (!isRefreshable(job) && !job.noRefresh) return isIncrementalScript(job);
   // A merge that gives all its rows each time updates their columns, but takes no row back.
   return table.rows || job.reads.includes(table.name) || (job.action.kind === 'select' && usesIncremental(job.action));
 }

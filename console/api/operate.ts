@@ -11,7 +11,6 @@ import { lookMessage, objectMessage } from '../../lib/engine/rules/messages.ts';
 import { isUnderWay } from '../../lib/engine/rules/records.ts';
 import { FAN_OUT, readBackfill } from '../../lib/engine/store.ts';
 import { addressOfFlag } from '../../lib/frontends/flag-address.ts';
-import { selectForRefresh } from '../../lib/frontends/full-refresh.ts';
 import { rangeOf } from '../../lib/frontends/ranges.ts';
 import { UserError } from '../../lib/user-error.ts';
 import type { Action } from './action-schema.ts';
@@ -116,8 +115,7 @@ async function backfill(ports: Engine, session: ConsoleSession, action: Of<'back
   const { pipeline, parallel, missing, fullRefresh, force, resumes } = action;
   const { manifest } = await currentGraph(ports, pipeline);
   const { from, to, runs } = rangeOf(manifest, { from: asRunId(action.from), to: asRunId(action.to) });
-  const asked = await selected(ports, session, action);
-  const { only, notes } = fullRefresh ? selectForRefresh(manifest, asked) : { only: asked, notes: [] };
+  const only = await selected(ports, session, action);
   await backend.prepare?.(
     runs.map((ref) => ({ ...ref, only })),
     ports,
@@ -128,5 +126,5 @@ async function backfill(ports: Engine, session: ConsoleSession, action: Of<'back
   const isAfresh = !resumes && !missing && last?.from === from && last.to === to && !isUnderWay(last);
   if (isAfresh) await cancelBackfill(ports, pipeline, by);
   await startBackfill(ports, pipeline, { from, to, by, parallel, missing, fullRefresh, force, only });
-  return [`Backfilling ${pipeline} from ${from} to ${to}.`, ...notes].join(' ');
+  return `Backfilling ${pipeline} from ${from} to ${to}.`;
 }

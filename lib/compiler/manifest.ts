@@ -265,7 +265,7 @@ export interface Job {
   lookback?: number;
   /** How many periods of a backfill one attempt may write. */
   batch?: number;
-  /** Its table has rows that can't be built again, so a full refresh does not select it. */
+  /** Its table has rows that can't be built again, so a full refresh runs it as any backfill would. */
   noRefresh?: true;
   /** A failed attempt leaves nothing behind. */
   atomic: boolean;

@@ -120,7 +120,7 @@ export const headerSchema = z.strictObject({
     .describe('The columns that identify a row, in a merge or a history.'),
   order_by: text.optional().describe('In a merge, the column whose greater value wins.'),
   replaces: text.optional().describe('In an overwrite, a SQL condition for the old rows to delete.'),
-  full_refresh: flag.optional().describe('false leaves it out of every full refresh, even with --force.'),
+  full_refresh: flag.optional().describe('false keeps its rows in a full refresh, even with --force.'),
   ...layout,
   lookback: count.max(MAX_LOOKBACK).optional().describe('How many periods before its own a run writes again.'),
   batch: z.int().min(1).max(MAX_BATCH).optional().describe('How many periods a backfill may do in one query.'),

@@ -256,9 +256,9 @@ describe('a table that builds up whatever the period', () => {
     const { run } = (await json(folder, 'status')).jobs[0];
     const refresh = ['backfill', '--from', run, '--to', run, '--full-refresh', '--force'];
     const all = await noroshi(folder, ...refresh);
-    expect(all).toMatchObject({ code: 0, stderr: expect.stringMatching(/leaves out mart.first_seen[^]*is a script/) });
+    expect(all).toMatchObject({ code: 0, stderr: expect.stringMatching(/mart.first_seen says[^]*is a script/) });
     expect(await json(folder, 'query', PRICES)).toEqual([{ total: 6, spared: 5, scripted: 5 }]);
-    const alone = await noroshi(folder, ...refresh, '--select', 'mart.first_seen');
-    expect(alone).toMatchObject({ code: 2, stderr: expect.stringContaining('nothing to refresh') });
+    const { jobs } = await json(folder, 'status');
+    expect(jobs.filter(({ state }) => state !== 'succeeded')).toEqual([]);
   });
 });

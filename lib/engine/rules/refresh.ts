@@ -14,7 +14,7 @@ const readsItself = ({ reads, writes }: Job): boolean => writes.some((table) => 
 /** Whether the job is a SELECT whose table depends on earlier runs. Other jobs run as in any backfill. */
 export function isRefreshable(job: Job): boolean {
   const { action } = job;
-  if (action.kind !== 'select' || action.write.mode === 'view') return false;
+  if (job.noRefresh || action.kind !== 'select' || action.write.mode === 'view') return false;
   return action.write.mode !== 'table' || usesIncremental(action) || readsItself(job);
 }
 
