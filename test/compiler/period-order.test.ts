@@ -31,7 +31,18 @@ test.each([
   [`${FILL}; DELETE d.t WHERE id IN (SELECT id FROM d.gone WHERE day = @run_date)`, 'overwrites'],
   [merge('AND (s.v > t.v OR s.v < t.v) THEN UPDATE SET v = s.v'), 'overwrites'],
   [merge('AND s.v > t.v * 0.5 THEN UPDATE SET v = s.v'), 'builds'],
-  [`DELETE d.t WHERE day BETWEEN DATE_TRUNC(@run_date, MONTH) AND @run_date; ${FILL}`, undefined],
+  [`DELETE d.t WHERE day BETWEEN DATE_TRUNC(@run_date, MONTH) AND @run_date; ${FILL}`, 'overwrites'],
+  [`DELETE d.t WHERE shop IN (SELECT shop FROM d.shops); ${FILL}`, 'overwrites'],
+  [`DELETE d.t WHERE day < CURRENT_DATE() + 1; ${FILL}`, 'builds'],
+  [`${FILL}; UPDATE d.t SET gone = TRUE WHERE id IN (SELECT id FROM d.gone WHERE day = @run_date)`, 'overwrites'],
+  [`${FILL}; UPDATE d.t SET archived = TRUE WHERE day < @run_date - 30`, undefined],
+  [merge('THEN UPDATE SET v = s.v', '(id, v, first_day) VALUES (s.id, s.v, s.day)'), 'builds'],
+  [
+    `MERGE d.t t USING (SELECT id, MIN(day) AS day FROM ${TODAY} GROUP BY id) s ON t.id = s.id
+     WHEN NOT MATCHED THEN INSERT (id, joined) VALUES (s.id, s.day)`,
+    'builds',
+  ],
+  [`MERGE d.t t USING ${TODAY} s ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id, day) VALUES (s.id, s.day)`, undefined],
   [FILL, undefined],
   [`${FILL}; CREATE OR REPLACE TABLE d.u AS SELECT COUNT(*) AS n FROM d.t`, undefined],
   [merge('THEN UPDATE SET n = IFNULL(t.n, 0) + s.v, last_day = GREATEST(t.last_day, s.day)'), undefined],
@@ -105,11 +116,40 @@ test.each([
   ['DELETE d.t WHERE DATE_DIFF(@run_date, day, DAY) > 90', 'kept'],
   ['DELETE d.t WHERE day = @run_date', 'kept'],
   ['DELETE d.t WHERE day = @run_date OR id < 0', 'kept'],
+  ['DELETE d.t WHERE day BETWEEN @run_date - 2 AND @run_date OR id < 0', 'kept'],
+  ['DELETE d.t WHERE day < @run_date + 1', 'held'],
   ['DELETE d.t WHERE day < DATE_SUB(@run_date, INTERVAL 90 DAY)', 'kept'],
   ['DELETE d.t WHERE ts < TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL 90 DAY)', 'kept'],
 ])("a table that is filled after %s has its period's rows %s", (first, expected) => {
   const { holdsPeriod, repeatable } = jobOf(`${first}; ${FILL}`);
   expect(holdsPeriod ? (repeatable ? 'rebuilt' : 'held') : 'kept').toBe(expected);
+});
+
+test.each([
+  ['day', 'day BETWEEN @run_date - 1 AND @run_date', true],
+  ['day', 'day > DATE_SUB(@run_date, INTERVAL 1 WEEK) AND day <= @run_date', true],
+  ['day', 'day BETWEEN CURRENT_DATE() - 3 AND CURRENT_DATE() - 1', true],
+  ['day', 'day IN (@run_date, @run_date - 1)', true],
+  ['day', 'day BETWEEN @run_date - back AND @run_date', true],
+  ['day', 'day IN (SELECT day FROM d.s WHERE day BETWEEN @run_date - 2 AND @run_date)', true],
+  ['day', "id BETWEEN FORMAT_DATE('%Y%m%d', @run_date - 2) AND FORMAT_DATE('%Y%m%d', @run_date)", true],
+  ['day', 'day = @run_date - 1', false],
+  ['day', 'day > @run_date - 1 AND day <= @run_date', false],
+  ['day', 'ts >= TIMESTAMP(@run_date) AND ts < TIMESTAMP(@run_date + 1)', false],
+  ['day', 'ts BETWEEN @period_start AND @period_end', false],
+  ['day', 'day BETWEEN @run_date - 7 AND @run_date AND loaded = @run_date', false],
+  ['week', 'day BETWEEN @run_date AND @run_date + 6', false],
+  ['week', 'day BETWEEN @start_date - 7 AND @end_date', true],
+  ['month', 'day BETWEEN DATE_TRUNC(@run_date, MONTH) AND @end_date', false],
+  ['month', 'day >= @run_date AND day < DATE_ADD(@run_date, INTERVAL 1 MONTH)', false],
+  ['month', 'day BETWEEN DATE_SUB(@run_date, INTERVAL 1 MONTH) AND @run_date', true],
+  ['hour', 'ts >= TIMESTAMP_SUB(@period_start, INTERVAL 2 HOUR) AND ts < @period_end', true],
+  ['6h', 'ts >= TIMESTAMP_SUB(@run_time, INTERVAL 6 HOUR) AND ts < @run_time', false],
+])('with a period of %s, two runs share the rows WHERE %s: %s', (period, condition, isShared) => {
+  const job = jobOf(`DECLARE back DEFAULT 2; DELETE d.t WHERE ${condition}; ${FILL}`, {
+    'pipeline.yaml': `period: ${period}`,
+  });
+  expect([job.ordered?.how, job.holdsPeriod]).toEqual([isShared ? 'overwrites' : undefined, false]);
 });
 
 test('a table may be emptied in one file and filled in another', () => {
@@ -138,6 +178,7 @@ const ADD = "await query('INSERT INTO d.t VALUES (@run_date)');";
 test.each([
   ['', ADD, false],
   ["import { parse } from 'csv-parse'; import type { Row } from './row.ts';", ADD, false],
+  ['', `await query('DELETE d.t WHERE day BETWEEN @run_date - 2 AND @run_date'); ${ADD}`, false],
   ["const SQL = 'INSERT d.t VALUES (@run_date)';", 'await query(SQL);', false],
   ['', 'await query(`INSERT INTO \\`d.t\\` VALUES ${rows}`); // TRUNCATE TABLE d.t', false],
   ["import { clear } from './clear.ts';", `await clear(); ${ADD}`, true],
@@ -151,6 +192,11 @@ test.each([
 ])('a step with %s %s holds a period: %s', (top, body, holdsPeriod) => {
   const code = `${top}\nexport default async ({ query, run }) => {\n${body}\n}`;
   expect(jobsOf({ 'd/s.job.ts': header('writes: d.t\nidempotent: true', code) })['d.s']).toMatchObject({ holdsPeriod });
+});
+
+test("a step that adds each run's rows keeps its table, whatever its columns", () => {
+  const code = `export default async ({ query }) => { ${ADD} }`;
+  expect(jobsOf({ 'd/s.job.ts': header('writes: d.t', code) })['d.s'].keeps).toEqual([{ table: 'd.t' }]);
 });
 
 test('a step that overwrites rows by key keeps its periods in order', () => {

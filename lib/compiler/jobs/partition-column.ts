@@ -1,18 +1,25 @@
 import { resolve } from '../../sql/effects/resolved.ts';
+import type { Circumstances } from '../../sql/effects/row-changes.ts';
 import type { Script } from '../../sql/effects/script.ts';
 import { isCoarser, type Unit, unitOf } from '../../sql/effects/time-units.ts';
 import type { Span } from '../../sql/syntax/ast.ts';
 import { sameName } from '../../sql/types.ts';
 import type { Period } from '../../time/calendar.ts';
+import { MINUTE } from '../../time/duration.ts';
 
 /**
  * The coarsest unit of time that can tell runs apart. For `since_last` it is a day, since firings may be that far
  * apart.
  */
-export function unitOfPeriod(period: Period): Unit {
+function unitOfPeriod(period: Period): Unit {
   if (period.unit === 'minutes') return period.minutes % 60 === 0 ? 'hour' : 'instant';
   return period.unit === 'since_last' ? 'day' : period.unit;
 }
+
+export const circumstancesOf = (period: Period): Circumstances => ({
+  period: unitOfPeriod(period),
+  length: period.unit === 'minutes' ? period.minutes * MINUTE : undefined,
+});
 
 /** The unit of a SELECT's column and the expression that shows it, if that unit is coarser than the period. */
 export function coarserColumn(script: Script, name: string, period: Period): { unit: Unit; at: Span } | undefined {

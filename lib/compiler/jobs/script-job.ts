@@ -8,7 +8,7 @@ import { type PlacedScript, type SqlText, templateOf, withEdits } from '../sql-t
 import { isAtomicAlready, transactionOf } from './atomic.ts';
 import { noteSwallowedErrors } from './notes.ts';
 import { type Context, declaredUses, type FileOrigin, newJob, type ParsedJob, refuseKeys } from './parsed-job.ts';
-import { unitOfPeriod } from './partition-column.ts';
+import { circumstancesOf } from './partition-column.ts';
 import { SELECT_KEYS } from './select-job.ts';
 import { settingSql } from './setting-sql.ts';
 import { asksIfIncremental, hasTime, leavesNothing, prepareFile } from './sql-file.ts';
@@ -55,7 +55,7 @@ export function scriptJob(script: PlacedScript, origin: FileOrigin, context: Con
   const why = (): string =>
     `is for a file that holds one SELECT. This one is a script (see ${word} on line ${script.placeOf(statement).line}), whose statements say what it writes.`;
   const keepsPeriods = settings.write === 'partition';
-  const circumstances = { period: unitOfPeriod(context.calendar.period), keepsPeriods };
+  const circumstances = { ...circumstancesOf(context.calendar.period), keepsPeriods };
   const job: ParsedJob = { ...newJob(origin, 'script'), ...usesOf(script, circumstances), script };
   const declared = declaredUses(origin);
   job.uses.push(

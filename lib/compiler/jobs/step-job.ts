@@ -14,7 +14,7 @@ import {
   type Origin,
   refuseKeys,
 } from './parsed-job.ts';
-import { unitOfPeriod } from './partition-column.ts';
+import { circumstancesOf } from './partition-column.ts';
 import { SELECT_KEYS } from './select-job.ts';
 import { stepClockOf } from './step-clock.ts';
 import { stepSqlOf } from './step-sql.ts';
@@ -22,10 +22,10 @@ import { asReplacement, hidesTables, shownBy, type Use, usesOf } from './uses.ts
 
 const DEFAULT_PARALLEL = 4;
 
-/** Whether the SQL adds rows to the table, and at most clears its own period's first. */
+/** Whether the SQL adds rows to the table, and at most clears the last few periods' first. */
 function onlyAddsRows(table: string, uses: Use[]): boolean {
   const own = uses.filter((use) => isWrite(use) && mayBeSameName(use.name, table));
-  const keepsRows = ({ effect, change }: Use): boolean => effect !== 'replace' && change?.outcome === undefined;
+  const keepsRows = ({ effect, change }: Use): boolean => effect !== 'replace' && (!change?.outcome || change.staysNear);
   return own.some(({ effect }) => effect === 'accumulate') && own.every(keepsRows);
 }
 
@@ -86,7 +86,7 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
     'is for SQL files. Take the key out; `writes:` names the tables that code writes.',
   );
   const { queries, isComplete, sent } = stepSqlOf(text, origin.placeOf().file, context.vars);
-  const circumstances = { period: unitOfPeriod(context.calendar.period), isPart: true };
+  const circumstances = { ...circumstancesOf(context.calendar.period), isPart: true };
   const uses = queries.flatMap((query) => usesOf(query, circumstances).uses);
   const declared = declaredUses(origin).filter(isWrite);
   const isSeen = isComplete && !uses.some(({ effect }) => effect === 'call') && !queries.some(runsDynamicSql);

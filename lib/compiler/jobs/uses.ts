@@ -226,7 +226,7 @@ export function replacedInStrings(script: PlacedScript): Use[] {
 export function usesInStrings(
   { strings }: ScriptUses,
   declared: Use[],
-  { period }: Circumstances,
+  { period, length }: Circumstances,
   realName: (name: string) => string,
 ): Use[] {
   if (declared.length === 0) return [];
@@ -234,7 +234,7 @@ export function usesInStrings(
   const uses = strings.flatMap(({ text, place }) => {
     // What FORMAT puts in a condition is taken to be the run's time.
     const sql = text.replace(/\bWHERE\b[^]*/i, (rest) => rest.replace(/(['"]?)%[sdtT]\1/g, '@run_date'));
-    return usesOf({ ...readScript(sql), placeOf: place }, { period, isPart: true }).uses;
+    return usesOf({ ...readScript(sql), placeOf: place }, { period, length, isPart: true }).uses;
   });
   const whole = unnamed ? declared.filter((use) => isWrite(use) && !use.name.endsWith('*')) : [];
   return [...whole.map(asReplacement), ...shownBy(uses, declared, realName)];

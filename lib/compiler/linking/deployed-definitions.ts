@@ -4,7 +4,7 @@ import { textOfTemplate } from '../../sql/template.ts';
 import type { Calendar } from '../../time/calendar.ts';
 import type { Place } from '../../user-error.ts';
 import { plainUse } from '../jobs/parsed-job.ts';
-import { unitOfPeriod } from '../jobs/partition-column.ts';
+import { circumstancesOf } from '../jobs/partition-column.ts';
 import { type Definition, usesOf, viewSource } from '../jobs/uses.ts';
 import type { Job } from '../manifest.ts';
 
@@ -20,7 +20,7 @@ export function deployedDefinitions(
   if (defines.length === 0 || (action.kind !== 'select' && action.kind !== 'script')) return [];
   const sql = textOfTemplate(action.kind === 'select' ? action.query : action.sql);
   const script = { ...readScript(sql), placeOf: place };
-  const found = usesOf(script, { period: unitOfPeriod(calendar.period) });
+  const found = usesOf(script, circumstancesOf(calendar.period));
   return defines.map(({ name, kind, uses, dynamic = false }, index) => {
     const parsed = action.kind === 'select' ? undefined : found.definitions[index];
     const known = (parsed ?? found).uses.filter((use) => use.kind !== 'dataset');

@@ -1,7 +1,7 @@
 import type { Statement } from '../analysis/statement-tree.ts';
 import type { Expr } from '../analysis/tree.ts';
 import { tablesIn, termsOf } from '../analysis/walk.ts';
-import { isCall } from './periods.ts';
+import { type Bounds, isCall } from './periods.ts';
 import type { TargetRows } from './target-rows.ts';
 import type { Value, Values } from './values.ts';
 
@@ -11,12 +11,13 @@ import type { Value, Values } from './values.ts';
  * - `all`: every row.
  * - `written`: every row that the script writes, it seems, as with `id IS NOT NULL`.
  * - `own`: those of the run's period.
+ * - `recent`: those of a few periods around it, which other runs write too.
  * - `expired`: those from some way before it.
  * - `shared`: some that other periods write too: by key, or from the period on.
  * - `earlier`: all up to the period, so that an old run leaves the later ones' rows in place.
  * - `any`: it has nothing to do with the period or with keys, and may well hold for every row.
  */
-export type Deleted = 'all' | 'written' | 'own' | 'expired' | 'shared' | 'earlier' | 'any';
+export type Deleted = 'all' | 'written' | 'own' | 'recent' | 'expired' | 'shared' | 'earlier' | 'any';
 
 const constantOf = (expr: Expr): unknown => (expr.kind === 'literal' ? (expr.value ?? undefined) : undefined);
 
@@ -67,7 +68,7 @@ function holdsForRefill(term: Expr, rows: TargetRows, refills: () => Statement[]
 }
 
 /** Whether a condition picks rows by keys from elsewhere, as `id IN (SELECT id FROM d.changes)` does. */
-function matchesKeys(term: Expr, rows: TargetRows): boolean {
+export function matchesKeys(term: Expr, rows: TargetRows): boolean {
   if (isCall(term, 'OR', 'AND'))
     return term.args[term.name === 'OR' ? 'every' : 'some']((arg) => matchesKeys(arg, rows));
   if (isCall(term, 'NOT', '!=') || rows.columnsIn(term).length === 0) return false;
@@ -76,13 +77,17 @@ function matchesKeys(term: Expr, rows: TargetRows): boolean {
   return rows.outsideInputsOf(term).some((input) => !rows.facts.periods.isTime(input));
 }
 
+/** Whether an upper bound leaves nothing between it and the run's period. */
+const reachesNow = ({ upToNow, to }: Bounds): boolean => upToNow || (to !== undefined && to >= -1);
+
 function deletedByAll(terms: Expr[], rows: TargetRows, refills: () => Statement[]): Deleted {
   const tests = terms.filter((term) => !isAlwaysTrue(term));
   if (tests.every((test) => holdsForRefill(test, rows, refills))) return tests.length === 0 ? 'all' : 'written';
   if (rows.keepsToPeriod(terms)) return 'own';
+  if (rows.keepsNearPeriod(terms)) return 'recent';
   const bounds = rows.boundsOf(terms);
   if (bounds.some(({ below }) => below) || terms.some((term) => matchesKeys(term, rows))) return 'shared';
-  if (bounds.some(({ above }) => above)) return bounds.some(({ upToNow }) => upToNow) ? 'earlier' : 'expired';
+  if (bounds.some(({ above }) => above)) return bounds.some(reachesNow) ? 'earlier' : 'expired';
   return 'any';
 }
 
@@ -103,12 +108,12 @@ export function deletesOtherPeriods(changers: TargetRows[]): boolean {
     const alternatives = rows.statement.kind === 'delete' ? termsOf(rows.statement.where, 'OR') : [];
     return alternatives.map((branch) => ({ rows, branch, terms: termsOf(branch) }));
   });
-  const own = branches.flatMap(({ rows, branch, terms }) => (rows.keepsToPeriod(terms) ? rows.columnsIn(branch) : []));
+  const own = branches.flatMap(({ rows, branch, terms }) => (rows.keepsNearPeriod(terms) ? rows.columnsIn(branch) : []));
   return branches.some(({ rows, branch, terms }) => {
     if (terms.length > 1 || !rows.columnsIn(branch).some((column) => own.includes(column))) return false;
     if (isCall(branch, 'NOT')) return rows.keepsToPeriod(termsOf(branch.args[0]));
     if (isCall(branch, '!=', 'IS DISTINCT FROM'))
       return branch.args.some((arg) => rows.facts.periods.followsPeriod(arg));
-    return rows.boundsOf(terms).some(({ upToNow, below }) => upToNow && !below);
+    return rows.boundsOf(terms).some((bounds) => reachesNow(bounds) && !bounds.below);
   });
 }

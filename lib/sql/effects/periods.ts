@@ -1,6 +1,8 @@
+import { DAY } from '../../time/duration.ts';
 import type { Call, Column, Expr, TableScan } from '../analysis/tree.ts';
 import { termsOf } from '../analysis/walk.ts';
 import { isClock } from './clock.ts';
+import { type Measure, type Offsets, offsetsOf, shifted } from './offsets.ts';
 import type { Resolved } from './resolved.ts';
 import { finest, type Unit, unitOf } from './time-units.ts';
 import { eachStatement, type Slot, type Value, type Values } from './values.ts';
@@ -8,7 +10,7 @@ import { eachStatement, type Slot, type Value, type Values } from './values.ts';
 // Which of a script's values and rows belong to the run's period.
 
 /** How conditions limit a column by the run's time. */
-export interface Bounds {
+export interface Bounds extends Offsets {
   below: boolean;
   above: boolean;
   /** The upper bound is the run's own time, and not one some way before it. */
@@ -28,8 +30,15 @@ export function isCall<Name extends string>(value: Value, ...names: Name[]): val
   return value.kind === 'call' && (names as string[]).includes(value.name);
 }
 
+type Offset = number | undefined;
+
+const ofBoth = (pick: typeof Math.min, a: Offset, b: Offset): Offset =>
+  a === undefined || b === undefined ? undefined : pick(a, b);
+
 function both(a: Bounds, b: Bounds): Bounds {
   return {
+    from: ofBoth(Math.max, a.from, b.from) ?? a.from ?? b.from,
+    to: ofBoth(Math.min, a.to, b.to) ?? a.to ?? b.to,
     below: a.below || b.below,
     above: a.above || b.above,
     upToNow: a.upToNow || b.upToNow,
@@ -40,6 +49,8 @@ function both(a: Bounds, b: Bounds): Bounds {
 
 function either(a: Bounds, b: Bounds): Bounds {
   return {
+    from: ofBoth(Math.min, a.from, b.from),
+    to: ofBoth(Math.max, a.to, b.to),
     below: a.below && b.below,
     above: a.above && b.above,
     upToNow: a.upToNow || b.upToNow,
@@ -65,10 +76,17 @@ export class Periods {
   /** The date and time parameters of procedures, which are assumed to be given the run's time. */
   private readonly timeParameters = new Set<Slot['holder']>();
   private readonly filters: [Expr | undefined, Column[]][] = [];
+  private readonly measure: Measure;
   private depth = 0;
 
-  constructor({ statements, values }: Resolved) {
+  /** `length` is that of a period. */
+  constructor({ statements, values }: Resolved, length = DAY) {
     this.values = values;
+    const held = (value: Value): Bounds | undefined => {
+      const bounds = value.kind === 'slot' ? this.bounds.get(value) : undefined;
+      return bounds?.below && bounds.above ? bounds : undefined;
+    };
+    this.measure = { values, length, held };
     const { filters } = this;
     for (const statement of eachStatement(statements)) {
       if (statement.kind === 'create procedure') {
@@ -185,11 +203,28 @@ export class Periods {
         const isNow = times.every((time) => time.isNow);
         const [below, above] = [operator !== '<', operator !== '>'];
         const unit = finest(times.map((time) => time.unit));
-        const bounds = { below, above, fromNow: below && isNow, upToNow: above && isNow, unit };
+        const { from, to } = this.offsetsIn(term, operator, against);
+        const ends = { from: below ? from : undefined, to: above ? to : undefined };
+        const bounds = { below, above, fromNow: below && isNow, upToNow: above && isNow, unit, ...ends };
         for (const slot of slots) add(slot, bounds);
       }
     }
     return found;
+  }
+
+  private offsetsIn(term: Expr, operator: Comparison[1], against: Value[]): Offsets {
+    const { from, to } = against
+      .map((value) => ({ ...UNBOUNDED, ...offsetsOf(value, this.measure) }))
+      .reduce(either);
+    // A range of times is taken to leave out its end, since two runs would share only that instant.
+    const isTime = against.some((value) => value.kind !== 'slot' && /^(?:DATETIME|TIMESTAMP)$/.test(value.type.kind));
+    const isOpen = isCall(term, '<', '>') || (isTime && operator === '<');
+    return shifted({ from, to }, !isOpen ? 0 : operator === '<' ? -1 : 1);
+  }
+
+  /** Whether the next run's bounds hold some of the same values, as those of the last three days do. */
+  overlapsNext({ from, to }: Bounds): boolean {
+    return from !== undefined && to !== undefined && to - from >= this.measure.length;
   }
 
   /** Cached for each variable, since a long script may both set it and test it many times. */

@@ -3,16 +3,16 @@ import type { Expr } from '../analysis/tree.ts';
 import { nodesOf, statementsIn, termsOf, walk } from '../analysis/walk.ts';
 import type * as ast from '../syntax/ast.ts';
 import { isClock, pinnedClocks } from './clock.ts';
-import { type Deleted, deletedBy, deletesOtherPeriods } from './deletions.ts';
+import { type Deleted, deletedBy, deletesOtherPeriods, matchesKeys } from './deletions.ts';
 import type { Effect } from './effect.ts';
 import { readsOfOwnPeriod } from './period-reads.ts';
 import { Periods } from './periods.ts';
 import { resolve } from './resolved.ts';
 import type { Script } from './script.ts';
 import { type RowChanger, type ScriptFacts, TargetRows } from './target-rows.ts';
-import { isCoarser, type Unit } from './time-units.ts';
+import { isCoarser, lengthOf, type Unit } from './time-units.ts';
 import { nameOf, type Outcome, Update } from './updates.ts';
-import { assignmentsOf } from './values.ts';
+import { assignmentsOf, type Value } from './values.ts';
 
 /** What an UPDATE, DELETE, TRUNCATE or MERGE does to the rows that are already there. */
 export interface RowChange {
@@ -25,6 +25,8 @@ export interface RowChange {
   onceRefilled?: Pick<RowChange, 'mayEmpty' | 'outcome'>;
   /** Whether its effect depends on the run's time. */
   isTimed: boolean;
+  /** Whether it leaves alone all rows but those of a few periods around the run's. */
+  staysNear: boolean;
 }
 
 export interface RowChanges {
@@ -36,6 +38,8 @@ export interface RowChanges {
 export interface Circumstances {
   /** The unit of the pipeline's period. */
   period?: Unit;
+  /** The period's length in milliseconds, if that is not one of its unit. */
+  length?: number | undefined;
   /** Whether this text is only part of a job, so that other SQL may insert after it. */
   isPart?: boolean;
   /** Whether the job's header says that it keeps other periods' rows. */
@@ -117,10 +121,15 @@ class TableChanges {
     return this.inserts.at(-1)?.span.start ?? -1;
   }
 
+  /** The statements that insert after this one, or in it. */
+  refills({ span }: Statement): Statement[] {
+    return this.inserts.filter((one) => one.span.start >= span.start);
+  }
+
   deleted(rows: TargetRows): Deleted[] {
     const { statement } = rows;
     if (statement.kind === 'update') return [];
-    const refills = (): Statement[] => this.inserts.filter(({ span }) => span.start >= statement.span.start);
+    const refills = (): Statement[] => this.refills(statement);
     if (statement.kind !== 'merge') return deletedBy(statement.where, rows, refills);
     const unmatched = statement.clauses.filter(({ when }) => when === 'NOT MATCHED BY SOURCE');
     return statement.clauses.flatMap(({ when, condition, action }): Deleted[] => {
@@ -135,16 +144,21 @@ class TableChanges {
   }
 
   /**
-   * Whether a MERGE sets a column to the run's time only when it inserts, as with `first_seen`. The result then depends
-   * on which period ran first.
+   * Whether a MERGE sets a column to the run's time, or to a key's first time in the period, only when it inserts, as
+   * with `first_seen`. The result then depends on which period ran first.
    */
   private stampsFirst(rows: TargetRows): boolean {
     const { statement } = rows;
     if (statement.kind !== 'merge' || rows.keepsToPeriod(termsOf(statement.on))) return false;
-    const { periods } = this.facts;
+    const { periods, values } = this.facts;
+    const isLeast = (value: Value): boolean => value.kind === 'aggregate call' && value.name === 'MIN';
     const isStamp = (one: Assignment): boolean => {
+      if (this.updates.has(nameOf(one))) return false;
       const inputs = rows.outsideInputsOf(one.value);
-      return !this.updates.has(nameOf(one)) && inputs.length > 0 && inputs.every((input) => periods.isTime(input));
+      if (inputs.length > 0 && inputs.every((input) => periods.isTime(input))) return true;
+      // Any other time of the period is taken to be the row's own, as when an order was placed.
+      const isFirst = nameOf(one).includes('first') || [...values.behind([one.value])].some(isLeast);
+      return isFirst && periods.followsPeriod(one.value);
     };
     const matchesNothing = statement.on.kind === 'literal';
     return (
@@ -159,7 +173,16 @@ class TableChanges {
     const isRefilled = this.lastInsert > statement.span.start;
     const outcomesOf = (assignments: Assignment[], terms: Expr[]): Outcome[] =>
       new Update(rows, assignments, terms).outcomes(isContested, isRefilled);
-    if (statement.kind === 'update') return outcomesOf(statement.assignments, termsOf(statement.where));
+    if (statement.kind === 'update') {
+      const terms = termsOf(statement.where);
+      const outcomes = outcomesOf(statement.assignments, terms);
+      // An old period inserts its rows as they were before the later periods updated them.
+      const amendsOthers =
+        this.inserts.some(({ kind }) => kind === 'insert') &&
+        !rows.keepsToPeriod(terms) &&
+        terms.some((term) => matchesKeys(term, rows));
+      return amendsOthers ? [...outcomes, 'overwrites'] : outcomes;
+    }
     if (statement.kind !== 'merge') return [];
     const outcomes = statement.clauses.flatMap(({ when, condition, action, assignments }) => {
       const terms = [...(when === 'MATCHED' ? termsOf(statement.on) : []), ...termsOf(condition)];
@@ -186,7 +209,7 @@ class TableChanges {
 
 const constantKey = (value: Expr): unknown => (value.kind === 'literal' ? value.value : value.kind);
 
-type Change = Omit<RowChange, 'isTimed'>;
+type Change = Omit<RowChange, 'isTimed' | 'staysNear'>;
 
 /**
  * `keepsPeriods` means that the script is known to keep other periods' rows. An unclear DELETE is then taken for
@@ -202,7 +225,7 @@ function changeOf(rows: TargetRows, table: TableChanges, keepsPeriods: boolean, 
   const empties = clears && !itself && (statement.kind !== 'merge' || inserts(statement));
   const judge = (refilled: boolean): Pick<Change, 'mayEmpty' | 'outcome'> => {
     const outcomes = new Set(updates);
-    if (refilled && deleted.has('shared')) outcomes.add('overwrites');
+    if (refilled && (deleted.has('shared') || deleted.has('recent'))) outcomes.add('overwrites');
     if (refilled && deleted.has('earlier') && !keepsPeriods) outcomes.add('builds');
     if (empties) outcomes.delete('overwrites');
     // Rerunning the later periods would repair what was overwritten, but would add to the other columns a second time.
@@ -220,14 +243,15 @@ function changeOf(rows: TargetRows, table: TableChanges, keepsPeriods: boolean, 
 
 export function rowChangesOf(
   script: Script,
-  { period = 'day', isPart = false, keepsPeriods = false }: Circumstances = {},
+  { period = 'day', length = lengthOf(period), isPart = false, keepsPeriods = false }: Circumstances = {},
 ): RowChanges {
   const resolved = resolve(script);
   const { statements, values } = resolved;
   // All the runs of one day do the same, unless the script uses a parameter that is finer than a date.
   const seesHours = values.nodes.some((node) => node.kind === 'parameter' && node.type.kind !== 'DATE');
   const unit = seesHours || isCoarser(period, 'day') ? period : 'day';
-  const facts = { values, periods: new Periods(resolved), pinned: pinnedClocks(script), unit };
+  const periods = new Periods(resolved, Math.max(length, lengthOf(unit)));
+  const facts = { values, periods, pinned: pinnedClocks(script), unit };
   // A procedure's statements are judged once, where they are defined, and not at each CALL.
   const all = statements.flatMap(function own(statement): Statement[] {
     return statement.kind === 'call' ? [statement] : [statement, ...statementsIn(statement).flatMap(own)];
@@ -248,8 +272,8 @@ export function rowChangesOf(
     const table = new TableChanges(writers, facts);
     const changers = writers.filter(changesRows).map((statement) => new TargetRows(statement, facts));
     const deleted = changers.flatMap((rows) => table.deleted(rows));
-    const keeps =
-      keepsPeriods || (deleted.includes('own') && !deleted.includes('written') && !deletesOtherPeriods(changers));
+    const clearsPeriod = deleted.includes('own') || deleted.includes('recent');
+    const keeps = keepsPeriods || (clearsPeriod && !deleted.includes('written') && !deletesOtherPeriods(changers));
     for (const rows of changers) {
       const { statement } = rows;
       // A statement that uses the run's time, as `day != @run_date` does, has the same result before the INSERT as
@@ -257,8 +281,14 @@ export function rowChangesOf(
       const isRefilled =
         Math.max(table.lastInsert, hiddenFrom) >= statement.span.start ||
         (table.lastInsert >= 0 && timed.has(statement));
-      changes.set(statement.syntax, { ...changeOf(rows, table, keeps, isRefilled), isTimed: timed.has(statement) });
+      // What a DELETE leaves in the table also depends on the rows that take the place of those that it deletes.
+      const refills = statement.kind === 'delete' ? table.refills(statement) : [];
+      changes.set(statement.syntax, {
+        ...changeOf(rows, table, keeps, isRefilled),
+        isTimed: [statement, ...refills].some((one) => timed.has(one)),
+        staysNear: rows.keepsNearPeriod(termsOf(statement.kind === 'merge' ? statement.on : statement.where)),
+      });
     }
   }
-  return { changes, ownReads: readsOfOwnPeriod(resolved, facts.periods) };
+  return { changes, ownReads: readsOfOwnPeriod(resolved, periods) };
 }

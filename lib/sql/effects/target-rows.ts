@@ -82,7 +82,16 @@ export class TargetRows {
 
   /** Whether the conditions pick rows that only this run writes, as `t.day = @run_date` does. */
   keepsToPeriod(terms: Expr[]): boolean {
-    const closed = this.boundsOf(terms).filter(({ below, above }) => below && above);
+    return this.tellRuns(this.boundsOf(terms).filter((bounds) => !this.facts.periods.overlapsNext(bounds)));
+  }
+
+  /** Whether they pick the rows of a few periods around the run's, as its last three days are, or only its own. */
+  keepsNearPeriod(terms: Expr[]): boolean {
+    return this.tellRuns(this.boundsOf(terms));
+  }
+
+  private tellRuns(bounds: Bounds[]): boolean {
+    const closed = bounds.filter(({ below, above }) => below && above);
     return closed.length > 0 && !isCoarser(finest(closed.map(({ unit }) => unit ?? 'instant')), this.facts.unit);
   }
 }

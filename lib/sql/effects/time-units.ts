@@ -1,3 +1,4 @@
+import { DAY, HOUR } from '../../time/duration.ts';
 import type { Expr } from '../analysis/tree.ts';
 import type { Value, Values } from './values.ts';
 
@@ -8,6 +9,11 @@ export type Unit = (typeof UNITS)[number];
 export const isCoarser = (a: Unit, b: Unit): boolean => UNITS.indexOf(a) > UNITS.indexOf(b);
 
 export const finest = (units: Unit[]): Unit => UNITS.find((unit) => units.includes(unit)) ?? 'instant';
+
+const LENGTHS = { instant: 0, hour: HOUR, day: DAY, week: 7 * DAY, month: 31 * DAY, quarter: 93 * DAY, year: 372 * DAY };
+
+/** In milliseconds, with every month at its longest. */
+export const lengthOf = (unit: Unit): number => LENGTHS[unit];
 
 /** The unit of a date part, such as `ISOWEEK`, `WEEK(MONDAY)` or `DAYOFYEAR`. */
 function unitOfPart(part: string): Unit {
@@ -45,7 +51,7 @@ const numberOf = (expr: Expr | undefined): number | undefined =>
     : undefined;
 
 /** The unit to which an operation rounds a time. Undefined if it does not round. */
-function roundingOf(value: Value, values: Values): Unit | undefined {
+export function roundingOf(value: Value, values: Values): Unit | undefined {
   if (value.kind === 'cast' && value.format && value.type.kind === 'STRING')
     return unitOfFormat(value.format, true, values);
   if (value.kind === 'call') {

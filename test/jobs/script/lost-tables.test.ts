@@ -24,6 +24,16 @@ describe("a script's table that was dropped", () => {
     expect(await table.rows()).toEqual([...DAYS, day(4)]);
   });
 
+  it.each(['SELECT @run_date AS day', 'SELECT day FROM UNNEST([DATE(2026, 1, 1)]) AS day WHERE 1 = 0'])(
+    'is not made again by CREATE TABLE IF NOT EXISTS … AS %s',
+    async (query) => {
+      const table = await dropped(REFILL.replace('(day DATE)', `AS ${query}`));
+      expect(await table.run(day(4))).toContain('lacks the rows of 3 runs');
+      await table.follow(day(4));
+      expect(await table.rows()).toEqual([...DAYS, day(4)]);
+    },
+  );
+
   const range = ['--from', day(1), '--to', day(4)];
   it.each([
     [
