@@ -133,6 +133,7 @@ test.each([
   ['day', 'day BETWEEN @run_date - back AND @run_date', true],
   ['day', 'day IN (SELECT day FROM d.s WHERE day BETWEEN @run_date - 2 AND @run_date)', true],
   ['day', "id BETWEEN FORMAT_DATE('%Y%m%d', @run_date - 2) AND FORMAT_DATE('%Y%m%d', @run_date)", true],
+  ['day', 'day BETWEEN @run_date - (SELECT n FROM d.settings) AND @run_date', true],
   ['day', 'day = @run_date - 1', false],
   ['day', 'day > @run_date - 1 AND day <= @run_date', false],
   ['day', 'ts >= TIMESTAMP(@run_date) AND ts < TIMESTAMP(@run_date + 1)', false],
@@ -146,9 +147,8 @@ test.each([
   ['hour', 'ts >= TIMESTAMP_SUB(@period_start, INTERVAL 2 HOUR) AND ts < @period_end', true],
   ['6h', 'ts >= TIMESTAMP_SUB(@run_time, INTERVAL 6 HOUR) AND ts < @run_time', false],
 ])('with a period of %s, two runs share the rows WHERE %s: %s', (period, condition, isShared) => {
-  const job = jobOf(`DECLARE back DEFAULT 2; DELETE d.t WHERE ${condition}; ${FILL}`, {
-    'pipeline.yaml': `period: ${period}`,
-  });
+  const sql = `DECLARE back DEFAULT 2; DELETE d.t WHERE ${condition}; ${FILL}`;
+  const [job] = compileAll({ p: { 'pipeline.yaml': `period: ${period}`, 'd/a.sql': sql } }).manifests[0].jobs;
   expect([job.ordered?.how, job.holdsPeriod]).toEqual([isShared ? 'overwrites' : undefined, false]);
 });
 

@@ -41,12 +41,13 @@ function amountOf(value: Value, values: Values, depth = 0): number {
   if (value.kind === 'call' && value.name === 'unary -') return -inner(value.args[0]!);
   if (value.kind === 'call' && (value.name === '+' || value.name === '-'))
     return inner(value.args[0]!) + (value.name === '+' ? 1 : -1) * inner(value.args[1]!);
+  if (value.kind === 'call' && value.name === '*') return inner(value.args[0]!) * inner(value.args[1]!);
   const sources = values.sourcesOf(value);
   return sources?.length === 1 ? inner(sources[0]!) : NaN;
 }
 
 export function shifted({ from, to }: Offsets, by: number): Offsets {
-  return Number.isNaN(by) ? {} : { from: from === undefined ? from : from + by, to: to === undefined ? to : to + by };
+  return { from: from === undefined ? from : from + by, to: to === undefined ? to : to + by };
 }
 
 export function offsetsOf(value: Value, measure: Measure, depth = 0): Offsets {
@@ -70,8 +71,10 @@ export function offsetsOf(value: Value, measure: Measure, depth = 0): Offsets {
   const [first, second] = value.args as Expr[];
   if (name.startsWith('CURRENT_')) return at(0);
   if (/^[+-]$|_(?:ADD|SUB)$/.test(name) && second) {
-    const amount = amountOf(second, values) * (second.type.kind === 'INT64' ? DAY : 1);
-    return shifted(inner(first), /^-$|SUB$/.test(name) ? -amount : amount);
+    const amount = amountOf(second, values) * (second.type.kind === 'INTERVAL' ? 1 : DAY);
+    const [start, goesBack] = [inner(first), /^-$|SUB$/.test(name)];
+    if (!Number.isNaN(amount)) return shifted(start, goesBack ? -amount : amount);
+    return goesBack && start.from !== undefined ? { ...start, from: -Infinity } : {};
   }
   if (/^(?:DATE|DATETIME|TIMESTAMP)$/.test(name)) return inner(first);
   if (/^(?:FORMAT|PARSE)_/.test(name)) return inner(second);
