@@ -42,7 +42,10 @@ test.each([
      WHEN NOT MATCHED THEN INSERT (id, joined) VALUES (s.id, s.day)`,
     'builds',
   ],
-  [`MERGE d.t t USING ${TODAY} s ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id, day) VALUES (s.id, s.day)`, undefined],
+  [
+    `MERGE d.t t USING ${TODAY} s ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id, day) VALUES (s.id, s.day)`,
+    undefined,
+  ],
   [FILL, undefined],
   [`${FILL}; CREATE OR REPLACE TABLE d.u AS SELECT COUNT(*) AS n FROM d.t`, undefined],
   [merge('THEN UPDATE SET n = IFNULL(t.n, 0) + s.v, last_day = GREATEST(t.last_day, s.day)'), undefined],
@@ -150,6 +153,16 @@ test.each([
   const sql = `DECLARE back DEFAULT 2; DELETE d.t WHERE ${condition}; ${FILL}`;
   const [job] = compileAll({ p: { 'pipeline.yaml': `period: ${period}`, 'd/a.sql': sql } }).manifests[0].jobs;
   expect([job.ordered?.how, job.holdsPeriod]).toEqual([isShared ? 'overwrites' : undefined, false]);
+});
+
+test.each([
+  ['hour', `DELETE d.t WHERE day = @run_date; ${FILL}`, true],
+  ['day', `DELETE d.t WHERE day = @run_date; ${FILL}`, false],
+  ['hour', 'DELETE d.t WHERE hour = @period_start; INSERT d.t SELECT @period_start', false],
+  ['day', 'DELETE d.t WHERE id IN (SELECT id FROM d.s); INSERT d.t SELECT * FROM d.s', true],
+])('with a period of %s, runs take turns at %s: %s', (period, sql, takesTurn) => {
+  const [job] = compileAll({ p: { 'pipeline.yaml': `period: ${period}`, 'd/a.sql': sql } }).manifests[0].jobs;
+  expect([job.takesTurn, job.ordered]).toEqual([takesTurn, undefined]);
 });
 
 test('a table may be emptied in one file and filled in another', () => {

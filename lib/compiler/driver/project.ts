@@ -14,6 +14,7 @@ import { checkWriters, putInOrder } from '../linking/order.ts';
 import { markPeriodTables } from '../linking/period-tables.ts';
 import { markRefills } from '../linking/refills.ts';
 import { checkAwaitedTables } from '../linking/stated-waits.ts';
+import { linkStepReads } from '../linking/step-reads.ts';
 import { withoutTurnedOff } from '../linking/turned-off.ts';
 import { checkWaitTimes } from '../linking/wait-times.ts';
 import { Writers } from '../linking/writers.ts';
@@ -111,6 +112,9 @@ function link(loaded: LoadedPipeline[], catalogue: readonly Manifest[]): Project
   const nodes = withoutTurnedOff(all, loaded);
   const writers = new Writers(nodes);
   for (const { pipeline, context } of loaded) linkPipeline(pipeline, context, pipelines, writers);
+  const namesIn = new Map(loaded.map(({ pipeline, names }) => [pipeline, names]));
+  for (const node of nodes)
+    if (node.parsed?.queryReads.length) linkStepReads(node, namesIn.get(node.pipeline)!, writers);
   loosenChecks(nodes, writers);
   const ordered = putInOrder(nodes);
   if (ordered) {

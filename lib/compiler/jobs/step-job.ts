@@ -12,6 +12,7 @@ import {
   type FileOrigin,
   isPinned,
   type Origin,
+  plainUse,
   refuseKeys,
 } from './parsed-job.ts';
 import { circumstancesOf } from './partition-column.ts';
@@ -25,7 +26,8 @@ const DEFAULT_PARALLEL = 4;
 /** Whether the SQL adds rows to the table, and at most clears the last few periods' first. */
 function onlyAddsRows(table: string, uses: Use[]): boolean {
   const own = uses.filter((use) => isWrite(use) && mayBeSameName(use.name, table));
-  const keepsRows = ({ effect, change }: Use): boolean => effect !== 'replace' && (!change?.outcome || change.staysNear);
+  const keepsRows = ({ effect, change }: Use): boolean =>
+    effect !== 'replace' && (!change?.outcome || change.staysNear);
   return own.some(({ effect }) => effect === 'accumulate') && own.every(keepsRows);
 }
 
@@ -41,6 +43,15 @@ function showsItsTables(query: PlacedScript): boolean {
   return (
     !isHidden && definitions.length === 0 && query.errors.length === 0 && !uses.some(({ effect }) => effect === 'call')
   );
+}
+
+/** The tables that the queries read. A name that the code puts together does not stand in `text`, and is left out. */
+function readsIn(queries: PlacedScript[], text: string): Use[] {
+  const isTableRead = ({ kind, effect, name }: Use): boolean =>
+    kind === 'table' && effect === 'read' && name.includes('.') && text.includes(name);
+  return queries
+    .flatMap((query) => usesOf(query).uses.filter(isTableRead))
+    .map(({ name, place }) => plainUse(name, 'read', place));
 }
 
 /** By default a step is assumed to replace its tables with the period's rows. */
@@ -85,7 +96,7 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
     [...SELECT_KEYS.filter((key) => key !== 'write' && key !== 'partition_by'), 'reset', 'atomic'],
     'is for SQL files. Take the key out; `writes:` names the tables that code writes.',
   );
-  const { queries, isComplete, sent } = stepSqlOf(text, origin.placeOf().file, context.vars);
+  const { queries, passed, isComplete, sent } = stepSqlOf(text, origin.placeOf().file, context.vars);
   const circumstances = { ...circumstancesOf(context.calendar.period), isPart: true };
   const uses = queries.flatMap((query) => usesOf(query, circumstances).uses);
   const declared = declaredUses(origin).filter(isWrite);
@@ -102,6 +113,8 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
   }));
   // Add the writes by key that its SQL shows. Taking turns is not enough for those: their periods must come in order.
   job.uses.unshift(...shownBy(uses, declared).filter(({ effect }) => effect !== 'replace'));
+  job.serial = uses.some(({ change }) => change?.needsTurn);
+  job.queryReads = readsIn(passed, text);
   const start = stepClockOf(text);
   if (start !== undefined) job.codeClock = placesIn(origin.placeOf().file, text)({ start, end: start });
   return { ...job, queries, allQueries: sent?.every(showsItsTables) ? sent : undefined, code: { path: origin.file } };

@@ -5,6 +5,8 @@ import { type Vars, withVars } from '../vars.ts';
 /** The SQL that a TypeScript step's own file spells out. */
 export interface StepSql {
   queries: PlacedScript[];
+  /** Those of `queries` that are passed to `query`. Any other may be meant for another database. */
+  passed: PlacedScript[];
   /** The step can send no SQL besides `queries`. */
   isComplete: boolean;
   /**
@@ -67,7 +69,9 @@ export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
   const placeAt = placesIn(file, text);
   const parse = (sql: string, { start }: StringLiteral, known: Vars): PlacedScript =>
     withVars(sql, known, (span) => placeAt({ start: start + 1 + span.start, end: start + 1 + span.end }));
-  const queries = strings.filter(({ sql }) => STARTS_SQL.test(sql)).map((one) => parse(one.sql, one, vars));
+  const parsed = new Map(
+    strings.filter(({ sql }) => STARTS_SQL.test(sql)).map((one) => [one, parse(one.sql, one, vars)]),
+  );
 
   const words = code.match(/[\w$]+/g) ?? [];
   const constants = [...code.matchAll(/\bconst\s+([\w$]+)\s*=\s*#(\d+)\s*;/g)];
@@ -90,11 +94,12 @@ export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
   const literals = [...new Set(passed.flat())];
   const isComplete = areInSight && literals.every(({ sql, isBuilt }) => !isBuilt || takesValues.test(sql));
 
+  const found = { queries: [...parsed.values()], passed: literals.flatMap((one) => parsed.get(one) ?? []), isComplete };
   const hasOwnRun = /\b(?:const|let|var)\s+run\b|\(\s*run\s*[,:)]|\brun\s*=/.test(code);
   const plain = literals.map((literal) => withParameters(literal, hasOwnRun));
-  if (!areInSight || plain.includes(undefined)) return { queries, isComplete, sent: undefined };
+  if (!areInSight || plain.includes(undefined)) return { ...found, sent: undefined };
   // A parameter that the code passes takes the place of a var of that name.
   const named = new Set([...words, ...strings.map(({ sql }) => sql)].map((word) => word.toLowerCase()));
   const fixed = new Map([...vars].filter(([name]) => !named.has(name)));
-  return { queries, isComplete, sent: literals.map((literal, index) => parse(plain[index]!, literal, fixed)) };
+  return { ...found, sent: literals.map((literal, index) => parse(plain[index]!, literal, fixed)) };
 }

@@ -18,7 +18,7 @@ function reads(node: JobNode, table: string): boolean {
   return node.uses.some((use) => use.name === table && !isWrite(use));
 }
 
-function linkRead(node: JobNode, use: Use, direct: boolean, writers: Writers, preferences: Preference[]): void {
+export function linkRead(node: JobNode, use: Use, direct: boolean, writers: Writers, preferences: Preference[]): void {
   for (const table of writers.tablesFor(use.name)) {
     for (const writer of writers.seenBy(node, table)) {
       if (writer === node || node.detached.includes(writer)) continue;

@@ -33,7 +33,7 @@ function inheritRoutines(node: JobNode, definitions: Definitions): void {
  * Adds the inputs of the views that a job reads to its `indirect` uses. A job that only defines views reads no rows,
  * and is skipped.
  */
-function passOnViews(node: JobNode, definitions: Definitions): void {
+export function passOnViews(node: JobNode, definitions: Pick<Definitions, 'get'>): void {
   const entered = new Set<Definition>();
   for (const { name, effect, incidental, place, check } of node.uses) {
     const view = effect === 'read' ? definitions.get(name) : undefined;

@@ -78,7 +78,9 @@ export function keptTablesOf(
     if (!node.parsed!.script && stepsOn(node, table, identify).length === 0) return [];
     if (table.endsWith('*') || !writers.some((writer) => keepsRows(jobs.get(writer)!, table))) return [];
     if (
-      writers.some((writer) => stepsOn(writer, table, identify).some((step) => removesTarget(step) || startsOver(writer, step)))
+      writers.some((writer) =>
+        stepsOn(writer, table, identify).some((step) => removesTarget(step) || startsOver(writer, step)),
+      )
     )
       return [];
     return [{ table, ...(surelyCreates(node, table, identify) && { isCreated: true }) }];

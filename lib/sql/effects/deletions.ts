@@ -108,7 +108,9 @@ export function deletesOtherPeriods(changers: TargetRows[]): boolean {
     const alternatives = rows.statement.kind === 'delete' ? termsOf(rows.statement.where, 'OR') : [];
     return alternatives.map((branch) => ({ rows, branch, terms: termsOf(branch) }));
   });
-  const own = branches.flatMap(({ rows, branch, terms }) => (rows.keepsNearPeriod(terms) ? rows.columnsIn(branch) : []));
+  const own = branches.flatMap(({ rows, branch, terms }) =>
+    rows.keepsNearPeriod(terms) ? rows.columnsIn(branch) : [],
+  );
   return branches.some(({ rows, branch, terms }) => {
     if (terms.length > 1 || !rows.columnsIn(branch).some((column) => own.includes(column))) return false;
     if (isCall(branch, 'NOT')) return rows.keepsToPeriod(termsOf(branch.args[0]));

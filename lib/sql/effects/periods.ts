@@ -213,9 +213,7 @@ export class Periods {
   }
 
   private offsetsIn(term: Expr, operator: Comparison[1], against: Value[]): Offsets {
-    const { from, to } = against
-      .map((value) => ({ ...UNBOUNDED, ...offsetsOf(value, this.measure) }))
-      .reduce(either);
+    const { from, to } = against.map((value) => ({ ...UNBOUNDED, ...offsetsOf(value, this.measure) })).reduce(either);
     // A range of times is taken to leave out its end, since two runs would share only that instant.
     const isTime = against.some((value) => value.kind !== 'slot' && /^(?:DATETIME|TIMESTAMP)$/.test(value.type.kind));
     const isOpen = isCall(term, '<', '>') || (isTime && operator === '<');

@@ -27,6 +27,11 @@ export interface RowChange {
   isTimed: boolean;
   /** Whether it leaves alone all rows but those of a few periods around the run's. */
   staysNear: boolean;
+  /**
+   * Several runs put the same rows in place, as the hours of a day do with `day = @run_date`. Their order does not
+   * matter, but two at once would double the rows.
+   */
+  needsTurn: boolean;
 }
 
 export interface RowChanges {
@@ -209,7 +214,7 @@ class TableChanges {
 
 const constantKey = (value: Expr): unknown => (value.kind === 'literal' ? value.value : value.kind);
 
-type Change = Omit<RowChange, 'isTimed' | 'staysNear'>;
+type Change = Omit<RowChange, 'isTimed' | 'staysNear' | 'needsTurn'>;
 
 /**
  * `keepsPeriods` means that the script is known to keep other periods' rows. An unclear DELETE is then taken for
@@ -283,9 +288,13 @@ export function rowChangesOf(
         (table.lastInsert >= 0 && timed.has(statement));
       // What a DELETE leaves in the table also depends on the rows that take the place of those that it deletes.
       const refills = statement.kind === 'delete' ? table.refills(statement) : [];
+      const change = changeOf(rows, table, keeps, isRefilled);
+      const isTimed = [statement, ...refills].some((one) => timed.has(one));
+      const isRepeated = isTimed ? unit !== period : change.outcome !== undefined;
       changes.set(statement.syntax, {
-        ...changeOf(rows, table, keeps, isRefilled),
-        isTimed: [statement, ...refills].some((one) => timed.has(one)),
+        ...change,
+        isTimed,
+        needsTurn: isRefilled && isRepeated && statement.kind !== 'update',
         staysNear: rows.keepsNearPeriod(termsOf(statement.kind === 'merge' ? statement.on : statement.where)),
       });
     }

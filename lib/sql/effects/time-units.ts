@@ -10,7 +10,15 @@ export const isCoarser = (a: Unit, b: Unit): boolean => UNITS.indexOf(a) > UNITS
 
 export const finest = (units: Unit[]): Unit => UNITS.find((unit) => units.includes(unit)) ?? 'instant';
 
-const LENGTHS = { instant: 0, hour: HOUR, day: DAY, week: 7 * DAY, month: 31 * DAY, quarter: 93 * DAY, year: 372 * DAY };
+const LENGTHS = {
+  instant: 0,
+  hour: HOUR,
+  day: DAY,
+  week: 7 * DAY,
+  month: 31 * DAY,
+  quarter: 93 * DAY,
+  year: 372 * DAY,
+};
 
 /** In milliseconds, with every month at its longest. */
 export const lengthOf = (unit: Unit): number => LENGTHS[unit];

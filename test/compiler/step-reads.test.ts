@@ -1,0 +1,36 @@
+import { expect, test } from 'vitest';
+import { compileAll, header, jobsOf } from './compiled.ts';
+
+const BY_DAY = header('write: partition\npartition_by: day', 'SELECT @run_date AS day, 1 AS n');
+const step = (body, settings = '') =>
+  header(`writes: d.out\n${settings}`, `export default async ({ query, run }) => { ${body} }`);
+const copying = (from) => step(`await query('INSERT d.out SELECT @run_date AS day, SUM(n) FROM ${from}')`);
+const stepAmong = (files, code) => jobsOf({ ...files, 'd/s.job.ts': code })['d.s'];
+
+test('a step that does not list a table under `reads` still has its period', () => {
+  const job = stepAmong({ 'd/t.sql': 'SELECT @run_date AS day, 1 AS n' }, copying('d.t'));
+  expect(job).toMatchObject({ reads: ['d.t'], upstream: ['d.t'], periodInputs: ['d.t'] });
+});
+
+test.each(['d.t', 'd.v'])('its window on %s is that of a step that lists the table', (table) => {
+  const files = { 'd/t.sql': BY_DAY, 'd/v.sql': header('write: view', 'SELECT * FROM d.t') };
+  const code = copying(`${table} WHERE day BETWEEN @run_date - 6 AND @run_date`);
+  const { windows } = stepAmong(files, code);
+  expect(windows).toHaveLength(1);
+  expect(windows).toEqual(stepAmong(files, code.replace('writes:', `reads: ${table}\nwrites:`)).windows);
+});
+
+test("it waits for another pipeline's table", () => {
+  const { manifests } = compileAll({ a: { 'd/t.sql': BY_DAY }, b: { 'd/s.job.ts': copying('d.t') } });
+  expect(manifests[1].jobs[0].waits).toMatchObject([{ pipeline: 'a', job: 'd.t', runs: 'overlap' }]);
+});
+
+test.each([
+  ['a table that comes after it', copying('d.later')],
+  ['its own table', copying('d.out')],
+  ['SQL for another database', step("await postgres.send('SELECT * FROM d.t')")],
+  ['a name that the code puts together', step('await query(`SELECT * FROM d.t${run.date}`)')],
+])('it does not wait for %s', (_, code) => {
+  const job = stepAmong({ 'd/t.sql': BY_DAY, 'd/later.sql': 'SELECT * FROM d.out' }, code);
+  expect(job).toMatchObject({ reads: [], upstream: [] });
+});
