@@ -46,6 +46,14 @@ test.each([
     `MERGE d.t t USING ${TODAY} s ON t.id = s.id WHEN NOT MATCHED THEN INSERT (id, day) VALUES (s.id, s.day)`,
     undefined,
   ],
+  [header('reset: DELETE d.t WHERE day >= @run_date - 2', FILL), 'overwrites'],
+  [header('reset: DELETE d.t WHERE day BETWEEN @run_date - 2 AND @run_date', FILL), 'overwrites'],
+  [header('reset: DELETE d.t WHERE day = @run_date', FILL), undefined],
+  [
+    `DECLARE days DEFAULT (SELECT ARRAY_AGG(DISTINCT s.day) FROM d.s s WHERE s.day BETWEEN @run_date - 2 AND @run_date);
+     DELETE d.t WHERE day IN UNNEST(days); ${FILL}`,
+    'overwrites',
+  ],
   [FILL, undefined],
   [`${FILL}; CREATE OR REPLACE TABLE d.u AS SELECT COUNT(*) AS n FROM d.t`, undefined],
   [merge('THEN UPDATE SET n = IFNULL(t.n, 0) + s.v, last_day = GREATEST(t.last_day, s.day)'), undefined],
@@ -137,6 +145,10 @@ test.each([
   ['day', 'day IN (SELECT day FROM d.s WHERE day BETWEEN @run_date - 2 AND @run_date)', true],
   ['day', "id BETWEEN FORMAT_DATE('%Y%m%d', @run_date - 2) AND FORMAT_DATE('%Y%m%d', @run_date)", true],
   ['day', 'day BETWEEN @run_date - (SELECT n FROM d.settings) AND @run_date', true],
+  ['day', 'day = @run_date OR day = @run_date - 1', true],
+  ['day', 'day IN UNNEST([@run_date, @run_date - 1])', true],
+  ['day', 'day IN UNNEST(GENERATE_DATE_ARRAY(@run_date - 2, @run_date))', true],
+  ['week', 'day IN UNNEST(GENERATE_DATE_ARRAY(@start_date, @end_date))', false],
   ['day', 'day = @run_date - 1', false],
   ['day', 'day > @run_date - 1 AND day <= @run_date', false],
   ['day', 'ts >= TIMESTAMP(@run_date) AND ts < TIMESTAMP(@run_date + 1)', false],
@@ -174,6 +186,11 @@ test('a table may be emptied in one file and filled in another', () => {
   };
   expect(jobOf(`CALL d.clear(); ${FILL}`, procedures).holdsPeriod).toBe(true);
   expect(jobOf(`${clear}; CALL d.fill(@run_date)`, procedures).holdsPeriod).toBe(true);
+});
+
+test('a table holds one period if its `reset` may empty it', () => {
+  expect(jobOf(header('reset: DELETE d.t WHERE id > 0', FILL)).holdsPeriod).toBe(true);
+  expect(jobOf(header('reset: DELETE d.t WHERE id > 0\nwrite: partition', FILL)).holdsPeriod).toBe(false);
 });
 
 test("a table holds one period if the others' rows are deleted after it is filled", () => {

@@ -3,9 +3,11 @@ import { UserError, type Place } from '../../user-error.ts';
 import { shownPath, textOf } from '../files.ts';
 import { prepare } from '../pinning.ts';
 import { placesIn } from '../problems.ts';
+import type { Header } from '../schemas.ts';
 import type { PlacedScript, SqlText } from '../sql-text.ts';
 import { withVars } from '../vars.ts';
 import { isPinned, type Context, type ParsedJob } from './parsed-job.ts';
+import { circumstancesOf } from './partition-column.ts';
 import { type Use, usesOf } from './uses.ts';
 
 export interface Setting {
@@ -55,7 +57,10 @@ export function readSetting(
     ({ start, end }) => placeWritten({ start: inWritten(start), end: inWritten(end) }),
     context.structs,
   );
-  const { uses, hidden, strings } = usesOf(script);
+  // The job's own SQL fills what a `reset` deletes.
+  const keepsPeriods = (job.origin.settings as Header).write === 'partition';
+  const circumstances = { ...circumstancesOf(context.calendar.period), isPart: true, keepsPeriods };
+  const { uses, hidden, strings } = usesOf(script, circumstances);
   job.hidden.push(...hidden);
   job.strings.push(...strings);
   const last = script.statements.at(-1);

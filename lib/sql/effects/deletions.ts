@@ -96,6 +96,8 @@ function deletedByAll(terms: Expr[], rows: TargetRows, refills: () => Statement[
  */
 export function deletedBy(condition: Expr | undefined, rows: TargetRows, refills: () => Statement[]): Deleted[] {
   if (!condition) return ['all'];
+  // Each branch of `day = @run_date OR day = @run_date - 1` is one run's, but together they are not.
+  if (rows.keepsNearPeriod([condition]) && !rows.keepsToPeriod([condition])) return ['recent'];
   return termsOf(condition, 'OR').map((branch) => deletedByAll(termsOf(branch), rows, refills));
 }
 

@@ -50,6 +50,14 @@ export function shifted({ from, to }: Offsets, by: number): Offsets {
   return { from: from === undefined ? from : from + by, to: to === undefined ? to : to + by };
 }
 
+/** The offsets of a value that is any one of these. */
+export function hullOf(all: Offsets[]): Offsets {
+  const end = (pick: typeof Math.min, ends: (number | undefined)[]): number | undefined =>
+    ends.length === 0 || ends.includes(undefined) ? undefined : (ends as number[]).reduce((a, b) => pick(a, b));
+  const [starts, ends] = [all.map(({ from }) => from), all.map(({ to }) => to)];
+  return { from: end(Math.min, starts), to: end(Math.max, ends) };
+}
+
 export function offsetsOf(value: Value, measure: Measure, depth = 0): Offsets {
   const { values, length } = measure;
   const inner = (one: Value | undefined): Offsets =>
@@ -63,8 +71,9 @@ export function offsetsOf(value: Value, measure: Measure, depth = 0): Offsets {
   if (held) return held;
   const sources = values.sourcesOf(value);
   if (sources) return sources.length === 1 ? inner(sources[0]) : {};
+  if (value.kind === 'array') return hullOf(value.items.map(inner));
   if (value.kind === 'cast') return inner(value.value);
-  if (value.kind === 'aggregate call') return /^M(?:AX|IN)$/.test(value.name) ? inner(value.args[0]) : {};
+  if (value.kind === 'aggregate call') return /^(?:MAX|MIN|ARRAY_AGG)$/.test(value.name) ? inner(value.args[0]) : {};
   if (value.kind !== 'call') return {};
 
   const { name } = value;
@@ -77,6 +86,7 @@ export function offsetsOf(value: Value, measure: Measure, depth = 0): Offsets {
     return goesBack && start.from !== undefined ? { ...start, from: -Infinity } : {};
   }
   if (/^(?:DATE|DATETIME|TIMESTAMP)$/.test(name)) return inner(first);
+  if (name === 'GENERATE_DATE_ARRAY') return hullOf([inner(first), inner(second)]);
   if (/^(?:FORMAT|PARSE)_/.test(name)) return inner(second);
   if (!name.endsWith('_TRUNC')) return {};
   const rounded = inner(first);

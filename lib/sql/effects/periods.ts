@@ -2,7 +2,7 @@ import { DAY } from '../../time/duration.ts';
 import type { Call, Column, Expr, TableScan } from '../analysis/tree.ts';
 import { termsOf } from '../analysis/walk.ts';
 import { isClock } from './clock.ts';
-import { type Measure, type Offsets, offsetsOf, shifted } from './offsets.ts';
+import { hullOf, type Measure, type Offsets, offsetsOf, shifted } from './offsets.ts';
 import type { Resolved } from './resolved.ts';
 import { finest, type Unit, unitOf } from './time-units.ts';
 import { eachStatement, type Slot, type Value, type Values } from './values.ts';
@@ -32,13 +32,13 @@ export function isCall<Name extends string>(value: Value, ...names: Name[]): val
 
 type Offset = number | undefined;
 
-const ofBoth = (pick: typeof Math.min, a: Offset, b: Offset): Offset =>
-  a === undefined || b === undefined ? undefined : pick(a, b);
+const tighter = (pick: typeof Math.min, a: Offset, b: Offset): Offset =>
+  a === undefined || b === undefined ? (a ?? b) : pick(a, b);
 
 function both(a: Bounds, b: Bounds): Bounds {
   return {
-    from: ofBoth(Math.max, a.from, b.from) ?? a.from ?? b.from,
-    to: ofBoth(Math.min, a.to, b.to) ?? a.to ?? b.to,
+    from: tighter(Math.max, a.from, b.from),
+    to: tighter(Math.min, a.to, b.to),
     below: a.below || b.below,
     above: a.above || b.above,
     upToNow: a.upToNow || b.upToNow,
@@ -49,8 +49,7 @@ function both(a: Bounds, b: Bounds): Bounds {
 
 function either(a: Bounds, b: Bounds): Bounds {
   return {
-    from: ofBoth(Math.min, a.from, b.from),
-    to: ofBoth(Math.max, a.to, b.to),
+    ...hullOf([a, b]),
     below: a.below && b.below,
     above: a.above && b.above,
     upToNow: a.upToNow || b.upToNow,
@@ -213,11 +212,11 @@ export class Periods {
   }
 
   private offsetsIn(term: Expr, operator: Comparison[1], against: Value[]): Offsets {
-    const { from, to } = against.map((value) => ({ ...UNBOUNDED, ...offsetsOf(value, this.measure) })).reduce(either);
+    const offsets = hullOf(against.map((value) => offsetsOf(value, this.measure)));
     // A range of times is taken to leave out its end, since two runs would share only that instant.
     const isTime = against.some((value) => value.kind !== 'slot' && /^(?:DATETIME|TIMESTAMP)$/.test(value.type.kind));
     const isOpen = isCall(term, '<', '>') || (isTime && operator === '<');
-    return shifted({ from, to }, !isOpen ? 0 : operator === '<' ? -1 : 1);
+    return shifted(offsets, !isOpen ? 0 : operator === '<' ? -1 : 1);
   }
 
   /** Whether the next run's bounds hold some of the same values, as those of the last three days do. */

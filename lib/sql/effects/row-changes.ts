@@ -26,12 +26,12 @@ export interface RowChange {
   /** Whether its effect depends on the run's time. */
   isTimed: boolean;
   /** Whether it leaves alone all rows but those of a few periods around the run's. */
-  staysNear: boolean;
+  staysNear?: boolean;
   /**
    * Several runs put the same rows in place, as the hours of a day do with `day = @run_date`. Their order does not
    * matter, but two at once would double the rows.
    */
-  needsTurn: boolean;
+  needsTurn?: boolean;
 }
 
 export interface RowChanges {
