@@ -78,7 +78,6 @@ export function scriptJob(script: PlacedScript, origin: FileOrigin, context: Con
   if (reset) job.repeatable = true;
   job.atomic = reset === undefined && (transaction?.whole ?? isAtomicAlready(script));
   job.action = scriptAction(text, reset, job.serial || own?.columnDescriptions ? own : undefined);
-  job.serial ||= job.uses.some(({ change }) => change?.needsTurn);
 
   const { findings } = context;
   noteSwallowedErrors(script, findings);

@@ -27,7 +27,7 @@ const DEFAULT_PARALLEL = 4;
 function onlyAddsRows(table: string, uses: Use[]): boolean {
   const own = uses.filter((use) => isWrite(use) && mayBeSameName(use.name, table));
   const keepsRows = ({ effect, change }: Use): boolean =>
-    effect !== 'replace' && (!change?.outcome || change.staysNear);
+    effect !== 'replace' && (!change?.outcome || !!change.staysNear);
   return own.some(({ effect }) => effect === 'accumulate') && own.every(keepsRows);
 }
 

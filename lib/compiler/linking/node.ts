@@ -69,7 +69,7 @@ export interface JobNode {
   level: number;
   periodTables: string[];
   periodInputs: JobNode[];
-  /** It uses a table that each run rebuilds in several steps. */
+  /** It uses a table that each run rebuilds in several steps, or rows that several runs do. */
   seesRebuilding: boolean;
   /** It writes a period's rows and picks them by the live clock. */
   picksByClock: boolean;

@@ -30,6 +30,7 @@ function forEachInput(
 function markRebuilding(own: JobNode[], writers: Writers): void {
   const inSteps = new Set<string>();
   for (const node of own) {
+    node.seesRebuilding = node.uses.some(({ change }) => change?.needsTurn);
     for (const table of node.writes.keys())
       if ((!node.parsed!.atomic || writers.of(table).length > 1) && mayReplace(node, table)) inSteps.add(table);
   }

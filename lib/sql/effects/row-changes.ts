@@ -28,8 +28,8 @@ export interface RowChange {
   /** Whether it leaves alone all rows but those of a few periods around the run's. */
   staysNear?: boolean;
   /**
-   * Several runs put the same rows in place, as the hours of a day do with `day = @run_date`. Their order does not
-   * matter, but two at once would double the rows.
+   * Several runs may put the same rows in place, as the hours of a day do with `day = @run_date`. Their order is taken
+   * not to matter, but two at once would double the rows.
    */
   needsTurn?: boolean;
 }
@@ -57,6 +57,9 @@ const changesRows = (statement: Statement): statement is RowChanger =>
 const inserts = (statement: Statement): boolean =>
   statement.kind === 'insert' ||
   (statement.kind === 'merge' && statement.clauses.some(({ action }) => action === 'insert'));
+
+const conditionOf = (statement: RowChanger): Expr | undefined =>
+  statement.kind === 'merge' ? statement.on : statement.where;
 
 function tableWrittenBy(statement: Statement): string | undefined {
   if ('target' in statement) return statement.target.table.name;
@@ -277,6 +280,7 @@ export function rowChangesOf(
     const table = new TableChanges(writers, facts);
     const changers = writers.filter(changesRows).map((statement) => new TargetRows(statement, facts));
     const deleted = changers.flatMap((rows) => table.deleted(rows));
+    const own = new Set(changers.filter((rows) => rows.statement.kind === 'delete' && table.deleted(rows).includes('own')));
     const clearsPeriod = deleted.includes('own') || deleted.includes('recent');
     const keeps = keepsPeriods || (clearsPeriod && !deleted.includes('written') && !deletesOtherPeriods(changers));
     for (const rows of changers) {
@@ -290,12 +294,13 @@ export function rowChangesOf(
       const refills = statement.kind === 'delete' ? table.refills(statement) : [];
       const change = changeOf(rows, table, keeps, isRefilled);
       const isTimed = [statement, ...refills].some((one) => timed.has(one));
-      const isRepeated = isTimed ? unit !== period : change.outcome !== undefined;
+      const isInDoubt = own.has(rows) && (own.size > 1 || !rows.hasKnownRange(termsOf(conditionOf(statement))));
+      const isRepeated = isTimed ? unit !== period || isInDoubt : change.outcome !== undefined;
       changes.set(statement.syntax, {
         ...change,
         isTimed,
         needsTurn: isRefilled && isRepeated && statement.kind !== 'update',
-        staysNear: rows.keepsNearPeriod(termsOf(statement.kind === 'merge' ? statement.on : statement.where)),
+        staysNear: rows.keepsNearPeriod(termsOf(conditionOf(statement))),
       });
     }
   }

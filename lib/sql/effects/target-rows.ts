@@ -90,6 +90,12 @@ export class TargetRows {
     return this.tellRuns(this.boundsOf(terms));
   }
 
+  /** Whether each column that they bound at both ends has ends that are known, unlike those that a loop gives it. */
+  hasKnownRange(terms: Expr[]): boolean {
+    const closed = this.boundsOf(terms).filter(({ below, above }) => below && above);
+    return closed.every(({ from, to }) => from !== undefined && to !== undefined);
+  }
+
   private tellRuns(bounds: Bounds[]): boolean {
     const closed = bounds.filter(({ below, above }) => below && above);
     return closed.length > 0 && !isCoarser(finest(closed.map(({ unit }) => unit ?? 'instant')), this.facts.unit);
