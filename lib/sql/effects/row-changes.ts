@@ -280,7 +280,9 @@ export function rowChangesOf(
     const table = new TableChanges(writers, facts);
     const changers = writers.filter(changesRows).map((statement) => new TargetRows(statement, facts));
     const deleted = changers.flatMap((rows) => table.deleted(rows));
-    const own = new Set(changers.filter((rows) => rows.statement.kind === 'delete' && table.deleted(rows).includes('own')));
+    const own = new Set(
+      changers.filter((rows) => rows.statement.kind === 'delete' && table.deleted(rows).includes('own')),
+    );
     const clearsPeriod = deleted.includes('own') || deleted.includes('recent');
     const keeps = keepsPeriods || (clearsPeriod && !deleted.includes('written') && !deletesOtherPeriods(changers));
     for (const rows of changers) {
