@@ -50,7 +50,9 @@ const limits = {
   clock: z
     .enum(['pinned', 'wall'])
     .optional()
-    .describe('wall leaves CURRENT_DATE live, and reads tables as they stand. Default: pinned.'),
+    .describe(
+      'wall leaves CURRENT_DATE live, and turns off cutoffs, so an old period reads later ones too. Default: pinned.',
+    ),
   check_sql: flag.optional().describe('false lets SQL through that `check` would refuse.'),
   wait: z.array(waitSchema).optional().describe('What else it waits for: jobs, tables, queries or objects.'),
 };

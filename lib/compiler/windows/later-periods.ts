@@ -147,11 +147,12 @@ export class LaterPeriodFinder {
     const uncut = open.filter(({ isCut }) => !isCut);
     const risks = this.openReads.follow(node, inputs, uncut, (table) => this.isKeptByKey(node, table, ordered));
     const found = new Map<JobNode, Overtaker>();
-    for (const { input, read, overtakers } of risks) {
+    for (const { input, read, source, overtakers } of risks) {
       for (const [writer, overtaker] of overtakers) {
         found.set(writer, overtaker);
         const what = overtaker.isMaster ? 'whose newest file is read' : 'whose rows this read would see';
-        const message = `This job does not run for an old period once ${input.use.name} has a later one, ${what}.`;
+        const through = source === input.use.name ? '' : ` through ${input.use.name}`;
+        const message = `This job does not run for an old period once ${source} has a later one, ${what}${through}.`;
         notes.set(input.use.name, noteAt(input, read, message));
       }
     }

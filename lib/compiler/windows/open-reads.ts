@@ -25,6 +25,8 @@ export interface OpenPlace {
 export interface Risk {
   input: Input;
   read: PlacedRead | undefined;
+  /** The table that has the later rows. It is not the input's if that only passes them on. */
+  source: string;
   overtakers: Map<JobNode, Overtaker>;
 }
 
@@ -106,7 +108,7 @@ export class OpenReads {
     if (!input) return [];
     const behind = risks.flatMap(({ overtakers }) => [...overtakers]);
     const overtakers = new Map(behind.map(([writer, one]) => [writer, { ...one, table: input.use.name }]));
-    return [{ input, read: undefined, overtakers }];
+    return [{ input, read: undefined, source: risks[0]!.source, overtakers }];
   }
 
   private placeAt(node: JobNode, scan: TableScan, open: OpenPlace[]): OpenPlace | undefined {
@@ -121,6 +123,7 @@ export class OpenReads {
       .map((input) => ({
         input,
         read: place?.reads[0] ?? this.analyses.of(node).reads!.find((read) => isAt(read, scan)),
+        source: input.use.name,
         overtakers: place ? this.overtakers.behind(node, input) : this.mastersBehind(node, input),
       }))
       .filter(({ overtakers }) => overtakers.size > 0);

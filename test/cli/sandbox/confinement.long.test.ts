@@ -79,8 +79,12 @@ const SEEDS = Array.from({ length: Number(process.env.SANDBOX_SEEDS ?? 1) }, (_,
 test.each(SEEDS)('the generated project %i writes nothing outside its sandbox', async (seed) => {
   const { project: plan, rows, days } = planOf(seed);
   const dayOf = (day: number) => new Date(FIRST_DAY + day * DAY).toISOString().slice(0, 10);
+  // A snapshot would stop in a backfill that runs its days together.
   const filesFor = (jobs: typeof plan.jobs) =>
-    [...filesOf({ ...plan, jobs })].map(([name, text]) => [`pipelines/${name}`, text]);
+    [...filesOf({ ...plan, jobs: jobs.map((job) => ({ ...job, isSnapshot: false })) })].map(([name, text]) => [
+      `pipelines/${name}`,
+      text,
+    ]);
   const rawFiles = plan.jobs.flatMap(({ way, key }) =>
     rows.flatMap((some, day) => {
       const lines = some.map(({ t, k, v }) => `${timeText(plan, t)},${k},${v},${v}\n`);
