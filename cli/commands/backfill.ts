@@ -7,7 +7,7 @@ import { startBackfill } from '../../lib/engine/operations/pipelines.ts';
 import { currentGraph } from '../../lib/engine/operations/runs.ts';
 import { isRefreshMoving } from '../../lib/engine/refresh.ts';
 import { needsRunsInOrder } from '../../lib/engine/rules/admission.ts';
-import { jobsOf, paceOf, standingOf } from '../../lib/engine/rules/backfills.ts';
+import { findOvertaken, jobsOf, paceOf, standingOf } from '../../lib/engine/rules/backfills.ts';
 import { pipelineKey } from '../../lib/engine/rules/keys.ts';
 import { isUnderWay, type PipelineRecord, type RunRef } from '../../lib/engine/rules/records.ts';
 import { FAN_OUT, read, readBackfill } from '../../lib/engine/store.ts';
@@ -133,7 +133,8 @@ async function isMoving(ports: Ports, pipeline: string): Promise<boolean> {
 }
 
 function warnIfUnbatched(jobs: Job[]): void {
-  const merge = jobs.find(needsRunsInOrder);
-  if (merge && jobs.some(({ batch = 1 }) => batch > 1))
-    warn(`No job is batched, since ${merge.id} must take its runs one at a time. Give it an order_by.`);
+  if (!jobs.some(({ batch = 1 }) => batch > 1)) return;
+  const [merge, reader] = [jobs.find(needsRunsInOrder), findOvertaken(jobs)];
+  if (merge) warn(`No job is batched, since ${merge.id} must take its runs one at a time. Give it an order_by.`);
+  else if (reader) warn(`No job is batched, since ${reader.id} would see later periods. \`noroshi check\` says where.`);
 }

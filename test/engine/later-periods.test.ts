@@ -211,13 +211,10 @@ describe('a master file', () => {
     'r/present.sql': sum('m.rates', 'windows: {m.rates: present}'),
   });
 
-  it.each([
-    ['r.direct', {}],
-    ['r.below', { parallel: 1 }],
-  ])("gives %s each day's own file in a backfill with %j", async (job, options) => {
+  it.each(['r.direct', 'r.below'])("gives %s each day's own file in a backfill", async (job) => {
     const world = await open({ p: rates('{date}.csv') });
     for (const n of [1, 2, 3]) await world.objects.raw.write(`${day(n)}.csv`, `v\n${n}\n`);
-    await world.backfill('p', 1, 3, options);
+    await world.backfill('p', 1, 3);
     expect(await world.values(job)).toEqual([1, 2, 3]);
   });
 

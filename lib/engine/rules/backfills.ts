@@ -16,9 +16,15 @@ const DEFAULT_SLOTS = 16;
 
 export type Pace = Pick<BackfillRecord, 'parallel' | 'wave'>;
 
+/** A job that would take in later periods' rows if another of these jobs ran ahead of it. */
+export function findOvertaken(jobs: Job[]): Job | undefined {
+  const ids = new Set(jobs.map(({ id }) => id));
+  return jobs.find(({ overtakers }) => overtakers?.some(({ job }) => ids.has(job)));
+}
+
 /** How a backfill of these jobs opens its runs. `parallel` is what a person asked for. */
 export function paceOf(jobs: Job[], parallel: number | undefined): Pace {
-  if (jobs.some(needsRunsInOrder)) return { parallel: 1, wave: undefined };
+  if (jobs.some(needsRunsInOrder) || findOvertaken(jobs)) return { parallel: 1, wave: undefined };
   const runs = jobs.reduce((most, { batch = 1 }) => Math.max(most, batch), 1);
   if (runs === 1) return { parallel: parallel ?? DEFAULT_PARALLEL, wave: undefined };
   return { parallel: DEFAULT_PARALLEL, wave: { runs, slots: parallel ?? DEFAULT_SLOTS } };
