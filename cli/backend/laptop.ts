@@ -74,7 +74,8 @@ export function openLaptop(stateDir: string, log: (entry: LogEntry) => void, var
   const threads = chunkThreads(variant ? undefined : stateDir);
   const buses = {
     events: createLocalBus((_, delivery) => handleEvent(ports, delivery)),
-    jobs: createLocalBus(deliverJob),
+    // Small jobs that run together share their commits, in the warehouse and in the records.
+    jobs: createLocalBus(deliverJob, { extra: 48 }),
     // A call to stop a job must not queue behind the very jobs that it is to stop.
     callbacks: createLocalBus(deliverJob, { concurrency: Infinity }),
     chunks: createLocalBus((_, delivery) => threads.handle(ports, delivery), { concurrency: CHUNKS_IN_HAND }),

@@ -3,10 +3,14 @@ import type { Bus, Delivery, Topic } from '../ports/bus.ts';
 
 /** How often a message is delivered to a handler that keeps throwing. */
 const MAX_DELIVERIES = 3;
+/** A handler that takes longer shows that its kind of work is too heavy to do more of at once. */
+const QUICK_MS = 2000;
 
 export interface LocalBusOptions {
   /** How many messages of one topic are handled at once. Default 16. */
   concurrency?: number | ((topic: Topic) => number);
+  /** How many more may be, while messages wait and handlers are quick. Each quick one lets another start. */
+  extra?: number;
 }
 
 export interface LocalBus extends Bus {
@@ -21,14 +25,14 @@ interface TopicQueue {
   messages: { delivery: Delivery; deliveries: number }[];
   /** The first of `messages` that has not been taken. */
   head: number;
-  /** How many more handlers may start. */
+  /** How many more handlers may start. It is negative while extra ones are at work. */
   free: number;
 }
 
 /** A queue in this process. What it holds is lost with the process. */
 export function createLocalBus(
   handle: (topic: Topic, delivery: Delivery) => Promise<void>,
-  { concurrency = 16 }: LocalBusOptions = {},
+  { concurrency = 16, extra = 0 }: LocalBusOptions = {},
 ): LocalBus {
   const queues = new Map<Topic, TopicQueue>();
   const onIdle: (() => void)[] = [];
@@ -58,12 +62,16 @@ export function createLocalBus(
       await new Promise(setImmediate);
       const next = stopped ? undefined : take(queue);
       if (!next) break;
+      const started = performance.now();
       try {
         await handle(queue.topic, next.delivery);
       } catch (error) {
         if (++next.deliveries < MAX_DELIVERIES) queue.messages.push(next);
         else failures.push(error);
       }
+      const isQuick = performance.now() - started < QUICK_MS;
+      if (!isQuick && queue.free < 0) break;
+      if (isQuick && queue.free > -extra && queue.messages.length - queue.head > 1) void work(queue);
     }
     queue.free++;
     if (--workers === 0) for (const resolve of onIdle.splice(0)) resolve();

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createLocalBus } from '../../lib/local/bus.ts';
 import { openLmdb } from '../../lib/local/lmdb.ts';
 import { openLocalObjects } from '../../lib/local/objects.ts';
@@ -132,6 +132,25 @@ describe('local bus', () => {
     await bus.publish('events', message);
     await bus.idle();
     expect(count).toEqual({ running: 0, most: 3, handled: 20 });
+  });
+
+  test('runs extra handlers only while they are quick', async () => {
+    vi.useFakeTimers({ toFake: ['performance'] });
+    onTestFinished(() => void vi.useRealTimers());
+    let running = 0;
+    const seen: number[] = [];
+    const bus = createLocalBus(
+      async () => {
+        const isSlow = seen.push(++running) > 50;
+        await new Promise(setImmediate);
+        if (isSlow) vi.advanceTimersByTime(60_000);
+        running--;
+      },
+      { concurrency: 2, extra: 4 },
+    );
+    for (let n = 0; n < 80; n++) await bus.publish('jobs', message);
+    await bus.idle();
+    expect([Math.max(...seen), Math.max(...seen.slice(60)), seen.length]).toEqual([6, 2, 80]);
   });
 
   test('gives up on a handler that keeps throwing, and says so once', async () => {
