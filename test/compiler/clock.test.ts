@@ -16,6 +16,9 @@ test.each([
   "SELECT CAST(CURRENT_TIMESTAMP() AS STRING FORMAT 'YYYY-MM'), CAST(current_timestamp() AS STRING FORMAT 'HH24')",
   "SELECT SPLIT(STRING(CURRENT_TIMESTAMP()), ' ')[0], SPLIT(STRING(current_timestamp()), '.')[0]",
   'SELECT SUBSTR(STRING(CURRENT_TIMESTAMP()), 1, 10), DIV(UNIX_SECONDS(CURRENT_TIMESTAMP()), 86400)',
+  'SELECT FLOOR(UNIX_MILLIS(CURRENT_TIMESTAMP()) / 1000 / 3600 / 24), UNIX_MICROS(current_timestamp()) / 1000000',
+  'SELECT DIV(UNIX_SECONDS(CURRENT_TIMESTAMP()), 24 * 60 * 60), DIV(UNIX_SECONDS(current_timestamp()), 60 * 60)',
+  'SELECT TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), ts, HOUR) / 24, TIMESTAMP_DIFF(current_timestamp(), ts, SECOND) / 60 FROM d.s',
   'SELECT DATE(TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL 1 DAY)), TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), ts, DAY) FROM d.s',
   'SELECT DATE(COALESCE(ended, CURRENT_TIMESTAMP())), DATE(IF(ts < current_timestamp(), a, b)) FROM d.s',
   'WITH n AS (SELECT *, CURRENT_TIMESTAMP() AS a, current_timestamp() AS b FROM d.s) SELECT DATE(a), b, DATE(c) FROM n',
@@ -53,6 +56,7 @@ const DEFINITIONS = {
   'd/above.sql': header('write: view', 'SELECT * FROM d.today'),
   'd/stamped.sql': header('write: view', 'SELECT id, CURRENT_TIMESTAMP() AS now, CURRENT_DATE() AS as_of FROM d.s'),
   'd/routines.sql': `CREATE FUNCTION d.now() AS (CURRENT_TIMESTAMP());
+    CREATE FUNCTION d.local(t TIMESTAMP) AS (DATETIME(t, 'Asia/Tokyo'));
     CREATE PROCEDURE d.load() BEGIN INSERT d.t SELECT * FROM d.s WHERE day = CURRENT_DATE(); END;
     CREATE PROCEDURE d.since(t TIMESTAMP) BEGIN INSERT d.t SELECT * FROM d.s WHERE ts > t; END;
     CREATE PROCEDURE d.log(t TIMESTAMP) BEGIN INSERT d.t SELECT t, CURRENT_TIMESTAMP(); END`,
@@ -81,6 +85,20 @@ test.each([
   [daily('SELECT as_of AS day FROM d.stamped'), true],
   [daily('SELECT @run_date AS day, d.now() AS loaded_at'), undefined],
   [daily('SELECT @run_date AS day FROM d.s WHERE ts > d.now()'), true],
+  [daily('SELECT @run_date AS day, d.local(CURRENT_TIMESTAMP()) AS loaded_at'), undefined],
+  [daily('SELECT @run_date AS day, d.unknown(CURRENT_TIMESTAMP()) AS x'), true],
+  [header('writes: d.t', 'CALL d.unknown(@run_date, CURRENT_TIMESTAMP())'), true],
+  ['INSERT d.t (a, b, c) SELECT *, MOD(UNIX_SECONDS(CURRENT_TIMESTAMP()), 86400) FROM d.s', true],
+  ['INSERT d.t SELECT *, MOD(UNIX_SECONDS(CURRENT_TIMESTAMP()), 86400) FROM d.s', true],
+  ['INSERT d.t (a, b, c) SELECT *, CURRENT_TIMESTAMP() FROM d.s', undefined],
+  [
+    'MERGE d.t USING (SELECT *, CURRENT_TIMESTAMP() AS t FROM d.s WHERE day = @run_date) ON FALSE WHEN NOT MATCHED THEN INSERT ROW',
+    undefined,
+  ],
+  [
+    'MERGE d.t USING (SELECT *, MOD(UNIX_SECONDS(CURRENT_TIMESTAMP()), 7) AS t FROM d.s WHERE day = @run_date) ON FALSE WHEN NOT MATCHED THEN INSERT ROW',
+    true,
+  ],
   ['CALL d.load()', true],
   ['CALL d.since(CURRENT_TIMESTAMP())', true],
   ['CALL d.log(CURRENT_TIMESTAMP())', undefined],
@@ -117,6 +135,65 @@ test.each([
     'd/a.sql': daily(`SELECT @run_date AS day, ts ${rest}`),
   });
   expect(jobs['d.a'].picksByClock).toBe(picks);
+});
+
+const picksBy = (sql, others) =>
+  jobOf(daily(`SELECT @run_date AS day, ${sql}`.replaceAll('NOW', 'CURRENT_TIMESTAMP()')), others).picksByClock;
+
+test.each([
+  String.raw`REGEXP_EXTRACT(STRING(NOW), r'\d+-\d+-\d+') AS x`,
+  "REGEXP_REPLACE(STRING(NOW), ' .*', '') AS x",
+  "SPLIT(STRING(NOW), '-')[0] AS x",
+  "LEFT(STRING(NOW), STRPOS('2027-01-01 ', ' ')) AS x",
+  'TIMESTAMP_SECONDS(UNIX_SECONDS(NOW) - MOD(UNIX_SECONDS(NOW), 86400)) AS x',
+  'ROUND(UNIX_SECONDS(NOW), -5) AS x',
+  'NOW - INTERVAL EXTRACT(HOUR FROM NOW) HOUR AS x',
+  'SUM(amount * EXP(-TIMESTAMP_DIFF(NOW, ts, HOUR) / 10)) AS x FROM d.s',
+  'RANGE_BUCKET(TIMESTAMP_DIFF(NOW, ts, HOUR), [24, 48]) AS x FROM d.s',
+  'id FROM d.s ORDER BY ABS(TIMESTAMP_DIFF(NOW, ts, SECOND)) LIMIT 1',
+  'NOW AS t FROM d.s ORDER BY ABS(UNIX_SECONDS(t) - UNIX_SECONDS(ts)) LIMIT 1',
+  'id FROM d.s QUALIFY ROW_NUMBER() OVER (ORDER BY ABS(TIMESTAMP_DIFF(NOW, ts, SECOND))) = 1',
+  'ARRAY_AGG(id ORDER BY ABS(TIMESTAMP_DIFF(NOW, ts, SECOND)) LIMIT 1) AS x FROM d.s',
+  'MIN_BY(id, ABS(TIMESTAMP_DIFF(NOW, ts, SECOND))) AS x FROM d.s',
+  'COUNT(*) AS n FROM d.s GROUP BY TIMESTAMP_DIFF(NOW, ts, HOUR)',
+])('a live clock that is not just stored keeps old periods from running: %s', (sql) => {
+  expect(picksBy(sql)).toBe(true);
+});
+
+test.each([
+  "DATETIME(NOW, 'Asia/Tokyo') AS a, NOW + INTERVAL 9 HOUR AS b, TIMESTAMP_TRUNC(NOW, SECOND) AS c, TIME(NOW) AS d",
+  'UNIX_MILLIS(NOW) AS a, UNIX_SECONDS(NOW) * 1000 AS b, CAST(UNIX_MICROS(NOW) / 1e6 AS INT64) AS c',
+  "FORMAT_TIMESTAMP('%FT%TZ', NOW) AS a, SUBSTR(STRING(NOW), 1, 19) AS b, 'at ' || CAST(NOW AS STRING) AS c",
+  "TO_HEX(MD5(CONCAT(id, STRING(NOW)))) AS a, TO_JSON_STRING(STRUCT(NOW AS t)) AS b, JSON_OBJECT('t', NOW) AS c FROM d.s",
+  'COALESCE(ts, NOW) AS a, IF(done, NOW, NULL) AS b, CASE WHEN done THEN ts ELSE NOW END AS c FROM d.s',
+  'ROUND(AVG(TIMESTAMP_DIFF(NOW, ts, SECOND)) / 60.0, 1) AS a, NOW - MAX(ts) AS b FROM d.s',
+  'id, NOW AS loaded_at, COUNT(*) AS n FROM d.s GROUP BY ALL ORDER BY loaded_at, n LIMIT 5',
+  '* FROM (SELECT *, NOW AS t FROM d.s) QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY t DESC) = 1',
+  'ROUND(amount * rate, 2) AS x, t FROM (SELECT *, NOW AS t FROM d.s)',
+])('a time of day, its text or a duration is stored live: %s', (sql) => {
+  expect(picksBy(sql)).toBeUndefined();
+});
+
+test('the clock is followed through a table of parameters', () => {
+  const others = { 'd/p.sql': 'SELECT CURRENT_TIMESTAMP() - INTERVAL 1 DAY AS since, CURRENT_TIMESTAMP() AS began' };
+  expect(picksBy('id FROM d.s, d.p WHERE s.ts > p.since', others)).toBe(true);
+  expect(picksBy('id, p.began FROM d.s, d.p', others)).toBeUndefined();
+});
+
+test.each([
+  ['INSERT d.t (n) SELECT n FROM d.s WHERE day = @run_date', true],
+  ['INSERT d.t (n, day) VALUES (UNIX_DATE(@run_date), DEFAULT)', true],
+  ['MERGE d.t USING (SELECT @run_date AS x) ON FALSE WHEN NOT MATCHED THEN INSERT (n) VALUES (1)', true],
+  ['INSERT d.t (n, day) VALUES (1, @run_date)', undefined],
+  ['INSERT d.t (day, loaded_at) VALUES (@run_date, DEFAULT)', undefined],
+  ['INSERT d.other (n) VALUES (UNIX_DATE(@run_date))', undefined],
+])("whether a column's DEFAULT gives today to a period's rows: %s", (sql, picks) => {
+  const table = `CREATE TABLE IF NOT EXISTS d.t (
+    n INT64, day DATE DEFAULT CURRENT_DATE(), loaded_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP());`;
+  const declared = { 'pipeline.yaml': 'sources: [sources.sql]', 'sources.sql': table };
+  const altered = `ALTER TABLE d.t ALTER COLUMN day SET DEFAULT DATE(CURRENT_TIMESTAMP()); ${sql}`;
+  const jobs = [jobOf(table + sql), jobOf(sql, declared), jobOf(altered)];
+  expect(jobs.map(({ picksByClock }) => picksByClock)).toEqual([picks, picks, picks]);
 });
 
 test('a job picks by the live clock through a whole table of its pipeline', () => {
@@ -165,4 +242,55 @@ test.each([
   const code = `export default async ({ query, run, log }) => {\n${body};\n}`;
   const picksWith = (more) => jobsOf({ 'd/a.job.ts': header(`writes: d.t${more}`, code) })['d.a'].picksByClock;
   expect([picksWith(''), picksWith('\nclock: wall')]).toEqual([picks, undefined]);
+});
+
+const HELPERS = {
+  'lib/index.ts': "export * from './dates.js';\nexport { loop } from './index';",
+  'lib/dates.ts': `export const today = (): string => format(new Date());
+export function yesterday() {
+  const day = new Date();
+  day.setDate(day.getDate() - 1);
+  return day.toISOString().slice(0, 10);
+}
+export const TODAY = dayjs().format('YYYY-MM-DD');
+export const hoursAgo = (hours: number) => new Date(now() - hours * 36e5);
+const now = () => Date.now();
+export function lastDay() {
+  return { from: hoursAgo(24), to: new Date() };
+}
+export function dayOf(time: Date = new Date()) {
+  return time.toISOString().slice(0, 10);
+}
+export async function copyRecent(query) {
+  await query('${INSERT} ts > @since', { since: hoursAgo(1) });
+}
+export function say(text) {
+  console.log(new Date().toISOString().slice(0, 10), text);
+}
+export function sign(key) {
+  const day = new Date().toISOString().slice(0, 10);
+  return createHmac('sha256', key).update(day).digest('hex');
+}
+export async function timed(work) {
+  const began = Date.now();
+  const rows = await work();
+  return { rows, took: Date.now() - began };
+}`,
+};
+
+test.each([
+  ['{ today }', `await query('${INSERT} day = @day', { day: today() })`, true],
+  ['{ yesterday as day }', 'await fetch(`https://x.example/${day()}`)', true],
+  ['* as dates', 'await load(dates.TODAY)', true],
+  ['{ hoursAgo }', `await query('${INSERT} ts > @since', { since: hoursAgo(24) })`, true],
+  ['{ lastDay }', `const { from } = lastDay();\nawait query('${INSERT} ts > @from', { from })`, true],
+  ['{ copyRecent }', 'await copyRecent(query)', true],
+  ['{ dayOf }', 'await load(dayOf())', true],
+  ['{ dayOf, yesterday }', 'await load(dayOf(run.start))', undefined],
+  ['{ hoursAgo }', "await query('INSERT d.t SELECT @run_date, @at', { at: hoursAgo(0) })", undefined],
+  ['{ say, sign }', 'say(await load(run.date, sign(key)))', undefined],
+  ['{ timed }', `const all = timed(load);\nawait query('${INSERT} id IN UNNEST(@all)', { all })`, undefined],
+])('whether a step picks by the live clock through an imported helper: %s, %s', (names, body, picks) => {
+  const code = `import ${names} from '../lib';\nexport default async ({ query, run }) => {\n${body};\n}`;
+  expect(jobsOf({ 'd/a.job.ts': header('writes: d.t', code), ...HELPERS })['d.a'].picksByClock).toBe(picks);
 });

@@ -70,7 +70,7 @@ export interface ParsedJob extends ScriptUses {
   /** The SQL of its checks, or of `reset`. In a check's, `this` has rows of `checkedTable`. */
   settingScripts: (PlacedScript & { checkedTable?: string | undefined })[];
   checks: ParsedCheck[];
-  /** Some of its checks stand in files of their own. */
+  /** It was read from other files too, such as those of its checks or its imports. */
   hasOtherFiles?: true;
   usesTime: boolean;
   atomic: boolean;

@@ -1,6 +1,7 @@
 import { isWrite } from '../../sql/effects/effect.ts';
 import { mayBeSameName } from '../../sql/paths.ts';
 import { UserError } from '../../user-error.ts';
+import { textOf } from '../files.ts';
 import { placesIn } from '../problems.ts';
 import type { ContainerBlock, Header } from '../schemas.ts';
 import type { PlacedScript } from '../sql-text.ts';
@@ -115,7 +116,10 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
   job.uses.unshift(...shownBy(uses, declared).filter(({ effect }) => effect !== 'replace'));
   job.serial = uses.some(({ change }) => change?.needsTurn);
   job.queryReads = readsIn(passed, text);
-  const start = stepClockOf(text);
+  const start = stepClockOf(text, origin.file, (path) => {
+    job.hasOtherFiles = true;
+    return textOf(context.files, path);
+  });
   if (start !== undefined) job.codeClock = placesIn(origin.placeOf().file, text)({ start, end: start });
   return { ...job, queries, allQueries: sent?.every(showsItsTables) ? sent : undefined, code: { path: origin.file } };
 }

@@ -1,4 +1,5 @@
 import type { Catalog } from '../../sql/analysis/catalog.ts';
+import { type DayDefault, dayDefaultsOf, usesDefault } from '../../sql/effects/clock-defaults.ts';
 import {
   decidingClock,
   MENTIONS_CLOCK,
@@ -8,15 +9,15 @@ import {
 } from '../../sql/effects/clock.ts';
 import { dynamicScriptsOf } from '../../sql/effects/dynamic.ts';
 import { ANY_TABLES, resolve, resolveAgainst } from '../../sql/effects/resolved.ts';
-import type { Script } from '../../sql/effects/script.ts';
+import type { Script, Step } from '../../sql/effects/script.ts';
 import { endsWithName } from '../../sql/paths.ts';
 import type { Place } from '../../user-error.ts';
 import type { Names } from '../jobs/home-projects.ts';
 import { type Context, isPinned } from '../jobs/parsed-job.ts';
-import type { Definition, Use } from '../jobs/uses.ts';
+import { type Definition, type Use, viewSource } from '../jobs/uses.ts';
 import { describePlace } from '../problems.ts';
 import { declaredClocksReader } from '../sources/declared-definitions.ts';
-import type { Renamer } from '../sql-text.ts';
+import type { PlacedScript, Renamer } from '../sql-text.ts';
 import { onlyDefines } from './inheritance.ts';
 import { allUses, type JobNode, mayReplace, type PipelineNode } from './node.ts';
 import { selfRelianceOf } from './repetition.ts';
@@ -30,6 +31,8 @@ interface ClockUse {
   through?: string;
   /** The clock is read in JavaScript, not in SQL. */
   isCode?: true;
+  /** The column whose DEFAULT holds the clock. */
+  column?: string;
 }
 
 type Definitions = ReadonlyMap<string, Definition>;
@@ -58,24 +61,37 @@ function catalogOf(definitions: Definitions, identify: Renamer): Catalog {
   };
 }
 
-function clockOfScript(script: Script, placeOf: (start: number) => Place): ClockUse | undefined {
+/** A quick test that spares most scripts the analyser. */
+function mayDecide(script: Script): boolean {
+  if (!MENTIONS_CLOCK.test(script.sql)) return false;
   const pinned = pinnedClocks(script);
   const isLive = script.steps.some((step) => !onlySelectsClock(step) && step.clocks.some((call) => !pinned.has(call)));
-  const call = isLive || MENTIONS_SCRIPT_TIME.test(script.sql) ? decidingClock(resolve(script), pinned) : undefined;
-  return call && { place: placeOf(call.start) };
+  return isLive || MENTIONS_SCRIPT_TIME.test(script.sql);
 }
 
-function ownClock({ parsed }: JobNode): ClockUse | undefined {
-  for (const script of parsed!.script ? [parsed!.script] : parsed!.queries) {
-    if (!MENTIONS_CLOCK.test(script.sql)) continue;
-    const placeAt = (start: number): Place => script.placeOf({ start, end: start });
-    const found = [
-      clockOfScript(script, placeAt),
-      ...dynamicScriptsOf(script).map(({ inner, step }) => clockOfScript(inner, () => placeAt(step.statement.start))),
-    ].find(Boolean);
-    if (found) return found;
+const scriptsOf = ({ parsed }: JobNode): PlacedScript[] => (parsed!.script ? [parsed!.script] : parsed!.queries);
+
+/** Finds a live clock in dynamic SQL or in a step's code. */
+function clockInStrings(node: JobNode): ClockUse | undefined {
+  for (const script of scriptsOf(node).filter(({ sql }) => MENTIONS_CLOCK.test(sql))) {
+    for (const { inner, step } of dynamicScriptsOf(script)) {
+      const pinned = pinnedClocks(inner);
+      if (mayDecide(inner) && decidingClock(resolve(inner), pinned)) return { place: script.placeOf(step.statement) };
+    }
   }
-  return parsed!.codeClock && { place: parsed!.codeClock, isCode: true };
+  const { codeClock } = node.parsed!;
+  return codeClock && { place: codeClock, isCode: true };
+}
+
+function clockInDefaults(node: JobNode, defaults: DayDefault[], identify: Renamer): ClockUse | undefined {
+  for (const { table, column } of defaults) {
+    const isOfTable = ({ target }: Step): boolean => !!target && identify(target.name, 'table') === table;
+    for (const script of scriptsOf(node)) {
+      const step = script.steps.find((one) => usesDefault(one, column) && isOfTable(one));
+      if (step) return { place: script.placeOf(step.target!), column };
+    }
+  }
+  return undefined;
 }
 
 /**
@@ -91,38 +107,62 @@ function definedUses(node: JobNode, all: Definitions): Use[] {
 }
 
 /** The definitions made by jobs, plus the declared ones that no job writes. */
-function withDeclared(own: Definitions, declared: Definition[], identify: Renamer, writers: Writers): Definitions {
+function withDeclared(
+  own: Definitions,
+  declared: Definition[],
+  identify: Renamer,
+  writers: Writers,
+): Map<string, Definition> {
   const identified = <Named extends { name: string }>(one: Named): Named => ({
     ...one,
     name: identify(one.name, 'table'),
   });
   const others = declared.map((one) => ({ ...identified(one), uses: one.uses.map(identified) }));
   const unwritten = others.filter(({ name }) => writers.of(name).length === 0);
-  return unwritten.length === 0 ? own : new Map([...unwritten.map((one) => [one.name, one] as const), ...own]);
+  return new Map([...unwritten.map((one) => [one.name, one] as const), ...own]);
 }
 
-/** Finds a live clock in a view or routine that the job uses, or one that the job passes to a routine. */
-function clockInDefinitions(node: JobNode, all: Definitions, identify: Renamer): ClockUse | undefined {
-  const uses = definedUses(node, all);
-  if (uses.length === 0) return undefined;
+/** Finds a live clock in the job's SQL, or in a view or routine that it uses. */
+function clockInSql(node: JobNode, all: Definitions, identify: Renamer): ClockUse | undefined {
+  const uses = all.size > 0 ? definedUses(node, all) : [];
   const used = new Map(uses.map(({ name }) => [name, all.get(name)!]));
   const timed = uses.filter(({ name }) => all.get(name)!.mentionsClock);
-  const { script: file, queries } = node.parsed!;
-  for (const script of file ? [file] : queries) {
-    const pinned = pinnedClocks(script);
-    const live = script.steps.flatMap(({ clocks }) => clocks).filter((call) => !pinned.has(call));
-    if (timed.length === 0 && (live.length === 0 || script.steps.every(onlySelectsClock))) continue;
-    const call = decidingClock(resolveAgainst(script.statements, catalogOf(used, identify)), pinned);
+  for (const script of scriptsOf(node)) {
+    if (timed.length === 0 && !mayDecide(script)) continue;
+    const resolved = used.size > 0 ? resolveAgainst(script.statements, catalogOf(used, identify)) : resolve(script);
+    const call = decidingClock(resolved, pinnedClocks(script));
     if (!call) continue;
     const holds = ({ name }: { name: string }): boolean =>
       all
         .get(name)!
         .source()
         .clocks.some((one) => one === call);
-    const use = live.some((one) => one === call) ? undefined : (timed.find(holds) ?? timed[0]);
+    const use = script.steps.some(({ clocks }) => clocks.some((one) => one === call))
+      ? undefined
+      : (timed.find(holds) ?? timed[0]);
     return use ? { place: use.place(), through: use.name } : { place: script.placeOf(call) };
   }
   return undefined;
+}
+
+/**
+ * A whole table that reads nothing and stores the live clock, as a row of parameters does. To its readers it is as good
+ * as a view.
+ */
+function asParameters(node: JobNode): Definition | undefined {
+  const { kind, script } = node.parsed!;
+  const [name] = node.writes.keys();
+  if (kind !== 'select' || !mayReplace(node, name!) || script!.steps.length > 1) return undefined;
+  const { clocks, references } = script!.steps[0]!;
+  if (references.length > 0 || clocks.length === 0 || pinnedClocks(script!).size > 0) return undefined;
+  return {
+    name: name!,
+    kind: 'view',
+    uses: [],
+    dynamic: false,
+    mentionsClock: true,
+    source: () => viewSource(script!),
+  };
 }
 
 /**
@@ -137,7 +177,11 @@ function writesPeriodRows(node: JobNode, writers: Writers): boolean {
   return selfRelianceOf(node, writers).accumulates;
 }
 
-function note({ pipeline }: JobNode, { place, through, isCode }: ClockUse, from?: Place): void {
+function note({ pipeline }: JobNode, { place, through, isCode, column }: ClockUse, from?: Place): void {
+  if (column !== undefined) {
+    const message = `The DEFAULT of ${column} takes a day from the live clock, so this job runs only for the latest period that is due.`;
+    return pipeline.findings.note('clock', `${message} Give the column a value here, or say \`clock: wall\`.`, place);
+  }
   const how = through === undefined ? '' : `, through ${through}${from ? ` (${describePlace(from)})` : ''}`;
   const advice =
     through === undefined || from
@@ -157,8 +201,15 @@ export function markLiveClocks(
   const declaredIn = declaredClocksReader();
   const byPipeline = new Map(
     loaded.map((one) => {
-      const definitions = withDeclared(defined, declaredIn(one.context), one.names.identify, writers);
-      return [one.pipeline, { ...one, definitions }];
+      const { identify } = one.names;
+      const declared = declaredIn(one.context);
+      const scripts = [...one.pipeline.nodes.values()].flatMap((node) => (node.parsed ? scriptsOf(node) : []));
+      const defaults = [...declared.defaults, ...scripts.flatMap(dayDefaultsOf)].map(({ table, column }) => ({
+        table: identify(table, 'table'),
+        column,
+      }));
+      const definitions = withDeclared(defined, declared.definitions, identify, writers);
+      return [one.pipeline, { ...one, definitions, defaults }];
     }),
   );
   /** The tables that are replaced whole with rows picked by the live clock, each with the place of that clock. */
@@ -166,7 +217,7 @@ export function markLiveClocks(
   for (const node of ordered) {
     const { parsed, pipeline } = node;
     if (!parsed || node.writes.size === 0 || onlyDefines(node)) continue;
-    const { context, names, definitions } = byPipeline.get(pipeline)!;
+    const { context, names, definitions, defaults } = byPipeline.get(pipeline)!;
     if (!isPinned(parsed.origin, context)) continue;
     const key = (table: string): string => `${pipeline.name}/${table}`;
     // What only a check reads goes into none of the job's rows.
@@ -174,7 +225,11 @@ export function markLiveClocks(
     const read = present.size > 0 ? allUses(node).find(isPresent) : undefined;
     const from = read && present.get(key(read.name));
     const own =
-      ownClock(node) ?? (definitions.size > 0 ? clockInDefinitions(node, definitions, names.identify) : undefined);
+      clockInSql(node, definitions, names.identify) ??
+      clockInStrings(node) ??
+      clockInDefaults(node, defaults, names.identify);
+    const parameters = asParameters(node);
+    if (parameters) definitions.set(parameters.name, parameters);
     const use = own ?? (read && { place: read.place(), through: read.name });
     if (!use) continue;
     if (writesPeriodRows(node, writers)) {

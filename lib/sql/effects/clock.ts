@@ -1,6 +1,6 @@
 import { analyseExpression } from '../analysis/index.ts';
 import type { Statement } from '../analysis/statement-tree.ts';
-import type { Call, Expr, Variable } from '../analysis/tree.ts';
+import type { Call, Expr, Scan, Variable } from '../analysis/tree.ts';
 import { isScan, type Node, nodesOf, statementsIn, walk } from '../analysis/walk.ts';
 import type * as ast from '../syntax/ast.ts';
 import { CLOCKS } from '../syntax/expressions.ts';
@@ -8,11 +8,12 @@ import { visiting } from '../syntax/walker.ts';
 import { ANY_TABLES, resolve, type Resolved } from './resolved.ts';
 import { enclosing } from './scopes.ts';
 import type { Script, Step } from './script.ts';
+import { isDistance, keepsTime } from './time-of-day.ts';
 import { takesDay } from './time-units.ts';
 import { eachStatement, type Value } from './values.ts';
 
 // Finds what a script does with the clock. A call whose value is turned into a day anywhere is "pinned": it is replaced
-// by the run's time. Any other call stays live, which is harmless unless its value decides something.
+// by the run's time. Any other call stays live, which is harmless only if its value is just stored.
 
 export const MENTIONS_CLOCK = /CURRENT_(?:DATE|TIME)|@@script\.creation_time/i;
 /** `@@script.creation_time` is a variable and not a call, so it is never pinned. */
@@ -48,7 +49,7 @@ function isStored({ statement, stores, scope }: Step, call: ast.Call): boolean {
  */
 export function onlySelectsClock({ statement, clocks }: Step): boolean {
   if (clocks.length === 0) return true;
-  if (statement.kind !== 'query' || statement.query.pipes) return false;
+  if (statement.kind !== 'query' || statement.query.pipes || statement.query.limit) return false;
   const { body } = statement.query;
   if (body.kind !== 'select' || body.having || body.qualify) return false;
   return clocks.every((call) => body.items.some((item) => 'value' in item && item.value === call));
@@ -125,18 +126,39 @@ function choosersIn(node: Node): Expr[] {
   if (node.kind === 'table') return node.systemTime ? [node.systemTime] : [];
   if (node.kind === 'table function') return node.body ? [] : node.args.filter((arg): arg is Expr => !isScan(arg));
   if (node.kind === 'case') return node.subject ? [node.subject] : [];
+  if (node.kind === 'limit') return node.offset ? [node.limit, node.offset] : [node.limit];
+  if (node.kind === 'pivot') return [node.subject];
   if (node.kind === 'filter') return [node.condition];
   if (node.kind === 'join') return node.on ? [node.on] : [];
   return node.kind === 'call' && /^GENERATE_\w*ARRAY$/.test(node.name) ? [node] : [];
 }
 
+function orderOf(scan: Scan): Expr[] {
+  if (scan.kind === 'sort') return scan.keys.map(({ value }) => value);
+  return scan.kind === 'project' || scan.kind === 'with' ? orderOf(scan.input) : [];
+}
+
+/** The expressions by which a node ranks or groups rows. */
+function keysIn(node: Node): Expr[] {
+  if (node.kind === 'limit') return orderOf(node.input);
+  if (node.kind === 'aggregate') return node.keys.map(({ value }) => value);
+  if (node.kind !== 'window call' && node.kind !== 'aggregate call') return [];
+  const others = node.kind === 'window call' ? node.partitionBy : node.having ? [node.having.value] : [];
+  return [...others, ...node.orderBy.map(({ value }) => value)];
+}
+
 /**
- * A clock call outside `fixed` that decides which rows are written, or gives them their day. It may be inside a view or
- * a routine whose body is in the tree.
+ * A clock call outside `fixed` that decides which rows are written, or that reaches them as anything but a time of day.
+ * It may be inside a view or a routine whose body is in the tree.
  */
 export function decidingClock({ statements, values }: Resolved, fixed: ReadonlySet<ast.Span>): ast.Span | undefined {
   const written: Value[] = [];
   const deciding: Value[] = [];
+  const keys: Value[] = [];
+  const visit = (node: Node): void => {
+    deciding.push(...choosersIn(node));
+    keys.push(...keysIn(node));
+  };
   const own = new Set(eachStatement(statements, ({ kind }) => kind !== 'call'));
   for (const statement of eachStatement(statements, shapesRows)) {
     const { syntax } = statement;
@@ -152,14 +174,17 @@ export function decidingClock({ statements, values }: Resolved, fixed: ReadonlyS
       if (value.kind === 'literal' && typeof value.value === 'string' && MENTIONS_CLOCK.test(value.value))
         return value.span;
     for (const node of nodesOf(statement)) {
-      walk(node, (inner) => void deciding.push(...choosersIn(inner)), { bodies: true });
+      walk(node, visit, { bodies: true });
       if (isScan(node)) for (const column of node.columns) written.push(values.slot(column));
-      else if (statement.kind === 'execute') deciding.push(node);
+      else if (statement.kind === 'execute' || (statement.kind === 'call' && !statement.body)) deciding.push(node);
       else if (statement.kind !== 'declare' && statement.kind !== 'set') written.push(node);
     }
   }
-  const decides = (value: Value): boolean => isTest(value) || takesDay(value, values);
+  const decides = (value: Value): boolean => isTest(value) || takesDay(value, values) || !keepsTime(value);
+  // The clock alone is harmless as a key, as in `GROUP BY loaded_at`, since all rows get the same time.
+  const ranks = (value: Value): boolean => decides(value) || isDistance(value);
   for (const value of values.behind(written, decides)) if (decides(value)) deciding.push(value);
+  for (const value of values.behind(keys, ranks)) if (ranks(value)) deciding.push(value);
   const reached = values.behind(deciding, (value) => value.kind === 'call' && value.name === 'IS NULL');
   return [...reached].filter(isAnyClock).find(({ span }) => !fixed.has(span))?.span;
 }

@@ -53,10 +53,41 @@ function unitOfFormat(format: Expr, isCast: boolean, values: Values): Unit {
 const DATE_LENGTH = 10;
 const SECONDS_PER_DAY = 86_400;
 
-const numberOf = (expr: Expr | undefined): number | undefined =>
-  expr?.kind === 'literal' && (typeof expr.value === 'bigint' || typeof expr.value === 'number')
-    ? Number(expr.value)
-    : undefined;
+/** How many conversions deep a value is followed, which bounds the stack. */
+const MAX_DEPTH = 50;
+
+export const DIVIDES = /^(?:\/|DIV|SAFE_DIVIDE|IEEE_DIVIDE)$/;
+
+/** A number that is written out, or a product such as `24 * 60 * 60`. */
+export function constantOf(expr: Expr): number | undefined {
+  if (expr.kind === 'cast') return constantOf(expr.value);
+  if (expr.kind === 'literal')
+    return typeof expr.value === 'bigint' || typeof expr.value === 'number' ? Number(expr.value) : undefined;
+  if (expr.kind !== 'call' || expr.name !== '*') return undefined;
+  const [left, right] = expr.args.map(constantOf);
+  return left === undefined || right === undefined ? undefined : left * right;
+}
+
+/** In microseconds, by the start of a date part or of the last word of a function such as UNIX_MILLIS. */
+const COUNTED = Object.entries({ MICRO: 1, MILLI: 1e3, SECOND: 1e6, MINUTE: 6e7, HOUR: 3.6e9 });
+
+/** How many microseconds 1 stands for, in a number that counts time. It is 0 for any other number. */
+function scaleOf(value: Value, values: Values, seen = new Set<Value>()): number {
+  if (seen.has(value) || seen.size > MAX_DEPTH) return 0;
+  seen.add(value);
+  const scales = values.originsOf(value).map((origin): number => {
+    if (origin.kind === 'cast') return scaleOf(origin.value, values, seen);
+    if (origin.kind !== 'call') return 0;
+    const { name, args } = origin;
+    const part = /^UNIX_(\w+)/.exec(name)?.[1] ?? args.find((arg) => arg.kind === 'word')?.word;
+    if (part) return COUNTED.find(([start]) => part.startsWith(start))?.[1] ?? 0;
+    const scale = Math.max(0, ...args.map((arg) => scaleOf(arg, values, seen)));
+    const [left, right] = args.map(constantOf);
+    if (DIVIDES.test(name)) return scale * (right ?? 0);
+    return name === '*' ? scale / (left ?? right ?? Infinity) : scale;
+  });
+  return Math.max(0, ...scales);
+}
 
 /** The unit to which an operation rounds a time. Undefined if it does not round. */
 export function roundingOf(value: Value, values: Values): Unit | undefined {
@@ -79,18 +110,16 @@ export function roundingOf(value: Value, values: Values): Unit | undefined {
 export function takesDay(value: Value, values: Values): boolean {
   const unit = roundingOf(value, values);
   if (unit || value.kind !== 'call') return unit !== undefined && isCoarser(unit, 'hour');
-  const [, second = NaN, third = NaN] = value.args.map(numberOf);
+  const [, second = NaN, third = NaN] = value.args.map(constantOf);
   // Splitting a time's text at a space or a `T` separates its date from the rest.
   if (value.name === 'SPLIT')
     return value.args.some((arg) => arg.kind === 'literal' && (arg.value === ' ' || arg.value === 'T'));
   if (value.name === 'LEFT') return second <= DATE_LENGTH;
   if (value.name === 'SUBSTR' || value.name === 'SUBSTRING')
     return second >= 0 && Math.max(second, 1) + third - 1 <= DATE_LENGTH;
-  return (value.name === 'DIV' || value.name === '/') && second > 0 && second % SECONDS_PER_DAY === 0;
+  if (!DIVIDES.test(value.name) || !(second > 0)) return false;
+  return second % SECONDS_PER_DAY === 0 || scaleOf(value, values) >= DAY * 1000;
 }
-
-/** How many conversions deep a value is followed, which bounds the stack. */
-const MAX_DEPTH = 50;
 
 const isConstant = (expr: Expr): boolean =>
   expr.kind === 'literal' || (expr.kind === 'interval' && isConstant(expr.amount));

@@ -1,0 +1,58 @@
+// The operations that leave a time a time of day, a duration, or text of either. They are listed because there is no
+// end to the others, any of which may take a day from it.
+import type { Call } from '../analysis/tree.ts';
+import { constantOf, DIVIDES } from './time-units.ts';
+import type { Value } from './values.ts';
+
+const KEEPS_TIME = new RegExp(
+  `^(?:${[
+    // Conversions. One that rounds to a day is caught by `takesDay`.
+    String.raw`(?:TIMESTAMP|DATETIME|DATE|TIME)(?:_\w+)?|(?:CURRENT|UNIX|FORMAT|PARSE|JUSTIFY)_\w+|EXTRACT|RANGE`,
+    String.raw`(?:unary )?[+-]|SAFE_(?:ADD|SUBTRACT)|ABS|FLOOR|CEIL(?:ING)?`,
+    // Text and hashes, as for the id of a load.
+    String.raw`STRING|CONCAT|\|\||FORMAT|UPPER|LOWER|[LR]?TRIM|[LR]PAD|REPLACE|ARRAY_TO_STRING`,
+    String.raw`TO_(?:JSON|JSON_STRING|HEX|BASE64)|JSON_(?:OBJECT|ARRAY|SET|ARRAY_APPEND)|FARM_FINGERPRINT|MD5|SHA\d+`,
+    // Choices among values, and summaries of them.
+    String.raw`IF|IFNULL|COALESCE|NULLIF|GREATEST|LEAST|\[.*\]|ARRAY_CONCAT|ERROR`,
+    String.raw`MIN|MAX|ANY_VALUE|COUNT|SUM|AVG|ARRAY_AGG|STRING_AGG|FIRST_VALUE|LAST_VALUE|LAG|LEAD`,
+  ].join('|')})$`,
+);
+
+/** The length of `YYYY-MM-DD HH`. */
+const HOUR_LENGTH = 13;
+
+/** For the calls that keep a time with some arguments and not with others. */
+function keepsWithArguments({ name, args }: Call): boolean {
+  const [first, second, third] = args.map(constantOf);
+  if (name === '*' || name === 'SAFE_MULTIPLY') return first !== undefined || second !== undefined;
+  if (DIVIDES.test(name)) return second !== undefined;
+  if (name === 'ROUND' || name === 'TRUNC') return args.length === 1 || second! >= 0;
+  if (name === 'LEFT') return second! >= HOUR_LENGTH;
+  if (name === 'SUBSTR' || name === 'SUBSTRING') return args.length === 2 || second! + third! > HOUR_LENGTH;
+  // These cut off the fraction of a second, or the zone.
+  return name === 'SPLIT' && args.some((arg) => arg.kind === 'literal' && (arg.value === '.' || arg.value === '+'));
+}
+
+export function keepsTime(value: Value): boolean {
+  switch (value.kind) {
+    case 'call':
+      return KEEPS_TIME.test(value.name) || keepsWithArguments(value);
+    case 'aggregate call':
+    case 'window call':
+      return KEEPS_TIME.test(value.name);
+    case 'routine call':
+      return value.body !== undefined;
+    // Moving a time by a part of the clock can bring it to midnight.
+    case 'interval':
+      return false;
+    default:
+      return true;
+  }
+}
+
+/** Whether a value is how far apart two times are. That differs from row to row, even if one of them is the clock. */
+export function isDistance(value: Value): boolean {
+  if (value.kind !== 'call') return false;
+  const isShift = value.args.some((arg) => arg.kind === 'interval' || constantOf(arg) !== undefined);
+  return value.name.endsWith('_DIFF') || (/^(?:-|SAFE_SUBTRACT)$/.test(value.name) && !isShift);
+}
