@@ -1,6 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { markJob } from '../../../lib/engine/operations/mark.ts';
-import { by } from '../../engine/world.ts';
+import { rerunJob, startRun } from '../../../lib/engine/operations/runs.ts';
+import { by, MINUTE } from '../../engine/world.ts';
+import { openSteps, step } from '../code/step-world.ts';
 import { day, DAYS, job, openTable } from '../writing/table-world.ts';
 
 const CREATE = 'CREATE TABLE IF NOT EXISTS d.t (day DATE)';
@@ -118,4 +120,28 @@ describe("a script's table that is empty", () => {
     expect(await table.rows()).toEqual([]);
     expect(await table.run(day(4))).toBeUndefined();
   });
+});
+
+it("a step's table that was dropped is not made again from one period, and is rebuilt", async () => {
+  const queries = [CREATE, 'DELETE d.t WHERE day = @run_date', 'INSERT d.t SELECT @run_date'];
+  const code = queries.map((sql) => `await ctx.query('${sql}');`).join('\n');
+  const world = await openSteps({ 'd/t.job.ts': step(code, 'writes: d.t\nidempotent: true') });
+  const run = async (id: string) => {
+    world.clock.time += 1000;
+    await startRun(world.ports, { pipeline: 'p', run: id }, { by });
+    await world.drain();
+  };
+  await run(day(1));
+  await run(day(2));
+  await world.rows('DROP TABLE d.t');
+  await run(day(3));
+  const [entry] = await world.records.get([`job|p|${day(3)}|d.t`]);
+  expect((entry!.value as any).error.remedy).toEqual([['rerun', 'PATH', 'd.t', '--from', day(1), '--to', day(3)]]);
+  expect(await world.warehouse.describe('d.t')).toBeUndefined();
+
+  world.clock.time += 1000;
+  for (const id of DAYS) await rerunJob(world.ports, { pipeline: 'p', run: id, job: 'd.t' }, { by });
+  await world.drain();
+  await world.pass(10 * MINUTE);
+  expect((await world.rows('FROM d.t |> ORDER BY day')).flat()).toEqual(DAYS);
 });
