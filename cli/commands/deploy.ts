@@ -11,7 +11,6 @@ import { checkReaders } from '../deploy/check-readers.ts';
 import { compileFor, projectsAt } from '../deploy/compile-for.ts';
 import { catalogueOf, provisionsOf, withDeployed, type Deployed } from '../deploy/deployed.ts';
 import { comparePlans, compileWithMoves } from '../deploy/moves.ts';
-import { refuseHiddenReads } from '../deploy/outside-views.ts';
 import {
   checkProvisions,
   checkPlans,
@@ -26,6 +25,7 @@ import { asJson, asText } from '../plan/formats.ts';
 import type { Report } from '../plan/report.ts';
 import { ownerOf, readEnvironment } from '../project/environments.ts';
 import { findPipelines } from '../project/find-pipelines.ts';
+import { refuseHiddenReads } from '../project/outside-views.ts';
 import { folderOf } from '../project/read-pipelines.ts';
 import { checkEdits } from '../revisions/check-edits.ts';
 import type { Publisher } from '../revisions/publish.ts';

@@ -2,12 +2,12 @@ import type { Verdict } from '../../lib/compiler/checking/check.ts';
 import { CompileError } from '../../lib/compiler/problems.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { readEnvironment } from '../project/environments.ts';
+import { refuseHiddenReads } from '../project/outside-views.ts';
 import { colours, print } from '../terminal/output.ts';
 import { formatTable } from '../terminal/table.ts';
 import { compileFor } from './compile-for.ts';
 import { catalogueOf, withDeployed } from './deployed.ts';
 import { dryRuns, sizeOf, type DryRun } from './dry-runs.ts';
-import { refuseHiddenReads } from './outside-views.ts';
 
 /** Compiles beside the environment's other pipelines, and throws what BigQuery finds wrong with the SQL. */
 export async function checkEnvironment(

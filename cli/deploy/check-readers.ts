@@ -3,10 +3,10 @@ import type { Compiled } from '../../lib/compiler/driver/compile.ts';
 import { UnsafeEditError } from '../../lib/compiler/edits/error.ts';
 import { commandLine, type CommandContext } from '../../lib/frontends/remedies.ts';
 import type { Warehouse } from '../../lib/ports/warehouse.ts';
+import { Links } from '../project/links.ts';
+import { hiddenReads } from '../project/outside-views.ts';
 import { folderOf } from '../project/read-pipelines.ts';
-import { Links } from './links.ts';
 import { outdatedReaders, type OutdatedReader, type Release } from './outdated-readers.ts';
-import { hiddenReads } from './outside-views.ts';
 
 const PROBLEMS_SHOWN = 10;
 

@@ -10,8 +10,8 @@ import { covers } from '../../lib/sql/paths.ts';
 import { tokenize } from '../../lib/sql/syntax/tokens.ts';
 import { fillTemplate } from '../../lib/sql/template.ts';
 import { latestDue } from '../../lib/time/runs.ts';
+import { parentsOf } from '../project/links.ts';
 import { changesBetween } from './changes.ts';
-import { parentsOf } from './links.ts';
 
 export type DryRun = { pipeline: string; job: string; file: string } & (
   | { outcome: 'valid'; bytes: number }

@@ -1,8 +1,8 @@
 // A job's waits and windows are settled when its own pipeline is deployed. A later deploy of another may begin to write
 // what it reads, or to fill that period by period.
 import type { Fill, Job, Manifest } from '../../lib/compiler/manifest.ts';
+import { awaitedBy, Links, type Writer } from '../project/links.ts';
 import { isSameJson } from './changes.ts';
-import { awaitedBy, Links, type Writer } from './links.ts';
 
 export interface OutdatedReader {
   pipeline: string;

@@ -49,3 +49,28 @@ test('an unknown parameter fails only its job', async () => {
   const folder = folderWith({ 'p/d/a.sql': 'SELECT @run_dat AS day', 'p/d/b.sql': 'SELECT 1 AS n' });
   expect(await states(folder, 'run', 'p')).toEqual([1, { 'd.a': 'failed', 'd.b': 'succeeded' }]);
 });
+
+test("a job that reads another's table through a hand-made view or function fails until it says so", async () => {
+  const daily = (sql, more = '') => `/* noroshi\nwrite: partition\npartition_by: day\n${more}*/ ${sql}`;
+  const readers = {
+    'p/d/a.sql': 'SELECT * FROM bi.days WHERE day = @run_date',
+    'p/d/b.sql': 'FROM bi.one_day(@run_date)',
+  };
+  const folder = folderWith({ 'p/d/t.sql': daily('SELECT @run_date AS day') });
+  const write = (more) => {
+    for (const [file, sql] of Object.entries(readers)) writeFileSync(join(folder, file), daily(sql, more));
+  };
+  await noroshi(folder, 'run', 'p', ...RUN);
+  const made =
+    'CREATE VIEW bi.days AS FROM d.t; CREATE TABLE FUNCTION bi.one_day(x DATE) AS SELECT * FROM d.t WHERE day = x';
+  await noroshi(folder, 'query', made);
+  write('');
+  const next = ['p', '--for', '2026-12-02'];
+  const { code, stdout } = await noroshi(folder, 'run', ...next);
+  expect([code, stdout.match(/ d\.[ab] .*Add `reads: \[d\.t\]`/g)?.length]).toEqual([1, 2]);
+
+  write('reads: [d.t]\n');
+  expect((await noroshi(folder, 'retry', ...next)).code).toBe(0);
+  const rows = await noroshi(folder, 'query', '--format', 'json', 'FROM d.a |> UNION ALL (FROM d.b)');
+  expect(JSON.parse(rows.stdout)).toEqual([{ day: '2026-12-02' }, { day: '2026-12-02' }]);
+});

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { checkReaders } from '../../../cli/deploy/check-readers.ts';
 import { outdatedReaders } from '../../../cli/deploy/outdated-readers.ts';
-import { hiddenReads } from '../../../cli/deploy/outside-views.ts';
+import { hiddenReads } from '../../../cli/project/outside-views.ts';
 import { readPipelines } from '../../../cli/project/read-pipelines.ts';
 import { partitioned, withHeader } from '../../engine/world.ts';
 import { folderWith } from '../noroshi.ts';
