@@ -2,7 +2,7 @@ import type { Grants, PartitionRange, PartitionUnit } from '../ports/warehouse.t
 import type { Effect } from '../sql/effects/effect.ts';
 import type { SqlTemplate } from '../sql/template.ts';
 import type { Calendar, RunSelector } from '../time/calendar.ts';
-import type { Reach } from '../time/windows.ts';
+import type { Grain, Reach } from '../time/windows.ts';
 import type { IngestSpec } from './ingest/spec.ts';
 
 export const MANIFEST_FORMAT = 1;
@@ -108,8 +108,10 @@ export interface PeriodColumn {
   type?: 'date' | 'wall' | 'instant' | 'text';
   /** Later runs may change a period's rows too. */
   reachesBack?: true;
-  /** Of a date: how many days before the period's last one a run's rows end. */
+  /** How many days before the end of its period a run's rows end. */
   daysBehind?: number;
+  /** Each value stands for a stretch such as a month, which all the runs in it write. */
+  grain?: Grain;
   /** Leaving out its later values would not give the table as an earlier run left it. */
   noCutoff?: true;
 }

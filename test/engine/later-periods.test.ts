@@ -194,6 +194,35 @@ describe('a read with no upper bound', () => {
   });
 });
 
+describe('a read that ends after the rows of its period', () => {
+  it('sees no row of the next run in a table that is written a day behind', () => {
+    const behind = (table: string, type: string) =>
+      withHeader(
+        'idempotent: true',
+        `CREATE TABLE IF NOT EXISTS ${table} (day ${type}, v INT64);
+         DELETE ${table} WHERE DATE(day) = @run_date - 1;
+         INSERT ${table} SELECT ${type}(@run_date - 1), v FROM m.a WHERE day = @run_date`,
+      );
+    return expectRunningTotals(
+      { 'm/days.sql': behind('m.days', 'DATE'), 'm/times.sql': behind('m.times', 'TIMESTAMP') },
+      {
+        days: sum('m.days WHERE day BETWEEN @run_date - 6 AND @run_date'),
+        times: sum('m.times WHERE day < @period_end'),
+      },
+    );
+  });
+
+  it('sees no hours of the next period', () =>
+    expectRunningTotals(
+      { 'm/e.sql': partitioned('SELECT day, TIMESTAMP(day) AS ts, v FROM m.a WHERE day = @run_date') },
+      {
+        western: sum("m.e WHERE DATE(ts, 'America/Los_Angeles') <= @run_date"),
+        inclusive: sum('m.e WHERE ts <= @period_end'),
+        by_day: sum('m.e WHERE day <= DATE(@period_end)'),
+      },
+    ));
+});
+
 it('gives a history the versions of its own period, though its SQL names no time', async () => {
   const totals = withHeader('write: history\nkey: k', 'SELECT k, SUM(v) AS v FROM m.a GROUP BY k');
   const world = await open({ p: { 'm/a.sql': DAILY, 'r/h.sql': totals } });

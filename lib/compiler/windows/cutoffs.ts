@@ -51,28 +51,33 @@ export const tablesInFrom = remembered((script: PlacedScript): Map<number, Table
 });
 
 function soFar({ type, daysBehind }: PeriodColumn, column: string, { calendar, of }: Cutoff): SqlTemplate {
-  const [end, lastDay] = (['period_end', 'end_date'] as const).map((hole): TimeHole => ({ hole, ...(of && { of }) }));
+  const [periodEnd, lastDay] = (['period_end', 'end_date'] as const).map((hole): TimeHole => ({
+    hole,
+    ...(of && { of }),
+  }));
   const { timezone, period } = calendar;
-  const endAs = (as: string): SqlTemplate => [`${as}(`, end!, `, ${quoteString(timezone)})`];
+  const zone = quoteString(timezone);
+  const end: SqlTemplate = daysBehind
+    ? ['TIMESTAMP(DATETIME_SUB(DATETIME(', periodEnd!, `, ${zone}), INTERVAL ${daysBehind} DAY), ${zone})`]
+    : [periodEnd!];
+  const endAs = (as: string): SqlTemplate => [`${as}(`, ...end, `, ${zone})`];
   const behind = daysBehind ? ` - ${daysBehind}` : '';
   switch (type) {
     case 'instant':
-      return [`${column} < `, end!];
+      return [`${column} < `, ...end];
     case 'wall':
       return [`${column} < `, ...endAs('DATETIME')];
     case 'date':
-      return period.unit === 'since_last'
-        ? [`${column} < `, ...endAs('DATE'), behind]
-        : [`${column} <= `, lastDay!, behind];
+      return period.unit === 'since_last' ? [`${column} < `, ...endAs('DATE')] : [`${column} <= `, lastDay!, behind];
     case 'text': {
       const byDay = [`LEFT(${column}, 10) <= CAST(`, lastDay!, ' AS STRING)'];
       if (period.unit === 'day' || period.unit === 'week' || period.unit === 'month') return byDay;
       // Ids with a time do not sort where the clocks go back.
-      return [`IFNULL(SAFE.PARSE_TIMESTAMP('%Y-%m-%dT%H%M%z', ${column}) < `, end!, ', ', ...byDay, ')'];
+      return [`IFNULL(SAFE.PARSE_TIMESTAMP('%Y-%m-%dT%H%M%z', ${column}) < `, ...end, ', ', ...byDay, ')'];
     }
     default: {
       // It may be a DATE, a DATETIME or a TIMESTAMP, and only the last is written with its zone.
-      const asInstant = [`SAFE_CAST(${column} AS TIMESTAMP) < `, end!];
+      const asInstant = [`SAFE_CAST(${column} AS TIMESTAMP) < `, ...end];
       if (timezone === 'UTC') return ['IFNULL(', ...asInstant, ', TRUE)'];
       const asWall = [`SAFE_CAST(${column} AS DATETIME) < `, ...endAs('DATETIME')];
       return [`IFNULL(IF(ENDS_WITH(CAST(${column} AS STRING), '+00'), `, ...asInstant, ', ', ...asWall, '), TRUE)'];

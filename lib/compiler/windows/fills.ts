@@ -1,17 +1,16 @@
 import type { TableColumn } from '../../sql/analysis/catalog.ts';
 import { sameName, type Type } from '../../sql/types.ts';
-import { isMidnight, plus } from '../../sql/windows/bounds.ts';
+import { coarseGrainOf, isMidnight } from '../../sql/windows/bounds.ts';
 import { clockOf } from '../../sql/windows/conversions.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, isPoint, isTimes, type Value } from '../../sql/windows/ranges.ts';
 import type { Change } from '../../sql/windows/script.ts';
 import type { Calendar } from '../../time/calendar.ts';
-import { DAY } from '../../time/duration.ts';
 import type { Bound } from '../../time/windows.ts';
 import type { JobNode } from '../linking/node.ts';
 import type { PeriodColumn } from '../manifest.ts';
 import { type Header, listOf } from '../schemas.ts';
-import { reachOf, writtenAt } from './reach.ts';
+import { daysLater, instantsOfGrains, reachOf, writtenAt } from './reach.ts';
 import { ingestOf, partitionColumnOf } from './roles.ts';
 import { endsWithin, startsWithin } from './samples.ts';
 
@@ -49,7 +48,7 @@ const MAX_DAYS_BEHIND = 62;
 /** How many whole days lie between `to` and the end of the period, in every run. */
 function daysBehind(to: Bound, calendar: Calendar): number {
   let days = 0;
-  while (days < MAX_DAYS_BEHIND && endsWithin(plus(to, (days + 1) * DAY), calendar)) days++;
+  while (days < MAX_DAYS_BEHIND && endsWithin(daysLater(to, days + 1, calendar), calendar)) days++;
   return days;
 }
 
@@ -76,8 +75,11 @@ function columnsOfChanges(changes: Rows[], columns: Written['columns'], calendar
     if (!endsWithin(to, calendar)) return [];
     const isOwn = startsWithin(from, 'overlap', { reader: calendar, writer: calendar });
     if (isOwn) return column;
+    const grain = values.every(holdsDays) ? coarseGrainOf(to) : undefined;
+    if (grain && !endsWithin(reachOf(hullOf(instantsOfGrains(values[0], grain, calendar))).to, calendar))
+      return { ...column, reachesBack: true, noCutoff: true, grain };
     if (isMoved(changes, name)) return { ...column, reachesBack: true, noCutoff: true };
-    const days = column.type === 'date' ? daysBehind(to!, calendar) : 0;
+    const days = column.type === 'text' ? 0 : daysBehind(to!, calendar);
     return { ...column, reachesBack: true, ...(days > 0 && { daysBehind: days }) };
   });
 }

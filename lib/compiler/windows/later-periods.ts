@@ -13,10 +13,12 @@ import type { Header } from '../schemas.ts';
 import type { Edit, PlacedScript, Renamer } from '../sql-text.ts';
 import type { Analyses, PlacedRead, Reading } from './analyses.ts';
 import { type Cutoff, editsOf, type Rewrite, tablesInFrom } from './cutoffs.ts';
+import { noteOnCutoff, noteOnLookAhead, noteOnRisk } from './later-notes.ts';
+import { lookbackOf } from './lookback.ts';
 import { type OpenPlace as ReadsAtPlace, OpenReads } from './open-reads.ts';
 import { isInStep } from './rebuilds.ts';
 import { type Input, type Roles, rowInputsOf, runsOf } from './roles.ts';
-import { endOf, runsOnwards } from './upper-bounds.ts';
+import { endOf, endOfAll, runsOnwards } from './upper-bounds.ts';
 
 /** How one job is kept from later periods. */
 export interface LaterPeriods {
@@ -58,12 +60,6 @@ const startOf = ({ span, inView }: PlacedRead): number | undefined => (span ?? i
 function runsSeen(node: JobNode, writer: JobNode): RunSelector | undefined {
   const stated = node.waits.get(writer)?.runs;
   return typeof stated === 'object' && stated.to <= 0 ? 'overlap' : runsOf(node, writer);
-}
-
-function noteAt({ use }: Input, read: PlacedRead | undefined, message: string): Note {
-  const { file, line } = (read?.place ?? use.place)();
-  const advice = `To read it as it stands, say \`windows: {${use.name}: present}\`.`;
-  return { kind: 'later-periods', message: `${message} ${advice}`, file, line };
 }
 
 /**
@@ -125,42 +121,39 @@ export class LaterPeriodFinder {
     const inputs = rowInputsOf(node, this.project.writers).filter(
       ({ use, table, writer }) => !stated?.has(use.name) && !node.writes.has(table) && runsSeen(node, writer),
     );
-    const open = this.openPlaces(node, inputs);
-    if (open.length === 0 && !this.openReads.mayReach(node, inputs)) return NOT_AT_RISK;
+    const places = this.placesPastPeriod(node, inputs);
+    if (places.length === 0 && !this.openReads.mayReach(node, inputs)) return NOT_AT_RISK;
     const ordered = orderedTables();
     if (this.replacesLaterRows(node, ordered.length > 0)) return NOT_AT_RISK;
 
     const { script } = node.parsed!;
+    const open = places.filter(({ end }) => end !== 'ahead');
     let exposed: Set<ReadsAtPlace> | undefined;
-    for (const place of open)
+    for (const place of open.filter(({ end }) => end !== 'unclear'))
       place.cutoff = this.cutoffOf(node, place, () =>
         (exposed ??= this.openReads.exposedAsWritten(node, inputs, open)).has(place),
       );
     const rewrite = script && open.length > 0 ? this.rewriteOf(node, script, undefined, open) : undefined;
     const notes = new Map<string, Note>();
-    for (const { input, reads } of open.filter(({ isCut }) => isCut)) {
-      const { name } = input.use;
-      const message = `No filter is found to end this read of ${name} with the run's period, so it is sent with one.`;
-      if (!notes.has(name)) notes.set(name, noteAt(input, reads[0], message));
+    for (const place of open.filter(({ isCut }) => isCut)) {
+      const { name } = place.input.use;
+      if (!notes.has(name) || place.end === 'over') notes.set(name, noteOnCutoff(node, place));
     }
 
     const uncut = open.filter(({ isCut }) => !isCut);
-    const risks = this.openReads.follow(node, inputs, uncut, (table) => this.isKeptByKey(node, table, ordered));
-    const found = new Map<JobNode, Overtaker>();
-    for (const { input, read, source, overtakers } of risks) {
-      for (const [writer, overtaker] of overtakers) {
-        found.set(writer, overtaker);
-        const what = overtaker.isMaster ? 'whose newest file is read' : 'whose rows this read would see';
-        const through = source === input.use.name ? '' : ` through ${input.use.name}`;
-        const message = `This job does not run for an old period once ${source} has a later one, ${what}${through}.`;
-        notes.set(input.use.name, noteAt(input, read, message));
-      }
-    }
+    const risks = this.openReads
+      .follow(node, inputs, uncut, (table) => this.isKeptByKey(node, table, ordered))
+      .filter(({ source }) => !stated?.has(source));
+    const found = new Map(risks.flatMap(({ overtakers }) => [...overtakers]));
+    for (const risk of risks) notes.set(risk.source, noteOnRisk(risk));
+    const isByRun = notes.size > 0;
+    for (const place of places.filter(({ end }) => end === 'ahead'))
+      if (!notes.has(place.input.use.name)) notes.set(place.input.use.name, noteOnLookAhead(node, place));
     return {
       edits: (rename) => (rewrite ? editsOf(rewrite, rename) : []),
       overtakers: [...found.values()],
       takesTurn: [...found.keys()].some(({ pipeline, parsed }) => pipeline === node.pipeline && parsed!.serial),
-      isByRun: notes.size > 0,
+      isByRun,
       notes: [...notes.values()],
     };
   }
@@ -192,7 +185,8 @@ export class LaterPeriodFinder {
     return ordered.includes(table) || (isChanged && !this.analyses.fillOf(node, table)?.columns.length);
   }
 
-  private openPlaces(node: JobNode, inputs: Input[]): OpenPlace[] {
+  /** The places whose filters do not end with the run's period. */
+  private placesPastPeriod(node: JobNode, inputs: Input[]): OpenPlace[] {
     const filled = inputs.filter(({ writer, table }) => this.roles.fillOf(writer, table));
     const byName = new Map(filled.map((input) => [input.use.name, input]));
     return [...byName.values()].flatMap((input) => {
@@ -203,9 +197,13 @@ export class LaterPeriodFinder {
         const key = `${read.inView?.name} ${startOf(read)}`;
         places.set(key, [...(places.get(key) ?? []), read]);
       }
+      const calendars = { reader: node.pipeline.calendar, writer: input.writer.pipeline.calendar };
+      const source = { fill, runs: runsSeen(node, input.writer)!, calendars };
       return [...places.values()].flatMap((reads) => {
-        const ends = reads.map(({ columns }) => endOf(columns, fill, node.pipeline.calendar));
-        return ends.includes('open') && !ends.includes('ahead') ? { input, reads } : [];
+        const end = endOfAll(reads.map(({ columns }) => endOf(columns, source)));
+        // With `lookback`, a later run writes the period again, with the rows that have come since.
+        const isHarmless = end === 'within' || (end !== 'open' && end !== 'rounded' && lookbackOf(node) > 0);
+        return isHarmless ? [] : { input, reads, end };
       });
     });
   }

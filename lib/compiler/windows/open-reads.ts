@@ -3,22 +3,28 @@ import type { TableScan } from '../../sql/analysis/tree.ts';
 import {
   BOUND_TABLE,
   exposedReads,
+  exposedTable,
   type Exposure,
+  listsIn,
   openTable,
+  overrun,
   OUTSIDE_TABLE,
   readsLeftIn,
+  withTotalsOf,
 } from '../../sql/windows/exposure.ts';
 import type { JobNode } from '../linking/node.ts';
 import type { Writers } from '../linking/writers.ts';
 import type { Overtaker } from '../manifest.ts';
 import type { Analyses, PlacedRead } from './analyses.ts';
 import { Overtakers } from './overtakers.ts';
-import type { Input, Roles } from './roles.ts';
+import { type Input, type Roles, rowInputsOf } from './roles.ts';
+import type { End } from './upper-bounds.ts';
 
 /** The reads at one place of the job's text or of a view's, which let later periods through. */
 export interface OpenPlace {
   input: Input;
   reads: PlacedRead[];
+  end: End;
 }
 
 /** A read through which the later runs of `overtakers` would show. */
@@ -34,6 +40,10 @@ export interface Risk {
 const isAt = ({ span, inView }: PlacedRead, scan: TableScan | undefined): boolean =>
   (span ?? inView?.span) === scan?.span;
 
+/** A master file's list is meant as it stands now, as an outside table's is. */
+const growsByPeriod = (read: object): boolean =>
+  (read as Risk[]).some(({ overtakers }) => [...overtakers.values()].some(({ isMaster }) => !isMaster));
+
 export class OpenReads {
   private readonly writers: Writers;
   private readonly roles: Roles;
@@ -41,6 +51,8 @@ export class OpenReads {
   private readonly overtakers: Overtakers;
   /** The tables that hold one period and have rows from an open read. Their readers decide what comes of those. */
   private readonly held = new Map<string, Exposure>();
+  /** The whole tables that are made from tables filled by period, as far as they have been read. */
+  private readonly rebuilt = new Map<string, Exposure>();
   /** What `labelsIn` has worked out. */
   private readonly labels = new Map<string, Exposure>();
 
@@ -83,12 +95,16 @@ export class OpenReads {
       const risks = this.risksAt(node, scan, inputs, place);
       if (risks.length === 0) return place ? OUTSIDE_TABLE : this.closedTable(inputs, name);
       own.add(risks);
-      return openTable(risks);
+      // Such a bound asks for the table as of some time, as a join to a history does. A lookup has to get that too.
+      const isAsOf = place?.end === 'over' && this.analyses.fillOf(input!.writer, input!.table)?.columns.length;
+      const rows = isAsOf ? exposedTable(risks) : this.wholeTable(node, input!, risks);
+      return place && place.end !== 'open' ? overrun(rows) : rows;
     });
     const found = new Set<object>();
     for (const [table, rows] of tables) {
       const isKept = this.roles.fillOf(node, table) === 'period' && !isKeptByKey(table);
-      if (isKept) for (const read of exposedReads(rows)) found.add(read);
+      if (isKept)
+        for (const read of [...exposedReads(rows), ...[...listsIn(rows)].filter(growsByPeriod)]) found.add(read);
       else if (this.isSoleHolder(node, table) && readsLeftIn(rows).size > 0) this.held.set(table, rows);
     }
     return ([...found] as Risk[][]).flatMap((risks) => (own.has(risks) ? risks : this.passedOn(node, risks, inputs)));
@@ -105,10 +121,38 @@ export class OpenReads {
   /** The risks of an earlier job's read, as those of the input that brings its rows. */
   private passedOn(node: JobNode, risks: Risk[], inputs: Input[]): Risk[] {
     const input = inputs.find((one) => readsLeftIn(this.heldIn(node, one) ?? BOUND_TABLE).has(risks));
-    if (!input) return [];
-    const behind = risks.flatMap(({ overtakers }) => [...overtakers]);
-    const overtakers = new Map(behind.map(([writer, one]) => [writer, { ...one, table: input.use.name }]));
-    return [{ input, read: undefined, source: risks[0]!.source, overtakers }];
+    return input ? risks.map((risk) => ({ ...risk, input, read: undefined })) : [];
+  }
+
+  /** What `read` finds in a table, with the totals that the table's job has stored if it builds that whole. */
+  private wholeTable(node: JobNode, input: Input, read: object): Exposure {
+    if (!this.isRebuiltBeside(node, input)) return openTable(read);
+    // A chain of whole tables may be too long for recursion.
+    for (const pending = [input]; !this.rebuilt.has(input.table);) {
+      const { writer, table } = pending.at(-1)!;
+      const above = rowInputsOf(writer, this.writers);
+      const missing = above.filter((one) => this.isRebuiltBeside(writer, one) && !this.rebuilt.has(one.table));
+      if (missing.length > 0) pending.push(...missing);
+      else if (!this.rebuilt.has(pending.pop()!.table))
+        this.rebuilt.set(table, this.rowsOfRebuilt(writer, table, above));
+    }
+    return withTotalsOf(this.rebuilt.get(input.table)!, read);
+  }
+
+  /** Another pipeline's SQL is not looked into, since it may be known only by its manifest. */
+  private isRebuiltBeside(node: JobNode, { writer, table }: Input): boolean {
+    const isBefore = writer.pipeline === node.pipeline && writer.position < node.position;
+    return isBefore && this.roles.fillOf(writer, table) === 'rebuild' && this.writers.of(table).length === 1;
+  }
+
+  private rowsOfRebuilt(writer: JobNode, table: string, inputs: Input[]): Exposure {
+    const tables = this.analyses.exposuresOf(writer, (scan) => {
+      const input = inputs.find(({ use }) => use.name === scan.table.name);
+      if (!input || !this.roles.fillOf(input.writer, input.table)) return OUTSIDE_TABLE;
+      const rows = this.rebuilt.get(input.table);
+      return rows ? withTotalsOf(rows, input) : openTable(input);
+    });
+    return tables.get(table) ?? OUTSIDE_TABLE;
   }
 
   private placeAt(node: JobNode, scan: TableScan, open: OpenPlace[]): OpenPlace | undefined {

@@ -4,7 +4,7 @@ import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, isOpen, isTimes, mapRanges, type Range, tidy, type Value } from '../../sql/windows/ranges.ts';
 import type { Calendar } from '../../time/calendar.ts';
 import { DAY } from '../../time/duration.ts';
-import type { Bound, Reach } from '../../time/windows.ts';
+import type { Bound, Grain, Reach } from '../../time/windows.ts';
 import type { PeriodColumn } from '../manifest.ts';
 
 // Converts the values of a table's columns to the instants of the writer's runs.
@@ -14,6 +14,12 @@ const WHOLE_DAYS = [{ floor: DAYS }];
 
 export const instantOfWall = (wall: Bound, timezone: string): Bound =>
   timezone === 'UTC' ? wall : withStep(wall, { instantIn: timezone });
+
+/** The same time of day, some days later. A day on which the clocks change is not 24 hours long. */
+export function daysLater(instant: Bound, days: number, { timezone }: Calendar): Bound {
+  if (days === 0 || timezone === 'UTC') return plus(instant, days * DAY);
+  return instantOfWall(plus(withStep(instant, { wallIn: timezone }), days * DAY), timezone);
+}
 
 function instantsOfWall(ranges: Range[], timezone: string): Range[] {
   return mapRanges(
@@ -51,6 +57,13 @@ export function instantsOf(value: Value | undefined, { type }: PeriodColumn, cal
   if (clock === 'instant') return ranges;
   const asWall = instantsOfWall(ranges, calendar.timezone);
   return clock === 'wall' ? asWall : tidy([...ranges, ...asWall]);
+}
+
+/** The instants of all the months, or other grains, that a column's values name. */
+export function instantsOfGrains(value: Value | undefined, grain: Grain, { timezone }: Calendar): Range[] {
+  return isTimes(value) && !value.format
+    ? instantsOfWall(before(value.ranges, [{ floor: grain }]), timezone)
+    : EVERYTHING;
 }
 
 /** With `period: since_last`, a date belongs to the period in which its day ends. */

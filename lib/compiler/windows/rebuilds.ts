@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Statement } from '../../sql/analysis/statement-tree.ts';
 import type { Scan } from '../../sql/analysis/tree.ts';
 import { sameName } from '../../sql/types.ts';
-import { anchored, plus, withStep } from '../../sql/windows/bounds.ts';
+import { anchored, coarseGrainOf, plus, withStep } from '../../sql/windows/bounds.ts';
 import { clockOf, zoneSteps } from '../../sql/windows/conversions.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, type Range, type Times } from '../../sql/windows/ranges.ts';
@@ -87,8 +87,12 @@ export function columnsOfRebuilt(
     const column = { name: found.name, type: found.type };
     const { low, high } = ownPeriod(column, calendar);
     if (!startsWithin(reachBehind(column, { low }).from, 'overlap', { reader: calendar, writer: calendar })) return [];
-    if (!endsWithin(reachBehind(column, { high }).to, calendar))
-      return { ...column, reachesBack: true, noCutoff: true };
+    const { to: last } = reachBehind(column, { high });
+    if (!endsWithin(last, calendar)) {
+      const { daysBehind, grain = coarseGrainOf(last) } = inherited.find((one) => one.name === column.name) ?? {};
+      const known = { ...(daysBehind && { daysBehind }), ...(grain && column.type !== 'instant' && { grain }) };
+      return { ...column, reachesBack: true, noCutoff: true, ...known };
+    }
     // It may also have rows of days to come, as from a calendar or a budget.
     const { to } = reachOf(hullOf(writtenAt(inOrder.get(column.name), column, calendar)));
     return endsWithin(to, calendar) ? column : { ...column, noCutoff: true };

@@ -2,7 +2,7 @@ import { anchored, difference, plus } from '../../sql/windows/bounds.ts';
 import { boundedCache } from '../../time/bounded-cache.ts';
 import type { Calendar, RunSelector, RunTime } from '../../time/calendar.ts';
 import { DAY } from '../../time/duration.ts';
-import { runAt, selectRuns } from '../../time/runs.ts';
+import { lastRunOf, runAt, selectRuns } from '../../time/runs.ts';
 import { type Bound, type Interval, intervalOf, type Reach } from '../../time/windows.ts';
 import { zoneNamed } from '../../time/zone.ts';
 import { instantOfWall } from './reach.ts';
@@ -84,6 +84,30 @@ export function endsWithin(to: Bound | undefined, calendar: Calendar): boolean {
 /** Whether some of what comes before `to` lies after the run's own period, in every run. */
 export function endsLater(to: Bound, calendar: Calendar): boolean {
   return always('later', { to }, { reader: calendar, writer: calendar }, (interval, run) => interval.to > run.end);
+}
+
+/** Whether `to` lies after both the run's period and its due time, in every run. */
+export function endsAfterDue(to: Bound, calendar: Calendar): boolean {
+  const calendars = { reader: calendar, writer: calendar };
+  return always('after due', { to }, calendars, (interval, run) => interval.to > Math.max(run.end, run.due));
+}
+
+/** Whether `to` is never later than the end of the last of the writer's runs that `runs` selects. */
+export function endsWithRuns(to: Bound, runs: RunSelector, calendars: Calendars): boolean {
+  const writer = timeless(calendars.writer);
+  return always(['ends', runs], { to }, calendars, (interval, run) => interval.to <= lastRunOf(writer, runs, run).end);
+}
+
+/**
+ * Whether the writer's first run after those that `runs` selects may be there when the reader falls due. A file is
+ * loaded when it comes, which is taken to be once its period has ended.
+ */
+export function mayFindNextRun(runs: RunSelector, isLoaded: boolean, calendars: Calendars): boolean {
+  const writer = timeless(calendars.writer);
+  return !always(['next', runs, isLoaded], {}, calendars, (_, run) => {
+    const next = runAt(writer, lastRunOf(writer, runs, run).end);
+    return (isLoaded ? next.end : next.due) > run.due;
+  });
 }
 
 /** Whether `a` is no later than `b` in every run. */

@@ -22,6 +22,13 @@ function rangesOf(written: string | number, node: JobNode): StatedWindow | undef
   return [{ low, high: plus(withStep(plus(anchored('end'), -1), { periods: offsets.to + 1 }), -1) }];
 }
 
+/** The tables whose rows may reach the job through its inputs that hold one period. */
+function readThroughInputs(node: JobNode): Set<string> {
+  const inputs = new Set(node.periodInputs);
+  for (const { periodInputs } of inputs) for (const input of periodInputs) inputs.add(input);
+  return new Set([...inputs].flatMap((input) => allUses(input).map(({ name }) => name)));
+}
+
 /** What a job's `windows:` says, by the name that it reads each table by. Mistakes go to the pipeline's findings. */
 export function statedWindows(node: JobNode, identify: (name: string) => string): Map<string, StatedWindow> {
   const { settings, placeOf } = node.parsed!.origin;
@@ -42,7 +49,7 @@ export function statedWindows(node: JobNode, identify: (name: string) => string)
     const name = identify(table.replaceAll('`', ''));
     const ranges = rangesOf(written, node);
     const refuse = (problem: string): void => findings.refuse(problem, placeOf('windows', table));
-    if (!read.includes(name)) {
+    if (!read.includes(name) && !(ranges === 'present' && readThroughInputs(node).has(name))) {
       const advice = didYouMean(name, read) || ' Take it out, or list the table under `reads:` too.';
       refuse(`\`windows\` names ${table}, which this job does not read.${advice}`);
     } else if (ranges) stated.set(name, ranges);

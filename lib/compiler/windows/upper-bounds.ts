@@ -1,40 +1,96 @@
 // What a read's own filters say of the periods after the run's.
 import { calculationsIn, plus } from '../../sql/windows/bounds.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
-import { hullOf, isTimes, type Value } from '../../sql/windows/ranges.ts';
-import type { Calendar } from '../../time/calendar.ts';
+import { hullOf, isTimes, type Range, type Value } from '../../sql/windows/ranges.ts';
+import type { Calendar, RunSelector } from '../../time/calendar.ts';
+import { HOUR } from '../../time/duration.ts';
+import type { Bound } from '../../time/windows.ts';
 import type { Fill } from '../manifest.ts';
-import { followsRun, instantsOf, reachOf } from './reach.ts';
-import { endsLater, endsWithin } from './samples.ts';
+import { daysLater, followsRun, instantsOf, instantsOfGrains, reachOf } from './reach.ts';
+import { type Calendars, endsAfterDue, endsLater, endsWithin, endsWithRuns, mayFindNextRun } from './samples.ts';
 
 /**
- * `ahead` if they ask for later periods, and `open` if they let some through without asking. So it is with no upper
- * bound, and with one such as the end of the run's month, which is sometimes the end of its period.
+ * Where the filters end. If those on two columns differ, the first of these counts:
+ * - `ahead`: they ask for later periods, as `day <= @run_date + 7` does.
+ * - `within`: with the period.
+ * - `unclear`: days later, but in a column that does not tell a row's period. That may ask for the events of later
+ *   periods, or for the bookings that have been made so far.
+ * - `over`: just after the rows that the writer has by then, as a day of a time zone further west does.
+ * - `rounded`: at a time such as the end of the run's month, which is only sometimes the end of its period.
+ * - `open`: nowhere that can be told.
  */
-export type End = 'within' | 'ahead' | 'open';
+const ENDS = ['ahead', 'within', 'unclear', 'over', 'rounded', 'open'] as const;
 
-function endOfColumn(name: string, value: Value, fill: Fill, calendar: Calendar): End {
+export type End = (typeof ENDS)[number];
+
+/** A table as one job reads it. */
+export interface Source {
+  fill: Fill;
+  /** The writer's runs that the reader is to see. */
+  runs: RunSelector;
+  calendars: Calendars;
+}
+
+/** No two time zones that are in use together differ by more. */
+const WIDEST_ZONE_GAP = 22 * HOUR;
+const LONGEST_DAY = 25 * HOUR;
+
+/** `day <= CURRENT_DATE()` and `day <= DATE(@period_end)` mean "so far", though they may take in another whole day. */
+function looksAhead(to: Bound, { reader }: Calendars): boolean {
+  const calculations = calculationsIn(to);
+  if (calculations.some(({ anchor }) => anchor === 'due')) return endsAfterDue(plus(to, -LONGEST_DAY), reader);
+  const isDayOfEnd = calculations.some(
+    ({ anchor, steps }) => anchor === 'end' && steps.some((step) => 'floor' in step),
+  );
+  return endsLater(plus(to, -(isDayOfEnd ? LONGEST_DAY : WIDEST_ZONE_GAP)), reader);
+}
+
+function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Source): End {
   if (!isTimes(value)) return 'open';
+  const { reader: calendar, writer } = calendars;
   const column = fill.columns.find((one) => one.name === name);
-  const ranges = instantsOf(value, { name, type: value.format === undefined ? column?.type : 'text' }, calendar);
+  const type = value.format === undefined ? column?.type : 'text';
+  const instantsIn = (zone: Calendar): Range[] =>
+    column?.grain ? instantsOfGrains(value, column.grain, zone) : instantsOf(value, { name, type }, zone);
+  const ranges = instantsIn(calendar);
   if (ranges.length === 0) return 'within';
   const { from, to } = reachOf(hullOf(ranges));
-  if (endsWithin(to, calendar)) return 'within';
-  if (to && endsLater(to, calendar)) return 'ahead';
+  if (endsWithin(to, calendar))
+    return endsWithin(daysLater(to!, column?.daysBehind ?? 0, calendar), calendar) ? 'within' : 'over';
+  const isWaitedFor = (): boolean => {
+    const end = reachOf(hullOf(instantsIn(writer))).to!;
+    return endsWithRuns(daysLater(end, column?.daysBehind ?? 0, writer), runs, calendars);
+  };
   // An ingest's earlier files may have rows of any time.
-  if (!column || fill.by === 'load') return 'open';
-  const isFixed = to && calculationsIn(to).every(({ anchor }) => typeof anchor === 'number');
-  return isFixed || (from && endsLater(plus(from, 1), calendar)) ? 'ahead' : 'open';
+  const tellsPeriod = column !== undefined && (fill.by !== 'load' || column.type === 'text');
+  if (!to) return tellsPeriod && from && endsLater(plus(from, 1), calendar) ? 'ahead' : 'open';
+  if (calculationsIn(to).every(({ anchor }) => typeof anchor === 'number')) return tellsPeriod ? 'within' : 'open';
+  if (calendar !== writer && isWaitedFor()) return 'within';
+
+  // A column that may be a DATETIME or a TIMESTAMP has been given the later of the two ends.
+  const isSure = calendar.timezone === 'UTC' || (type ?? value.clock) !== undefined;
+  // A week or a month is often picked by its year and its number, and only the year is understood.
+  const mayBeNumbered = !column?.grain && ['week', 'month'].includes(calendar.period.unit);
+  if (!endsLater(to, calendar)) return isSure && !mayBeNumbered ? 'rounded' : 'open';
+  // A reader that is due late enough finds what it asks for, though it does not wait for it.
+  if (mayFindNextRun(runs, fill.by === 'load', calendars)) return 'ahead';
+  if (looksAhead(to, calendars)) return tellsPeriod ? 'ahead' : 'unclear';
+  // `BETWEEN @period_start AND @period_end` is an instant too long, which matters only where periods are labelled so.
+  return isSure && (column || !endsWithin(plus(to, -1), calendar)) ? 'over' : 'open';
 }
 
 /**
  * A bound on any column counts. One on the day of an event asks for that day's rows, even those that later periods have
- * brought. `calendar` is the reader's.
+ * brought.
  */
-export function endOf(columns: Facts, fill: Fill, calendar: Calendar): End {
-  const ends = Array.from(columns, ([name, value]) => endOfColumn(name, value, fill, calendar));
-  return ends.includes('ahead') ? 'ahead' : ends.includes('within') ? 'within' : 'open';
+export function endOf(columns: Facts, source: Source): End {
+  const ends = Array.from(columns, ([name, value]) => endOfColumn(name, value, source));
+  return ENDS.find((end) => ends.includes(end)) ?? 'open';
 }
+
+/** The end of a place that is read several times, as a CTE may be. */
+export const endOfAll = (ends: End[]): End =>
+  (['ahead', 'unclear', 'over', 'open', 'rounded'] as const).find((end) => ends.includes(end)) ?? 'within';
 
 /** Whether some rows are picked as `day >= @run_date - 3` picks them. */
 export const runsOnwards = (columns: Facts): boolean =>

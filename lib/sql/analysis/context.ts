@@ -76,6 +76,8 @@ let columnCount = 0;
 
 export const newColumn = (name: string | undefined, type: Type): Column => ({ id: ++columnCount, name, type });
 
+export const newParameter = (name: string, type: Type): Column => ({ ...newColumn(name, type), isParameter: true });
+
 export const newRest = (): Column => ({ id: ++columnCount, name: undefined, type: UNKNOWN, isRest: true });
 
 /** A new column that holds what `column` does. */

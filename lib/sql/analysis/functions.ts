@@ -5,7 +5,7 @@ import { collectAggregate, resolveUnknownCall } from './aggregate-calls.ts';
 import { hasAggregateModifiers, resolveCondition, resolveLooseArguments } from './arguments.ts';
 import type { Routine } from './catalog.ts';
 import { coerce } from './coercion.ts';
-import { invalid, newColumn, report, spend, suggestion, type Context } from './context.ts';
+import { invalid, newParameter, report, spend, suggestion, type Context } from './context.ts';
 import { declaredType } from './declared-types.ts';
 import { columnNames, NO_NAMES } from './names.ts';
 import { rootScope, scopeOver, type Scope } from './scope.ts';
@@ -91,7 +91,7 @@ type Definition = ast.StatementOf<'create function'>;
 
 export function resolveFunctionBody(definition: Definition, types: Type[], context: Context): Body<Expr> | undefined {
   if (!definition.body) return undefined;
-  const parameters = definition.parameters.map(({ name }, i) => newColumn(name.name, types[i]!));
+  const parameters = definition.parameters.map(({ name }, i) => newParameter(name.name, types[i]!));
   const clause = 'the body of a function';
   const scope = scopeOver(NO_NAMES, rootScope(context, clause, columnNames(parameters), true), clause);
   if (definition.aggregate) scope.aggregates = { scope: { ...scope }, add: (call) => call };

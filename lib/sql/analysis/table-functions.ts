@@ -8,6 +8,7 @@ import {
   copyOf,
   invalid,
   newColumn,
+  newParameter,
   newRest,
   report,
   reporting,
@@ -62,7 +63,7 @@ export type Inputs = (Column | Column[])[];
 export function declaredInputs({ parameters }: Definition): Inputs {
   return parameters.map((parameter) => {
     const { name, table } = parameter;
-    if (!table) return newColumn(name.name, parameterType(parameter) ?? UNKNOWN);
+    if (!table) return newParameter(name.name, parameterType(parameter) ?? UNKNOWN);
     return table === 'ANY' ? [newRest()] : fieldsOf(table).map((field) => newColumn(field.name, field.type));
   });
 }
@@ -113,7 +114,7 @@ function callDefined(
   const inputs = args.map((arg, i) =>
     'columns' in arg
       ? arg.columns.map(copyOf)
-      : newColumn(parameters[i]!.name.name, parameterType(parameters[i]!) ?? arg.type),
+      : newParameter(parameters[i]!.name.name, parameterType(parameters[i]!) ?? arg.type),
   );
   const variant = inputs.map(describeInput).join(';');
   const body = expand({ name: routine.name, isQuiet: context.broken.has(routine), variant }, call, context, () =>

@@ -25,6 +25,8 @@ export interface Column {
    * those columns is read as a field of it. It never arises if the catalog knows every table.
    */
   isRest?: true;
+  /** Marks a parameter of a function or a table function. */
+  isParameter?: true;
 }
 
 /** Defines a column. */

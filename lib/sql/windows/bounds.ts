@@ -44,6 +44,14 @@ export function isMidnight(bound: Bound): boolean {
   return 'floor' in last && ('months' in last.floor || last.floor.length % DAY === 0);
 }
 
+/** The grain of more than a day that a bound was last rounded down to, if any. */
+export function coarseGrainOf(bound: Bound | undefined): Grain | undefined {
+  const grains = (bound ? calculationsIn(bound) : []).flatMap(({ steps }) =>
+    steps.flatMap((step) => ('floor' in step ? step.floor : [])),
+  );
+  return grains.findLast((grain) => 'months' in grain || grain.length > DAY);
+}
+
 export function withStep(bound: Bound, step: Step): Bound {
   const length = fixedLength(step);
   if (length !== undefined) return plus(bound, length);

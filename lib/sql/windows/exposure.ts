@@ -30,6 +30,8 @@ export interface Trace {
 export interface Exposure {
   /** The open reads whose rows are here whatever their period, so that to count these rows is to count those. */
   loose: Reads;
+  /** Those whose rows are each paired with every row of another table, with no key to look them up by so far. */
+  crossed: Reads;
   /** Those whose sums decide which rows there are. */
   sums: Reads;
   /** The period's rows are among them. If some are `loose` too, those are a list that the period's are joined to. */
@@ -51,7 +53,13 @@ export const DATA: Trace = { ...CONSTANT, isData: true };
 export const OF_PERIOD: Trace = { ...DATA, isTied: true };
 export const RUN_TIME: Trace = { ...CONSTANT, isDated: true, isTimed: true };
 
-export const ONE_ROW: Exposure = { loose: NO_READS, sums: NO_READS, isTied: false, values: new Map() };
+export const ONE_ROW: Exposure = {
+  loose: NO_READS,
+  crossed: NO_READS,
+  sums: NO_READS,
+  isTied: false,
+  values: new Map(),
+};
 
 /** A table that no period picks the rows of, and that noroshi does not fill. */
 export const OUTSIDE_TABLE: Exposure = { ...ONE_ROW, values: new Map([['*', DATA]]) };
@@ -61,6 +69,22 @@ export const BOUND_TABLE: Exposure = { ...ONE_ROW, isTied: true, values: new Map
 export function openTable(read: object): Exposure {
   const reads = new Set([read]);
   return { ...ONE_ROW, loose: reads, values: new Map([['*', { ...DATA, from: reads, copies: reads }]]) };
+}
+
+/** An open table whose filters are known to end too late, so that no test of its times bounds it. */
+export const overrun = (rows: Exposure): Exposure => withEachValue(rows, (value) => ({ ...value, from: NO_READS }));
+
+/** A table whose later periods show in whatever is made from it. */
+export const exposedTable = (read: object): Exposure => ({ ...BOUND_TABLE, sums: new Set([read]) });
+
+/** An open read of a table that was stored as `stored`. A column that adds up open reads there does so here too. */
+export function withTotalsOf(stored: Exposure, read: object): Exposure {
+  const rows = openTable(read);
+  const plain = rows.values.get('*')!;
+  const total = { ...plain, sums: rows.loose };
+  const values = new Map(rows.values);
+  stored.values.forEach(({ sums }, key) => values.set(key, sums.size > 0 ? total : plain));
+  return { ...rows, values };
 }
 
 const both = (a: Reads, b: Reads): Reads => (a.size === 0 ? b : b.size === 0 || a === b ? a : new Set([...a, ...b]));
@@ -97,7 +121,8 @@ export function computedFrom(parts: Trace[]): Trace {
 
 /** The outcome of a test of a value. Any test of a table's value against the run's time may be an upper bound. */
 export function tested(value: Trace): Trace {
-  if (!value.isData || !movesWithRun(value)) return value;
+  const isOverrun = value.from.size === 0 && value.copies.size > 0;
+  if (!value.isData || !movesWithRun(value) || isOverrun) return value;
   return { ...value, copies: NO_READS, sums: without(value.sums, value.from), isTimed: true, isTied: true };
 }
 
@@ -136,11 +161,22 @@ export function passing(given: Exposure, tests: Trace[]): Exposure {
   );
 }
 
+/** The rows, once a test has matched `key` with another table's. What was joined to that is looked up with it. */
+export const matchedBy = (rows: Exposure, key: Trace): Exposure =>
+  [...rows.crossed].some((read) => key.from.has(read)) ? { ...rows, crossed: NO_READS } : rows;
+
+/** The reads that are `crossed` after a join of these rows with no condition. Any other table may yet pick among them. */
+export function crossedIn(rows: Exposure): Reads {
+  const isList = [...rows.values.values()].every(({ isData, from }) => !isData || from.size > 0);
+  return isList ? listsIn(rows) : rows.crossed;
+}
+
 /** Every pair of a left and a right row. */
 export function paired(left: Exposure, right: Exposure): Exposure {
   const tied = [left, right].filter(({ isTied }) => isTied);
   const rows: Exposure = {
     loose: together((tied.length > 0 ? tied : [left, right]).map(({ loose }) => loose)),
+    crossed: together([left.crossed, right.crossed]),
     sums: together([left.sums, right.sums]),
     isTied: false,
     values: new Map([...left.values, ...right.values]),
@@ -158,7 +194,8 @@ export function stacked(branches: Exposure[]): Exposure {
     values.set(key, { ...value, isTied: value.isTied && mayBeTied });
   }
   const isTied = mayBeTied && branches.some((branch) => branch.isTied);
-  return { loose, sums: together(branches.map(({ sums }) => sums)), isTied, values };
+  const crossed = together(branches.map((branch) => branch.crossed));
+  return { loose, crossed, sums: together(branches.map(({ sums }) => sums)), isTied, values };
 }
 
 /** The open reads whose later rows would show if these rows were written. */
@@ -167,5 +204,8 @@ export function exposedReads({ loose, sums, isTied, values }: Exposure): Reads {
   return together([sums, all.sums, all.copies, isTied || all.isTied ? NO_READS : loose]);
 }
 
+/** The open reads that decide which rows there are, even if the period's rows stand beside them. */
+export const listsIn = ({ loose, crossed }: Exposure): Reads => together([loose, crossed]);
+
 /** The open reads that a later query of these rows may yet be exposed to. */
-export const readsLeftIn = (rows: Exposure): Reads => together([rows.loose, exposedReads(rows)]);
+export const readsLeftIn = (rows: Exposure): Reads => together([listsIn(rows), exposedReads(rows)]);

@@ -24,6 +24,19 @@ export const keyOfColumn = ({ id }: Column): string => String(id);
 /** The key of `COALESCE(a, b)`, which is how a FULL JOIN gives the column that it joins on. */
 export const keyOfMerged = (keys: string[]): string => `(${keys.toSorted().join(' or ')})`;
 
+const isInRest = (part: Expr): boolean =>
+  part.kind === 'unknown' ? part.parts.every(isInRest) : part.kind === 'field' && part.index < 0;
+
+/** What a name may stand for, if it stands beside a table with no schema and is ambiguous. */
+const meaningsOf = (expr: Expr): Expr[] | undefined =>
+  expr.kind === 'unknown' && expr.parts.length > 1 && isInRest(expr.parts[0]!) ? expr.parts : undefined;
+
+/** The variable or parameter that an ambiguous name is taken for. Nobody declares one that a column would hide. */
+export function declaredAs(expr: Expr): Expr | undefined {
+  const last = meaningsOf(expr)?.at(-1);
+  return last?.kind === 'variable' || (last?.kind === 'column' && last.column.isParameter) ? last : undefined;
+}
+
 /** The key of a column, a variable or a field of one. Undefined for a computed value. */
 export function keyOf(given: Expr): string | undefined {
   const expr = withoutGuess(given);
@@ -33,14 +46,9 @@ export function keyOf(given: Expr): string | undefined {
     const key = keyOf(expr.of);
     return key && `${key}.${expr.index < 0 ? expr.name!.toLowerCase() : expr.index}`;
   }
-  if (expr.kind !== 'unknown' || expr.parts.length < 2) return undefined;
-  // An ambiguous name beside a table with no schema. Prefer the variable: nobody declares one that a column would hide.
-  const [first, last] = [expr.parts[0]!, expr.parts.at(-1)!];
-  const isInRest = (part: Expr): boolean =>
-    part.kind === 'unknown' ? part.parts.every(isInRest) : part.kind === 'field' && part.index < 0;
-  if (!isInRest(first)) return undefined;
-  if (last.kind === 'variable') return keyOf(last);
-  const keys = expr.parts.map(keyOf);
+  const declared = declaredAs(expr);
+  if (declared) return keyOf(declared);
+  const keys = meaningsOf(expr)?.map(keyOf) ?? [undefined];
   return keys.includes(undefined) ? undefined : `(${keys.join('|')})`;
 }
 

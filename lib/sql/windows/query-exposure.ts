@@ -19,6 +19,8 @@ import {
   exposedReads,
   type Exposure,
   isOfPeriod,
+  crossedIn,
+  matchedBy,
   movesWithRun,
   NO_READS,
   OF_PERIOD,
@@ -32,6 +34,7 @@ import {
   together,
   type Trace,
 } from './exposure.ts';
+import { declaredAs } from './facts.ts';
 import type { Frame } from './rows.ts';
 import { filterIn, lowerBoundsOf, mayBeTime, startsLater } from './time-tests.ts';
 
@@ -55,6 +58,11 @@ interface Enclosing {
 /** The other aggregates, such as MAX and ANY_VALUE, pick values, as a query that leaves one row for each key does. */
 const ADDS_UP = /^(?:COUNT|SUM|AVG|APPROX_|STDDEV|VAR|CORR|COVAR|PERCENTILE_|HLL_|KLL_)/;
 
+/** Such a test keeps the rows that have no match, as `NOT IN` does, or `IS NULL` after a LEFT JOIN. */
+const findsNone = (term: Expr): boolean =>
+  term.kind === 'call' &&
+  (term.name === 'IS NULL' || (term.name === 'NOT' && childrenOf(term.args[0]!).some((child) => isScan(child))));
+
 const valuesOf = (rows: Exposure, columns: Column[]): Trace[] => columns.map((one) => rows.values.get(one) ?? DATA);
 
 const withValues = (rows: Exposure, columns: Column[], valueAt: (index: number) => Trace): Exposure => ({
@@ -73,9 +81,14 @@ function relabelled(rows: Exposure, from: Column[], to: Column[]): Exposure {
 /** A stored table's rows, under the columns of one read of it. */
 export function readAs(table: Exposure, columns: Column[]): Exposure {
   const any = oneOfValues([...table.values.values()]);
+  const others = (): Trace => {
+    const named = new Set(columns.flatMap((column) => (column.isRest ? [] : keyOf(column))));
+    const values = [...table.values].flatMap(([key, value]) => (named.has(key as string) ? [] : value));
+    return values.length > 0 ? oneOfValues(values) : any;
+  };
   return withValues(table, columns, (index) => {
     const column = columns[index]!;
-    return column.isRest ? any : (table.values.get(keyOf(column)) ?? table.values.get('*') ?? any);
+    return column.isRest ? others() : (table.values.get(keyOf(column)) ?? table.values.get('*') ?? any);
   });
 }
 
@@ -160,6 +173,7 @@ export class QueryExposure {
       if (term.kind === 'call' && (term.name === 'OR' || term.name === 'AND'))
         return oneOfValues(term.args.map(testOf));
       const value = this.computed(term, rows, outer);
+      if (!mayBeNegated && findsNone(term)) return { ...value, isTied: false };
       const isPlain =
         value.isTimed && !childrenOf(term).some((side) => !isScan(side) && this.isMixed(side, rows, outer));
       const ranges = isPlain ? lowerBoundsOf(term, this.frame, isRunTime) : undefined;
@@ -178,6 +192,8 @@ export class QueryExposure {
   private computed(expr: Expr, rows: Exposure, outer: Enclosing | undefined): Trace {
     this.frame.spend();
     if (isPath(expr)) return this.path(expr, rows, outer);
+    const declared = declaredAs(expr);
+    if (declared) return this.computed(declared, rows, outer);
     if (expr.kind === 'parameter') return expr.name === 'incremental' ? CONSTANT : RUN_TIME;
     if (expr.kind === 'variable') return this.inputs.variable(expr.variable);
     if (expr.kind === 'call' && expr.name.startsWith('CURRENT_'))
@@ -206,7 +222,17 @@ export class QueryExposure {
   }
 
   filtered(rows: Exposure, condition: Expr | undefined, outer?: Enclosing): Exposure {
-    return condition ? passing(rows, this.testsIn(condition, rows, outer)) : rows;
+    if (!condition) return rows;
+    const tests = this.testsIn(condition, rows, outer);
+    const keys = rows.crossed.size === 0 ? [] : termsOf(condition).map((term) => this.keyIn(term, rows, outer));
+    return passing(matchedBy(rows, oneOfValues(keys)), tests);
+  }
+
+  /** What a term compares with another table's values or with the run's time, if it does. */
+  private keyIn(term: Expr, rows: Exposure, outer: Enclosing | undefined): Trace {
+    const value = this.computed(term, rows, outer);
+    const sides = childrenOf(term).filter((side) => isScan(side) || this.valueOf(side, rows, outer).isData);
+    return !findsNone(term) && (sides.length > 1 || value.isTimed || value.isTied) ? value : CONSTANT;
   }
 
   /** The value of `expr` as a column of `rows`. */
@@ -229,7 +255,9 @@ export class QueryExposure {
     const rows = { ...input, values: new Map([...keys, ...calls]) };
     // An IF around a summed value takes the place of a filter.
     const groups = !input.isTied && calls.some(([, { isTied }]) => isTied) ? besidePeriod(rows) : rows;
-    return keys.some(([, { isData }]) => isData) ? groups : { ...groups, loose: NO_READS, isTied: false };
+    if (keys.some(([, { isData }]) => isData)) return groups;
+    const bounded = oneOfValues(calls.flatMap(([, value]) => (value.isTimed ? value : [])));
+    return { ...matchedBy(groups, bounded), loose: NO_READS, isTied: false };
   }
 
   private pivot(scan: ScanOf<'pivot'>, input: Exposure, outer: Enclosing | undefined): Exposure {
@@ -243,8 +271,10 @@ export class QueryExposure {
     const second = right.kind === 'unnest' ? this.unnest(right, first, outer) : this.rowsOf(right, outer);
     // An array that is computed from the run's time is empty for some rows, as the days from a signup to the run are.
     const pairs = this.pickedBy(paired(first, second), right.kind === 'unnest' ? valuesOf(second, right.columns) : []);
-    const matched = this.filtered(pairs, on, outer);
+    if (!on && right.kind !== 'unnest') return { ...pairs, crossed: together([first, second].map(crossedIn)) };
     const kept = type === 'FULL' ? [first, second] : type === 'LEFT' ? [first] : type === 'RIGHT' ? [second] : [];
+    const inner = this.filtered(pairs, on, outer);
+    const matched = { ...inner, crossed: together([inner, ...kept].map(({ crossed }) => crossed)) };
     const loose = together(kept.map((side) => side.loose));
     if (loose.size === 0 || !matched.isTied) return matched;
     // A side whose rows are kept without a match is not picked by the period.
@@ -264,9 +294,10 @@ export class QueryExposure {
     const branches = inputs.map((input) => relabelled(this.rowsOf(input, outer), input.columns, columns));
     if (operator.startsWith('UNION')) return stacked(branches);
     // The other inputs are looked up, as with IN.
-    const tests = branches.map((branch): Trace => {
+    const tests = branches.map((branch, at): Trace => {
       const value = oneOfValues([...branch.values.values()]);
-      return { ...value, copies: exposedReads(branch), sums: NO_READS, isTimed: false };
+      const isTied = value.isTied && (at === 0 || operator.startsWith('INTERSECT'));
+      return { ...value, copies: exposedReads(branch), sums: NO_READS, isTimed: false, isTied };
     });
     return passing(branches[0]!, [computedFrom(tests)]);
   }

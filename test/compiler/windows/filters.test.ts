@@ -16,6 +16,7 @@ const FILES = {
   'm/recent.sql': header('write: view', 'SELECT * FROM m.t WHERE day >= CURRENT_DATE() - 1'),
   'm/routines.sql': `
     CREATE OR REPLACE TABLE FUNCTION m.since(first DATE) AS SELECT * FROM m.t WHERE day >= first;
+    CREATE OR REPLACE TABLE FUNCTION m.week(d DATE) AS SELECT * FROM m.e WHERE DATE(ts) BETWEEN d - 6 AND d;
     CREATE OR REPLACE FUNCTION m.week_before(d DATE) AS (d - 7);
     CREATE OR REPLACE FUNCTION m.total(d DATE) AS ((SELECT SUM(amount) FROM m.t WHERE day = d));
     CREATE OR REPLACE PROCEDURE m.copy_since(d DATE) BEGIN INSERT m.copy SELECT * FROM m.t WHERE day >= d; END`,

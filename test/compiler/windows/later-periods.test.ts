@@ -90,6 +90,56 @@ describe('a cutoff', () => {
   });
 });
 
+describe('a filter that ends after the period', () => {
+  const TIMES = header(
+    'write: partition\npartition_by: ts',
+    'SELECT * FROM raw.sales WHERE ts >= @period_start AND ts < @period_end',
+  );
+  const WESTERN = "m.a WHERE DATE(ts, 'America/Los_Angeles') = @run_date";
+  const notesOf = (pipelines) =>
+    compileAll(pipelines).notes.flatMap(({ kind, message }) => (kind === 'later-periods' ? message : []));
+
+  it('is noted with what is missing, and what to set', () => {
+    expect(notesOf({ p: { 'm/a.sql': TIMES, 'm/r.sql': sum(WESTERN) } })).toEqual([
+      expect.stringMatching(/The rest come with a later run.*give the pipeline the `timezone`/),
+    ]);
+  });
+
+  it.each([
+    ['UTC', '0 * * * *', /neither waits nor runs again.*put q\/m.a under `wait`/],
+    ['UTC', '0 1 * * *', /leaves them out.*put q\/m.a under `wait`/],
+    ['America/Los_Angeles', '0 1 * * *', /^$/],
+  ])('is cut off only if it could find no more when it is due: a writer in %s at %s', (timezone, schedule, note) => {
+    const q = { 'pipeline.yaml': `timezone: ${timezone}\nschedule: ${schedule}\nlag: 1`, 'm/a.sql': TIMES };
+    const p = { 'pipeline.yaml': 'schedule: 0 10 * * *\nlag: 1', 'r/r.sql': sum(WESTERN) };
+    expect(notesOf({ q, p }).join()).toMatch(note);
+  });
+
+  it.each([
+    ['a whole table', 'SELECT DATE_TRUNC(day, MONTH) AS month, SUM(amount) AS amount FROM m.a GROUP BY 1'],
+    [
+      'a merge',
+      header(
+        'write: merge\nkey: month',
+        'SELECT DATE_TRUNC(@run_date, MONTH) AS month, SUM(amount) AS amount FROM m.a WHERE day <= @run_date',
+      ),
+    ],
+  ])("stops for the run's month in %s of months, and not for the month before", (_, writer) => {
+    const stops = (month) => readerOf(sum(`m.w WHERE month = ${month}`), { 'm/w.sql': writer }).overtakers?.length;
+    expect(stops('DATE_TRUNC(@run_date, MONTH)')).toBe(1);
+    expect(stops('DATE_SUB(DATE_TRUNC(@run_date, MONTH), INTERVAL 1 MONTH)')).toBeUndefined();
+  });
+
+  it('stops for a whole table that is made from one that is a day behind', () => {
+    const files = {
+      'm/a.sql': header('write: append', 'SELECT day, amount FROM raw.sales WHERE day = @run_date - 1'),
+      'm/w.sql': 'SELECT CAST(day AS DATE) AS day, SUM(amount) AS amount FROM m.a GROUP BY 1',
+    };
+    expect(readerOf(sum('m.w WHERE day <= @run_date'), files).overtakers).toMatchObject([{ table: 'm.w' }]);
+    expect(readerOf(sum('m.w WHERE day < @run_date'), files).overtakers).toBeUndefined();
+  });
+});
+
 describe('a read that can have no cutoff', () => {
   const overtakersOf = (sql) => readerOf(sql, { 'm/a.sql': BY_KEY }).overtakers?.map(({ job }) => job);
 
@@ -110,14 +160,14 @@ describe('a read that can have no cutoff', () => {
   });
 
   it.each([
-    ['a count', 'SELECT @run_date AS day, COUNT(*) AS n FROM m.a', '', 'SELECT * FROM m.held', ['m.held']],
-    ['rows', 'SELECT @run_date AS today, * FROM m.a', '', 'SELECT today AS day, shop FROM m.held', ['m.held']],
+    ['a count', 'SELECT @run_date AS day, COUNT(*) AS n FROM m.a', '', 'SELECT * FROM m.held', ['m.a']],
+    ['rows', 'SELECT @run_date AS today, * FROM m.a', '', 'SELECT today AS day, shop FROM m.held', ['m.a']],
     [
       'a count that is read by its label',
       'SELECT @run_date AS day, COUNT(*) AS n FROM m.a',
       '',
       'SELECT day, n FROM m.held WHERE day = @run_date',
-      ['m.held'],
+      ['m.a'],
     ],
     [
       'rows that are looked up',
@@ -133,6 +183,7 @@ describe('a read that can have no cutoff', () => {
       'SELECT today AS day, shop FROM m.held AS h WHERE h.day <= h.today',
       undefined,
     ],
+    ['`present` for the source', 'SELECT @run_date AS day FROM m.a', 'windows: {m.a: present}', 'FROM m.held'],
     ['`present` in the reader', 'SELECT @run_date AS day FROM m.a', 'windows: {m.held: present}', 'FROM m.held'],
     [
       '`present` in the writer',
@@ -142,7 +193,7 @@ describe('a read that can have no cutoff', () => {
     ],
   ])('goes through a table that holds one period, to the job that keeps it: %s', (_, held, more, sql, tables?) => {
     const jobs = jobsOf({ 'm/a.sql': BY_KEY, 'm/held.sql': held, 'm/r.sql': partition(sql, more) });
-    expect(jobs['m.held'].overtakers).toBeUndefined();
+    expect(jobs['m.a'].overtakers).toBeUndefined();
     expect(jobs['m.r'].overtakers?.map(({ table }) => table)).toEqual(tables);
   });
 

@@ -10,11 +10,14 @@ const CASES = readFileSync(new URL('open-reads.txt', import.meta.url), 'utf8')
 
 const PEOPLE = 'SELECT id, country, score, seen FROM raw.people WHERE seen = @run_date';
 const FILES = {
-  'pipeline.yaml': `ingest: {m.rates: {files: '{date}.csv', write: table, columns: {country: STRING, rate: FLOAT64, since: DATE}}}`,
+  'pipeline.yaml': `ingest: {m.rates: {files: '{date}.csv', write: table, columns: {country: STRING, rate: FLOAT64, since: DATE}},
+  m.shops: {files: shops.csv, write: table, columns: {id: INT64}}}`,
   'm/customers.sql': header('write: merge\nkey: id', PEOPLE),
   'm/control.sql': header('write: merge\nkey: id', PEOPLE),
   'm/versions.sql': header('write: history\nkey: id', PEOPLE),
   'm/by_country.sql': header('write: view', 'SELECT country, COUNT(*) AS n FROM m.customers GROUP BY 1'),
+  'm/totals.sql': 'SELECT country, COUNT(*) AS n, MAX(score) AS best FROM m.customers GROUP BY 1',
+  'm/ranked.sql': 'SELECT country, n AS heads, best FROM m.totals',
   'm/log.sql': header('writes: [m.log_*]', "EXECUTE IMMEDIATE FORMAT('CREATE TABLE m.log_%t (id INT64)', @run_date)"),
   'm/sales.sql': partition('SELECT day, id, country, amount FROM raw.sales WHERE day = @run_date'),
   'm/today.sql': 'SELECT * FROM m.sales WHERE day = @run_date',
