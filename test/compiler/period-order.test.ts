@@ -170,11 +170,18 @@ test.each([
 test.each([
   ['hour', `DELETE d.t WHERE day = @run_date; ${FILL}`, true],
   ['day', `DELETE d.t WHERE day = @run_date; ${FILL}`, false],
-  ['day', `DELETE d.t WHERE day = @run_date; DELETE d.t WHERE day = @run_date - 1; ${FILL}`, true],
   [
     'day',
-    `DECLARE x DEFAULT @run_date - 2;
-     WHILE x <= @run_date DO DELETE d.t t WHERE t.day = x; INSERT d.t SELECT x; SET x = x + 1; END WHILE`,
+    `BEGIN DELETE d.t WHERE day = @run_date; ${FILL}; EXCEPTION WHEN ERROR THEN DELETE d.t WHERE day = @run_date; RAISE; END`,
+    false,
+  ],
+  ['day', `DELETE d.t WHERE dt = REPLACE(CAST(@run_date AS STRING), '-', ''); ${FILL}`, false],
+  ['month', `DELETE d.t WHERE day BETWEEN @run_date AND LAST_DAY(@run_date); ${FILL}`, false],
+  ['month', `DELETE d.t WHERE y = EXTRACT(YEAR FROM @run_date) AND m = EXTRACT(MONTH FROM @run_date); ${FILL}`, false],
+  [
+    'day',
+    `DECLARE x DEFAULT @run_date;
+     WHILE x <= @run_date + 2 DO DELETE d.t t WHERE t.day = x; INSERT d.t SELECT x; SET x = x + 1; END WHILE`,
     true,
   ],
   ['hour', 'DELETE d.t WHERE hour = @period_start; INSERT d.t SELECT @period_start', false],
@@ -182,12 +189,6 @@ test.each([
 ])('with a period of %s, runs take turns at %s: %s', (period, sql, takesTurn) => {
   const [job] = compileAll({ p: { 'pipeline.yaml': `period: ${period}`, 'd/a.sql': sql } }).manifests[0].jobs;
   expect([job.takesTurn, job.ordered]).toEqual([takesTurn, undefined]);
-});
-
-test('runs take turns at a range that a procedure deletes and fills', () => {
-  const procedure = `CREATE PROCEDURE d.fill(a DATE, b DATE) BEGIN
-    DELETE d.t t WHERE t.day BETWEEN a AND b; INSERT d.t SELECT b; END`;
-  expect(jobOf('CALL d.fill(@run_date - 2, @run_date)', { 'd/p.sql': procedure }).takesTurn).toBe(true);
 });
 
 test('a table may be emptied in one file and filled in another', () => {

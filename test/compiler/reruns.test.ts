@@ -9,7 +9,8 @@ const merge = (on, matched) =>
 test.each([
   [merge('t.id = s.id', 'THEN UPDATE SET v = s.v'), true],
   [merge('t.id = s.id', 'AND t.v <> s.v THEN UPDATE SET v = s.v'), true],
-  [merge('t.id = s.id', 'AND s.ts >= t.ts THEN UPDATE SET v = s.v, ts = s.ts'), false],
+  [merge('t.id = s.id', 'AND s.ts >= t.ts THEN UPDATE SET v = s.v, ts = s.ts'), true],
+  [merge('t.id = s.id', 'AND s.ts > t.ts THEN UPDATE SET v = s.v, ts = s.ts'), false],
   [merge('t.id = s.id', 'AND s.price > t.price THEN UPDATE SET v = s.v'), true],
   [merge('t.id = s.id AND t.day = s.day', 'THEN UPDATE SET v = s.v'), false],
   [merge('t.id = s.id', 'THEN UPDATE SET n = t.n + s.n, seen = TRUE, touched = CURRENT_TIMESTAMP()'), false],

@@ -27,7 +27,7 @@ test("it waits for another pipeline's table", () => {
 
 test.each([
   ['a table that comes after it', copying('d.later')],
-  ['its own table', copying('d.out')],
+  ["its own period's rows", copying('d.out WHERE day = @run_date')],
   ['SQL for another database', step("await postgres.send('SELECT * FROM d.t')")],
   ['a name that the code puts together', step('await query(`SELECT * FROM d.t${run.date}`)')],
 ])('it does not wait for %s', (_, code) => {

@@ -6,13 +6,14 @@ import type { Target } from '../manifest.ts';
 import { inProject, realName } from '../naming.ts';
 import { type PlacedScript, type SqlText, templateOf, withEdits } from '../sql-text.ts';
 import { isAtomicAlready, transactionOf } from './atomic.ts';
+import { dynamicUsesOf, replacedInStrings } from './dynamic-uses.ts';
 import { noteSwallowedErrors } from './notes.ts';
 import { type Context, declaredUses, type FileOrigin, newJob, type ParsedJob, refuseKeys } from './parsed-job.ts';
 import { circumstancesOf } from './partition-column.ts';
 import { SELECT_KEYS } from './select-job.ts';
 import { settingSql } from './setting-sql.ts';
 import { asksIfIncremental, hasTime, leavesNothing, prepareFile } from './sql-file.ts';
-import { replacedInStrings, type Use, usesInStrings, usesOf } from './uses.ts';
+import { type Use, usesOf } from './uses.ts';
 
 type OwnTable = Pick<Target, 'table' | 'columnDescriptions'>;
 
@@ -58,10 +59,8 @@ export function scriptJob(script: PlacedScript, origin: FileOrigin, context: Con
   const circumstances = { ...circumstancesOf(context.calendar.period), keepsPeriods };
   const job: ParsedJob = { ...newJob(origin, 'script'), ...usesOf(script, circumstances), script };
   const declared = declaredUses(origin);
-  job.uses.push(
-    ...declared,
-    ...usesInStrings(job, declared, circumstances, (name) => nameInEnvironment(name, context)),
-  );
+  const inEnvironment = (name: string): string => nameInEnvironment(name, context);
+  job.uses.push(...declared, ...dynamicUsesOf(script, job, declared, circumstances, inEnvironment));
   if (settings.writes === undefined) job.uses.push(...replacedInStrings(script));
   if (keepsPeriods) job.uses = job.uses.map(withoutDoubtfulReplacement);
   const own = ownTableOf(job, origin, context);

@@ -1,4 +1,7 @@
 import { isWrite } from '../../sql/effects/effect.ts';
+import { readsUpToPeriod, readsWithinPeriod } from '../../sql/effects/period-reads.ts';
+import { resolve } from '../../sql/effects/resolved.ts';
+import { referencesOf } from '../../sql/effects/script.ts';
 import { mayBeSameName } from '../../sql/paths.ts';
 import { UserError } from '../../user-error.ts';
 import { textOf } from '../files.ts';
@@ -24,12 +27,24 @@ import { asReplacement, hidesTables, shownBy, type Use, usesOf } from './uses.ts
 
 const DEFAULT_PARALLEL = 4;
 
-/** Whether the SQL adds rows to the table, and at most clears the last few periods' first. */
-function onlyAddsRows(table: string, uses: Use[]): boolean {
-  const own = uses.filter((use) => isWrite(use) && mayBeSameName(use.name, table));
-  const keepsRows = ({ effect, change }: Use): boolean =>
-    effect !== 'replace' && (!change?.outcome || !!change.staysNear);
-  return own.some(({ effect }) => effect === 'accumulate') && own.every(keepsRows);
+/** Whether the SQL adds rows to the table, and nothing in it may empty that. */
+function keepsRows(table: string, uses: Use[]): boolean {
+  const effects = uses.filter(({ name }) => mayBeSameName(name, table)).map(({ effect }) => effect);
+  return effects.includes('accumulate') && !effects.includes('replace');
+}
+
+/** The reads by which other runs' rows of the step's own table may decide what it writes there, as a watermark does. */
+function readsBack(script: PlacedScript, write: Use): Use[] {
+  const own = referencesOf(script).filter(({ name, effect }) => mayBeSameName(name, write.name) && effect !== 'ensure');
+  const replaced = own.findIndex(({ effect }) => effect === 'replace');
+  const reads = own
+    .slice(0, replaced === -1 ? own.findLastIndex(isWrite) + 1 : replaced)
+    .filter((one) => !isWrite(one) && !one.isSchemaOnly);
+  if (reads.length === 0) return [];
+  const [within, bounded] = [readsWithinPeriod(resolve(script)), readsUpToPeriod(resolve(script))];
+  return reads
+    .filter(({ start }) => !within.has(start))
+    .map(({ start }) => ({ ...plainUse(write.name, 'read', write.place), endsAtPeriod: () => bounded.has(start) }));
 }
 
 const runsDynamicSql = ({ steps }: PlacedScript): boolean => steps.some(({ kind }) => kind === 'dynamic');
@@ -97,12 +112,16 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
     [...SELECT_KEYS.filter((key) => key !== 'write' && key !== 'partition_by'), 'reset', 'atomic'],
     'is for SQL files. Take the key out; `writes:` names the tables that code writes.',
   );
-  const { queries, passed, isComplete, sent } = stepSqlOf(text, origin.placeOf().file, context.vars);
+  const { queries, passed, isComplete, sent, scripts, guessesTime } = stepSqlOf(
+    text,
+    origin.placeOf().file,
+    context.vars,
+  );
   const circumstances = { ...circumstancesOf(context.calendar.period), isPart: true };
-  const uses = queries.flatMap((query) => usesOf(query, circumstances).uses);
+  const uses = scripts.flatMap((script) => usesOf(script, circumstances).uses);
   const declared = declaredUses(origin).filter(isWrite);
   const isSeen = isComplete && !uses.some(({ effect }) => effect === 'call') && !queries.some(runsDynamicSql);
-  const adds = isSeen && declared.length > 0 && declared.every(({ name }) => onlyAddsRows(name, uses));
+  const adds = isSeen && declared.length > 0 && declared.every(({ name }) => keepsRows(name, uses));
   const { write = adds ? 'partition' : undefined, secrets = {}, parallel = DEFAULT_PARALLEL } = origin.settings;
   const job = stepJob(origin, write, context, (_, module) => ({
     kind: 'code',
@@ -114,7 +133,8 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
   }));
   // Add the writes by key that its SQL shows. Taking turns is not enough for those: their periods must come in order.
   job.uses.unshift(...shownBy(uses, declared).filter(({ effect }) => effect !== 'replace'));
-  job.serial = uses.some(({ change }) => change?.needsTurn);
+  job.uses.unshift(...declared.flatMap((one) => readsBack(scripts[0]!, one)));
+  job.serial = guessesTime || uses.some(({ change }) => change?.needsTurn || change?.mayEmpty);
   job.queryReads = readsIn(passed, text);
   const start = stepClockOf(text, origin.file, (path) => {
     job.hasOtherFiles = true;

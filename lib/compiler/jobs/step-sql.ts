@@ -1,6 +1,8 @@
+import { readScript } from '../../sql/effects/script.ts';
 import { placesIn } from '../problems.ts';
 import type { PlacedScript } from '../sql-text.ts';
 import { type Vars, withVars } from '../vars.ts';
+import { timesPassedBy, withGuessedTimes } from './step-parameters.ts';
 
 /** The SQL that a TypeScript step's own file spells out. */
 export interface StepSql {
@@ -14,6 +16,13 @@ export interface StepSql {
    * than values.
    */
   sent: PlacedScript[] | undefined;
+  /**
+   * `queries` again, to tell which rows they change. The run's times stand in place of the parameters that hold them.
+   * The first script has all that can be parsed, in the order of their calls.
+   */
+  scripts: PlacedScript[];
+  /** Some parameter is taken for the run's time only because a column of times is tested against it. */
+  guessesTime: boolean;
 }
 
 interface StringLiteral {
@@ -94,9 +103,24 @@ export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
   const literals = [...new Set(passed.flat())];
   const isComplete = areInSight && literals.every(({ sql, isBuilt }) => !isBuilt || takesValues.test(sql));
 
-  const found = { queries: [...parsed.values()], passed: literals.flatMap((one) => parsed.get(one) ?? []), isComplete };
   const hasOwnRun = /\b(?:const|let|var)\s+run\b|\(\s*run\s*[,:)]|\brun\s*=/.test(code);
   const plain = literals.map((literal) => withParameters(literal, hasOwnRun));
+  const inOrder = [...new Set([...literals.filter((one) => parsed.has(one)), ...parsed.keys()])];
+  const known = new Map([...vars, ...timesPassedBy(code, hasOwnRun)]);
+  const asPassed = inOrder.map((one) => parse(withParameters(one, hasOwnRun) ?? one.sql, one, known));
+  const timed = asPassed.map(({ sql }, at) => parse(withGuessedTimes(sql), inOrder[at]!, known));
+  const sound = timed.filter(({ errors }) => errors.length === 0);
+  const together = sound.map(({ sql }) => sql.replace(/[\s;]+$/, '')).join('\n;\n');
+  const found = {
+    queries: [...parsed.values()],
+    passed: literals.flatMap((one) => parsed.get(one) ?? []),
+    isComplete,
+    scripts: [
+      { ...readScript(together), placeOf: () => placeAt({ start: 0, end: 0 }) },
+      ...timed.filter((one) => !sound.includes(one)),
+    ],
+    guessesTime: timed.some(({ sql }, at) => sql !== asPassed[at]!.sql && /\bDELETE\b/i.test(sql)),
+  };
   if (!areInSight || plain.includes(undefined)) return { ...found, sent: undefined };
   // A parameter that the code passes takes the place of a var of that name.
   const named = new Set([...words, ...strings.map(({ sql }) => sql)].map((word) => word.toLowerCase()));

@@ -1,11 +1,13 @@
+import { type Spread, spreadsOfCalls } from '../../sql/effects/calls.ts';
 import { MENTIONS_CLOCK } from '../../sql/effects/clock.ts';
-import { dynamicScriptsOf, offsetInScript } from '../../sql/effects/dynamic.ts';
 import { type Effect, isWrite, type NameKind } from '../../sql/effects/effect.ts';
+import { occasionalReplacements } from '../../sql/effects/occasional.ts';
 import { readsUpToPeriod } from '../../sql/effects/period-reads.ts';
 import { resolve } from '../../sql/effects/resolved.ts';
 import { type Circumstances, type RowChange, type RowChanges, rowChangesOf } from '../../sql/effects/row-changes.ts';
 import { enclosing, type Scope } from '../../sql/effects/scopes.ts';
-import { readScript, type Script, type Step } from '../../sql/effects/script.ts';
+import { type Script, type Step } from '../../sql/effects/script.ts';
+import { lengthOf } from '../../sql/effects/time-units.ts';
 import { mayBeSameName } from '../../sql/paths.ts';
 import type * as ast from '../../sql/syntax/ast.ts';
 import { tokenize } from '../../sql/syntax/tokens.ts';
@@ -50,6 +52,8 @@ export interface Use {
   isCheckedTable?: true;
   /** For a write: what it does to rows that other periods write too. */
   change?: RowChange;
+  /** For a call: the times that it passes, if they may be more than one period's. */
+  spread?: Spread | undefined;
   /**
    * For a read: whether its filters exclude later periods' rows. Calling it analyses the SQL, so call it only when
    * needed.
@@ -144,14 +148,30 @@ function usesOfStep(
   return uses;
 }
 
-export function usesOf(script: PlacedScript, circumstances?: Circumstances): ScriptUses {
+/** The statements that replace a table, and that the script runs itself. */
+function replacementsIn({ steps }: Script, dml: RowChanges | undefined): Set<ast.Statement> {
+  const replaces = ({ statement, references, scope }: Step): boolean =>
+    (dml?.changes.get(statement) ?? references.at(-1))?.effect === 'replace' && !enclosing(scope, 'procedure');
+  return new Set(steps.filter(replaces).map(({ statement }) => statement));
+}
+
+export function usesOf(script: PlacedScript, circumstances: Circumstances = {}): ScriptUses {
   const { steps, placeOf } = script;
+  const { period = 'day', length = lengthOf(period), keepsPeriods } = circumstances;
   const found: ScriptUses = { uses: [], definitions: [], mentions: [], hidden: [], strings: [] };
   const dml = steps.some(({ kind }) => kind === 'dml') ? rowChangesOf(script, circumstances) : undefined;
   let bounded: ReadonlySet<number> | undefined;
   const boundedReads = (): ReadonlySet<number> => (bounded ??= readsUpToPeriod(resolve(script)));
+  const spreads = spreadsOfCalls(script, length);
+  const occasional = keepsPeriods ? undefined : occasionalReplacements(script, replacementsIn(script, dml));
   for (const step of steps) {
     const uses = usesOfStep(step, dml, boundedReads, placeOf);
+    const isTimed = occasional?.get(step.statement);
+    for (const use of uses) {
+      if (use.effect === 'call') use.spread = spreads.get(step.statement);
+      if (use.effect === 'replace' && isTimed !== undefined)
+        use.change = { effect: 'replace', mayEmpty: false, outcome: 'builds', isTimed };
+    }
     const what = hiddenBy(step);
     if (what) found.hidden.push({ what, place: () => placeOf(step.statement) });
     const procedure = enclosing(step.scope, 'procedure') && found.definitions.at(-1);
@@ -185,10 +205,6 @@ export function asReplacement(use: Use): Use {
   return { ...use, effect: 'replace', scope: undefined };
 }
 
-/** Matches SQL that replaces a table whose name is filled in by FORMAT or by concatenation. */
-const REPLACES_UNNAMED =
-  /\b(?:REPLACE|TRUNCATE)\s+TABLE\s+`?(?:[\w-]+\.)*(?:%|$)|\bDELETE\s+(?:FROM\s+)?\S*%\S+\s+WHERE\s+[^%@?]*$/i;
-
 /**
  * Finds the `declared` writes that `uses` show to be replacements or overwrites. `uses` come from SQL that is only a
  * part of the job, such as a string.
@@ -202,40 +218,4 @@ export function shownBy(uses: Use[], declared: Use[], realName = (name: string) 
       return effect === 'replace' ? asReplacement(use) : change?.outcome ? use : [];
     }),
   );
-}
-
-/** The tables that dynamic SQL replaces by a name which is written out whole. They need no `writes:`. */
-export function replacedInStrings(script: PlacedScript): Use[] {
-  return dynamicScriptsOf(script).flatMap((dynamic) =>
-    dynamic.inner.steps
-      .flatMap(({ references }) => references)
-      .flatMap(({ name, kind, effect, start, end }): Use[] => {
-        // Include one more character, to skip a name that is continued by an interpolated value.
-        const at = offsetInScript(dynamic, start, Math.min(end + 1, dynamic.sql.length));
-        if (at === undefined || kind !== 'table' || effect !== 'replace' || !name.includes('.')) return [];
-        const place = (): Place => script.placeOf({ start: at, end: at });
-        return [{ name, kind, effect, scope: undefined, incidental: false, place }];
-      }),
-  );
-}
-
-/**
- * What the strings of dynamic SQL do to the declared writes. Strings are not renamed, so they may call a table by the
- * `realName` that it has in the environment.
- */
-export function usesInStrings(
-  { strings }: ScriptUses,
-  declared: Use[],
-  { period, length }: Circumstances,
-  realName: (name: string) => string,
-): Use[] {
-  if (declared.length === 0) return [];
-  const unnamed = strings.some(({ text }) => REPLACES_UNNAMED.test(text));
-  const uses = strings.flatMap(({ text, place }) => {
-    // What FORMAT puts in a condition is taken to be the run's time.
-    const sql = text.replace(/\bWHERE\b[^]*/i, (rest) => rest.replace(/(['"]?)%[sdtT]\1/g, '@run_date'));
-    return usesOf({ ...readScript(sql), placeOf: place }, { period, length, isPart: true }).uses;
-  });
-  const whole = unnamed ? declared.filter((use) => isWrite(use) && !use.name.endsWith('*')) : [];
-  return [...whole.map(asReplacement), ...shownBy(uses, declared, realName)];
 }

@@ -5,6 +5,17 @@ import type { JobNode } from './node.ts';
 
 type Definitions = Map<string, Definition>;
 
+/** A procedure's use, given that its caller passes it the times of several periods, or may. */
+function asCalled(use: Use, spread: Use['spread']): Use {
+  const { change, effect } = use;
+  if (spread && effect === 'call') return { ...use, spread: use.spread === 'several' ? use.spread : spread };
+  if (!spread || !change?.goesByTime) return use;
+  const shared = spread === 'several' ? { outcome: change.outcome ?? 'overwrites' } : { needsTurn: true };
+  const { onceRefilled } = change;
+  const added = onceRefilled ? { onceRefilled: { ...onceRefilled, ...shared } } : shared;
+  return { ...use, change: { ...change, ...added } };
+}
+
 /**
  * Inserts the uses of each called routine at the place of the call. A routine is entered once per scope, so recursion
  * ends.
@@ -21,8 +32,8 @@ function inheritRoutines(node: JobNode, definitions: Definitions): void {
     if (routine?.kind !== 'routine' || entered.get(routine)?.has(use.scope)) continue;
     entered.set(routine, (entered.get(routine) ?? new Set<Use['scope']>()).add(use.scope));
     if (routine.dynamic) node.hidden.push({ what: 'dynamic SQL', place: use.place });
-    const { scope, incidental, place, check } = use;
-    for (const inner of routine.uses.toReversed()) {
+    const { scope, incidental, place, check, spread } = use;
+    for (const inner of routine.uses.toReversed().map((one) => asCalled(one, spread))) {
       pending.push({ ...inner, scope: inner.scope && scope, incidental: incidental || inner.incidental, place, check });
     }
   }

@@ -1,5 +1,5 @@
 import { isWrite } from '../../sql/effects/effect.ts';
-import type { Use } from '../jobs/uses.ts';
+import { hidesTables, type Use } from '../jobs/uses.ts';
 import { onlyDefines } from './inheritance.ts';
 import { fullId, type JobNode, mayReplace } from './node.ts';
 import type { Writers } from './writers.ts';
@@ -23,6 +23,10 @@ function forEachInput(
   }
 }
 
+const callsUnseen = ({ hidden, uses, parsed }: JobNode): boolean =>
+  uses.some(({ effect }) => effect === 'call') &&
+  hidden.some((one) => hidesTables(one) && !parsed!.hidden.includes(one));
+
 /**
  * Marks the readers of a table that is rebuilt in several steps. Between a TRUNCATE and its INSERT, or two writers, no
  * other run may read it.
@@ -30,7 +34,9 @@ function forEachInput(
 function markRebuilding(own: JobNode[], writers: Writers): void {
   const inSteps = new Set<string>();
   for (const node of own) {
-    node.seesRebuilding = node.uses.some(({ change }) => change?.needsTurn);
+    // A procedure that can't be seen may delete and insert the rows of other runs.
+    const isUnseen = node.writes.size > 0 && node.parsed!.usesTime && callsUnseen(node);
+    node.seesRebuilding = isUnseen || node.uses.some(({ change }) => change?.needsTurn);
     for (const table of node.writes.keys())
       if ((!node.parsed!.atomic || writers.of(table).length > 1) && mayReplace(node, table)) inSteps.add(table);
   }

@@ -17,8 +17,11 @@ export function markRefills(ordered: JobNode[], writers: Writers): void {
       if (!change?.onceRefilled) return use;
       const fillsLater = ({ pipeline, position, uses }: JobNode): boolean =>
         pipeline === node.pipeline && position > node.position && uses.some((one) => one.name === name && adds(one));
-      if ((lastFills.get(name) ?? -1) <= index && !writers.of(name).some(fillsLater)) return use;
-      const refilled = { ...use, change: { ...change, ...change.onceRefilled } };
+      const isLeftEmpty = (lastFills.get(name) ?? -1) <= index;
+      if (isLeftEmpty && !writers.of(name).some(fillsLater)) return use;
+      const { outcome, needsTurn } = change.onceRefilled;
+      const isRefilledLater = isLeftEmpty && (outcome !== undefined || needsTurn === true);
+      const refilled = { ...use, change: { ...change, ...change.onceRefilled, isRefilledLater } };
       if (!refilled.change.mayEmpty) return refilled;
       if (node.writes.get(name) === 'keeps') node.writes.set(name, 'may replace');
       return [refilled, asReplacement(refilled)];

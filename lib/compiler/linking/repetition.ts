@@ -72,7 +72,7 @@ export function orderOf(node: JobNode, { readsBack, fedBack, shared }: SelfRelia
   // If each row belongs to one period, building on earlier periods is fine: the later ones can be run again after a
   // correction.
   const isByPeriod = (table: string): boolean =>
-    kind === 'script'
+    kind === 'script' || kind === 'code'
       ? node.writes.get(table) === 'keeps' && !overwritten.includes(table)
       : (origin.settings as Header).write === 'partition';
   // A SELECT that appends or keeps a history sees only the rows of earlier runs, so the order is handled there.

@@ -100,13 +100,17 @@ export class Roles {
     return this.hasFills || node.parsed?.origin.settings.windows ? allInputsOf(node, this.writers) : [];
   }
 
-  /** The tables whose rows a script may update or delete after an earlier job has written them. */
+  /**
+   * The tables whose rows a script may update or delete after another job has written them: earlier in the run, or
+   * later in the runs before.
+   */
   amendedBy(node: JobNode): Input[] {
     const changes = node.parsed!.kind === 'script' ? node.uses.filter(changesRows) : [];
     return changes.flatMap((use) =>
       this.writers
         .seenBy(node, use.name)
-        .filter((writer) => writer.position < node.position && this.fillOf(writer, use.name) !== 'rebuild')
+        .filter((writer) => writer.position < node.position || (writer !== node && use.change?.isRefilledLater))
+        .filter((writer) => this.fillOf(writer, use.name) !== 'rebuild')
         .map((writer) => ({ use, table: use.name, writer })),
     );
   }

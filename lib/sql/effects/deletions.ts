@@ -31,7 +31,7 @@ function isAlwaysTrue(term: Expr): boolean {
 }
 
 /** The values that an INSERT or a MERGE inserts into a column. Empty if they are not known. */
-function valuesGiven(statement: Statement, name: string, values: Values): Value[] {
+export function valuesGiven(statement: Statement, name: string, values: Values): Value[] {
   const isNamed = (holder: { name: string | undefined }): boolean => holder.name?.toLowerCase() === name;
   let given: Value[] = [];
   if (statement.kind === 'merge') {

@@ -20,6 +20,14 @@ export interface DynamicSql {
 const ESCAPED_BLANKS: Record<string, string> = { n: ' \n', r: ' \n', t: '  ' };
 const FORMAT_SPECIFIER = /%%|%[-+ #0']*[\d.]*[a-z]/gi;
 const STAND_IN = 'x';
+/** Stands for a part of a name in SQL that has its values. */
+export const UNKNOWN_PART = '_unknown_';
+/** Matches SQL that a value comes next in: it ends in an operator or an opening quote, perhaps of a typed literal. */
+const BEFORE_VALUE =
+  /(?:[=<>]|\bBETWEEN|\bIN\s*\((?:[^()]*,)?|\bINTERVAL|\b(?:DATE|DATETIME|TIMESTAMP)\s*\(?|\bBETWEEN\s+\w*\s*\S+\s+AND)\s*['"]?$/i;
+const VALUE = /(?:\b(DATE|DATETIME|TIMESTAMP)\s*)?(?:(['"])\0(\d+)\0\s*\2|\0(\d+)\0)/gi;
+/** How far back `BEFORE_VALUE` looks. */
+const CONTEXT_LENGTH = 80;
 /** How many variables deep a value is followed, which bounds the stack. */
 const MAX_DEPTH = 200;
 
@@ -63,6 +71,7 @@ function reaching(assignments: Assignment[], user: Step): Assignment[] {
 class SqlBuilder implements DynamicSql {
   sql = '';
   readonly fragments: Fragment[] = [];
+  protected standIn = STAND_IN;
   private readonly source: string;
   private readonly assignments: Map<string, Assignment[]>;
   private readonly given: Arguments | undefined;
@@ -75,7 +84,7 @@ class SqlBuilder implements DynamicSql {
     this.assignments = assignments;
   }
 
-  private addFragment(text: string, start: number): void {
+  protected addFragment(text: string, start: number): void {
     this.fragments.push({ at: this.sql.length, start, length: text.length });
     this.sql += text;
   }
@@ -84,7 +93,7 @@ class SqlBuilder implements DynamicSql {
    * Escapes are padded to their written length, so that offsets stay right. `fill` adds the value for a FORMAT
    * specifier.
    */
-  private addString(literal: ast.Span, fill?: () => void): void {
+  private addString(literal: ast.Span, fill?: (specifier: string) => void): void {
     for (const token of tokenize(this.source.slice(literal.start, literal.end)).slice(0, -1)) {
       const written = this.source.slice(literal.start + token.start, literal.start + token.end);
       const [opening, prefix, quote] = /^([a-z]*)('''(?=.)|"""(?=.)|.)/is.exec(written)!;
@@ -97,7 +106,7 @@ class SqlBuilder implements DynamicSql {
       for (const { 0: specifier, index } of fill ? text.matchAll(FORMAT_SPECIFIER) : []) {
         if (specifier === '%%') continue;
         this.addFragment(text.slice(copied, index), start + copied);
-        fill!();
+        fill!(specifier);
         copied = index + specifier.length;
       }
       this.addFragment(text.slice(copied), start + copied);
@@ -131,7 +140,7 @@ class SqlBuilder implements DynamicSql {
     if (name === '||' || name === 'CONCAT') return operation!.args.forEach((arg) => this.add(arg, step));
     const [format, ...values] = operation?.args ?? [];
     if (name === 'FORMAT' && format?.kind === 'literal' && format.type === 'STRING') {
-      return this.addString(format, () => this.add(values.shift(), step));
+      return this.addString(format, (specifier) => this.add(values.shift(), step, specifier));
     }
     // We don't know how other functions combine their strings, so add each in turn.
     visiting((inner) => {
@@ -142,13 +151,41 @@ class SqlBuilder implements DynamicSql {
     }).expr(expr);
   }
 
-  add(expr: ast.Expr | undefined, step: Step): void {
+  add(expr: ast.Expr | undefined, step: Step, _specifier?: string): void {
     const before = this.fragments.length;
     this.depth++;
     if (expr && (expr.kind !== 'name' || this.depth < MAX_DEPTH)) this.addParts(expr, step);
     this.depth--;
-    if (this.fragments.length === before) this.sql += STAND_IN;
+    if (this.fragments.length === before) this.sql += this.standIn;
   }
+}
+
+/** Leaves a numbered mark where a value goes, and does not look into the expression that gives it. */
+class ValueMarker extends SqlBuilder {
+  readonly values: ast.Expr[] = [];
+  protected override standIn = UNKNOWN_PART;
+
+  override add(expr: ast.Expr | undefined, step: Step, specifier = ''): void {
+    const name = expr?.kind === 'call' || expr?.kind === 'operator' ? expr.name.toUpperCase() : '';
+    const isText =
+      expr?.kind === 'literal' ? expr.type === 'STRING' && !specifier : /^(?:\|\||CONCAT|FORMAT)$/.test(name);
+    const isValue = specifier.endsWith('T') || (!isText && BEFORE_VALUE.test(this.sql.slice(-CONTEXT_LENGTH)));
+    if (expr && isValue) this.addFragment(`\0${this.values.push(expr) - 1}\0`, expr.start);
+    else super.add(expr, step);
+  }
+}
+
+/** The dynamic SQL of each of these EXECUTE IMMEDIATE steps, with the script's own expression in place of each value. */
+export function dynamicSqlWithValues(script: Script, steps: Step[]): string[] {
+  const assignments = assignmentsIn(script);
+  return steps.map((step) => {
+    const marker = new ValueMarker(script.sql, assignments, undefined);
+    marker.add((step.statement as ast.StatementOf<'execute'>).sql, step);
+    return marker.sql.replace(VALUE, (_, type: string | undefined, _quote, quoted?: string, bare?: string) => {
+      const value = marker.values[Number(quoted ?? bare)];
+      return value ? `${type ?? ''}(${script.sql.slice(value.start, value.end)})` : UNKNOWN_PART;
+    });
+  });
 }
 
 /** The dynamic SQL of each EXECUTE IMMEDIATE among `steps`. */

@@ -2,6 +2,7 @@
 // such as the last three days, from one that each run has to itself.
 import { DAY, HOUR, MINUTE, SECOND } from '../../time/duration.ts';
 import type { Expr } from '../analysis/tree.ts';
+import { typeOfParameter } from '../parameter-types.ts';
 import { lengthOf, roundingOf } from './time-units.ts';
 import type { Value, Values } from './values.ts';
 
@@ -58,19 +59,28 @@ export function hullOf(all: Offsets[]): Offsets {
   return { from: end(Math.min, starts), to: end(Math.max, ends) };
 }
 
-export function offsetsOf(value: Value, measure: Measure, depth = 0): Offsets {
+/** `seen` holds the variables with several values that have been met, since a loop computes one from itself. */
+export function offsetsOf(value: Value, measure: Measure, depth = 0, seen = new Set<Value>()): Offsets {
   const { values, length } = measure;
   const inner = (one: Value | undefined): Offsets =>
-    one && depth < MAX_DEPTH ? offsetsOf(one, measure, depth + 1) : {};
+    one && depth < MAX_DEPTH ? offsetsOf(one, measure, depth + 1, seen) : {};
   const at = (offset: number): Offsets => ({ from: offset, to: offset });
   if (value.kind === 'parameter') {
     const name = value.name.toLowerCase();
+    if (!typeOfParameter(name)) return {};
     return at(name === 'period_end' ? length : name === 'end_date' ? Math.max(length - DAY, 0) : 0);
   }
   const held = measure.held(value);
   if (held) return held;
   const sources = values.sourcesOf(value);
-  if (sources) return sources.length === 1 ? inner(sources[0]) : {};
+  if (sources?.length === 1) return inner(sources[0]);
+  if (sources) {
+    if (seen.has(value)) return at(0);
+    seen.add(value);
+    // Where a loop ends is not known. But one that goes back before the period covers other runs' time for sure.
+    const all = hullOf(sources.map(inner));
+    return all.from !== undefined && all.from < 0 ? all : {};
+  }
   if (value.kind === 'array') return hullOf(value.items.map(inner));
   if (value.kind === 'cast') return inner(value.value);
   if (value.kind === 'aggregate call') return /^(?:MAX|MIN|ARRAY_AGG)$/.test(value.name) ? inner(value.args[0]) : {};
@@ -85,9 +95,10 @@ export function offsetsOf(value: Value, measure: Measure, depth = 0): Offsets {
     if (!Number.isNaN(amount)) return shifted(start, goesBack ? -amount : amount);
     return goesBack && start.from !== undefined ? { ...start, from: -Infinity } : {};
   }
-  if (/^(?:DATE|DATETIME|TIMESTAMP)$/.test(name)) return inner(first);
+  if (/^(?:DATE|DATETIME|TIMESTAMP|STRING|REPLACE)$/.test(name)) return inner(first);
+  if (name === 'LAST_DAY') return length >= lengthOf('month') ? shifted(inner(first), length - DAY) : {};
   if (name === 'GENERATE_DATE_ARRAY') return hullOf([inner(first), inner(second)]);
-  if (/^(?:FORMAT|PARSE)_/.test(name)) return inner(second);
+  if (/^(?:FORMAT_|PARSE_|EXTRACT$)/.test(name)) return inner(second);
   if (!name.endsWith('_TRUNC')) return {};
   const rounded = inner(first);
   // All the runs of a month have the same start of the month.

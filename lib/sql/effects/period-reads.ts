@@ -42,6 +42,14 @@ export function readsOfOwnPeriod({ statements, values }: Resolved, periods: Peri
   return reads;
 }
 
+/** The offsets of the reads that see only rows of the run's own period. */
+export function readsWithinPeriod(resolved: Resolved): Set<number> {
+  const periods = new Periods(resolved);
+  const scans = resolved.values.nodes.filter((node) => node.kind === 'table');
+  const isHeld = (scan: TableScan): boolean => [...periods.boundsOfRead(scan).values()].some(isOwnPeriod);
+  return new Set(scans.filter(isHeld).map(({ span }) => span.start));
+}
+
 /** The offsets of the reads that see no row of a later period. */
 export function readsUpToPeriod(resolved: Resolved): Set<number> {
   const periods = new Periods(resolved);

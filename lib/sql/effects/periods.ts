@@ -1,10 +1,11 @@
 import { DAY } from '../../time/duration.ts';
 import type { Call, Column, Expr, TableScan } from '../analysis/tree.ts';
 import { termsOf } from '../analysis/walk.ts';
+import { typeOfParameter } from '../parameter-types.ts';
 import { isClock } from './clock.ts';
 import { hullOf, type Measure, type Offsets, offsetsOf, shifted } from './offsets.ts';
 import type { Resolved } from './resolved.ts';
-import { finest, type Unit, unitOf } from './time-units.ts';
+import { finest, isCoarser, type Unit, unitOf } from './time-units.ts';
 import { eachStatement, type Slot, type Value, type Values } from './values.ts';
 
 // Which of a script's values and rows belong to the run's period.
@@ -19,15 +20,33 @@ export interface Bounds extends Offsets {
   fromNow: boolean;
   /** How finely the bounds tell periods apart. */
   unit: Unit | undefined;
+  /** They go by a whole date, and not only by a part that comes round again, such as the weekday. */
+  isDated: boolean;
 }
 
-const UNBOUNDED: Bounds = { below: false, above: false, upToNow: false, fromNow: false, unit: undefined };
+const UNBOUNDED: Bounds = {
+  below: false,
+  above: false,
+  upToNow: false,
+  fromNow: false,
+  unit: undefined,
+  isDated: false,
+};
 const TIME_TYPES = new Set(['DATE', 'DATETIME', 'TIMESTAMP']);
 /** How many columns and variables deep a value is followed, which bounds the stack. */
 const MAX_DEPTH = 300;
 
 export function isCall<Name extends string>(value: Value, ...names: Name[]): value is Call & { name: Name } {
   return value.kind === 'call' && (names as string[]).includes(value.name);
+}
+
+/** Whether an operation keeps only a part of a time that comes round again, such as its weekday or its hour. */
+function recurs(value: Value): boolean {
+  if (value.kind !== 'call') return false;
+  const [first] = value.args;
+  if (value.name === 'EXTRACT') return first?.kind === 'word' && !/^(?:(?:ISO)?YEAR|DATE(?:TIME)?)$/i.test(first.word);
+  const format = value.name.startsWith('FORMAT_') && first?.kind === 'literal' ? String(first.value) : undefined;
+  return format === undefined ? value.name === 'MOD' : !/%(?:E4?)?[cDFGgsxYy]/.test(format);
 }
 
 type Offset = number | undefined;
@@ -43,6 +62,7 @@ function both(a: Bounds, b: Bounds): Bounds {
     above: a.above || b.above,
     upToNow: a.upToNow || b.upToNow,
     fromNow: a.fromNow || b.fromNow,
+    isDated: a.isDated || b.isDated,
     unit: a.unit && b.unit ? finest([a.unit, b.unit]) : (a.unit ?? b.unit),
   };
 }
@@ -54,12 +74,14 @@ function either(a: Bounds, b: Bounds): Bounds {
     above: a.above && b.above,
     upToNow: a.upToNow || b.upToNow,
     fromNow: a.fromNow && b.fromNow,
+    isDated: a.isDated && b.isDated,
     unit: a.unit && b.unit && finest([a.unit, b.unit]),
   };
 }
 
 interface Time {
   isNow: boolean;
+  isDated: boolean;
   unit: Unit;
 }
 
@@ -81,7 +103,8 @@ export class Periods {
   /** `length` is that of a period. */
   constructor({ statements, values }: Resolved, length = DAY) {
     this.values = values;
-    const held = (value: Value): Bounds | undefined => {
+    const held = (value: Value): Offsets | undefined => {
+      if (value.kind === 'slot' && this.isTime(value)) return { from: 0, to: 0 };
       const bounds = value.kind === 'slot' ? this.bounds.get(value) : undefined;
       return bounds?.below && bounds.above ? bounds : undefined;
     };
@@ -204,7 +227,8 @@ export class Periods {
         const unit = finest(times.map((time) => time.unit));
         const { from, to } = this.offsetsIn(term, operator, against);
         const ends = { from: below ? from : undefined, to: above ? to : undefined };
-        const bounds = { below, above, fromNow: below && isNow, upToNow: above && isNow, unit, ...ends };
+        const isDated = times.every((time) => time.isDated);
+        const bounds = { below, above, fromNow: below && isNow, upToNow: above && isNow, unit, isDated, ...ends };
         for (const slot of slots) add(slot, bounds);
       }
     }
@@ -212,7 +236,7 @@ export class Periods {
   }
 
   private offsetsIn(term: Expr, operator: Comparison[1], against: Value[]): Offsets {
-    const offsets = hullOf(against.map((value) => offsetsOf(value, this.measure)));
+    const offsets = this.offsetsOf(against);
     // A range of times is taken to leave out its end, since two runs would share only that instant.
     const isTime = against.some((value) => value.kind !== 'slot' && /^(?:DATETIME|TIMESTAMP)$/.test(value.type.kind));
     const isOpen = isCall(term, '<', '>') || (isTime && operator === '<');
@@ -220,15 +244,33 @@ export class Periods {
   }
 
   /** Whether the next run's bounds hold some of the same values, as those of the last three days do. */
-  overlapsNext({ from, to }: Bounds): boolean {
+  overlapsNext({ from, to }: Offsets): boolean {
     return from !== undefined && to !== undefined && to - from >= this.measure.length;
+  }
+
+  /** The offsets of a value that is any one of these. */
+  offsetsOf(values: Value[]): Offsets {
+    return hullOf(values.map((value) => offsetsOf(value, this.measure)));
+  }
+
+  /** Whether no two runs, which differ by `unit`, can have this value in common. */
+  differsByRun(value: Value, unit: Unit): boolean {
+    const offsets = this.offsetsOf([value]);
+    if (offsets.from === undefined || offsets.to === undefined || this.overlapsNext(offsets)) return false;
+    const held = [...this.values.behind([value])].flatMap((one) => (one.kind === 'slot' && this.bounds.get(one)) || []);
+    const tellsRuns = (time: Pick<Bounds, 'unit' | 'isDated'>): boolean =>
+      time.isDated && !isCoarser(time.unit ?? 'instant', unit);
+    return [this.timeOf(value), ...held].every(tellsRuns);
   }
 
   /** Cached for each variable, since a long script may both set it and test it many times. */
   private timeOf(value: Value): Time {
     const sources = this.values.sourcesOf(value);
     const key = sources?.length === 1 ? sources[0]! : value;
-    if (!this.times.has(key)) this.times.set(key, { isNow: this.isNow(key), unit: unitOf(key, this.values) });
+    if (!this.times.has(key)) {
+      const isDated = !this.values.originsOf(key).some(recurs);
+      this.times.set(key, { isNow: this.isNow(key), isDated, unit: unitOf(key, this.values) });
+    }
     return this.times.get(key)!;
   }
 
@@ -241,10 +283,10 @@ export class Periods {
     return ends.some((one) => this.isTime(one)) && ends.every((one) => this.isTime(one) || isZone(one));
   }
 
-  /** Whether a value is itself a parameter or a clock call. */
+  /** Whether a value is itself one of the run's parameters or a clock call. A step's own parameter may be anything. */
   isTime(value: Value): boolean {
     if (value.kind === 'slot') return this.timeParameters.has(value.holder);
-    return value.kind === 'parameter' || isClock(value);
+    return value.kind === 'parameter' ? typeOfParameter(value.name.toLowerCase()) !== undefined : isClock(value);
   }
 
   /** Whether a value is computed from the run's time, or from a column that is limited to the period. */

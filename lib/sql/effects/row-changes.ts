@@ -1,16 +1,18 @@
 import type { Assignment, Statement } from '../analysis/statement-tree.ts';
 import type { Expr } from '../analysis/tree.ts';
-import { nodesOf, statementsIn, termsOf, walk } from '../analysis/walk.ts';
+import { statementsIn, termsOf } from '../analysis/walk.ts';
 import type * as ast from '../syntax/ast.ts';
 import { isClock, pinnedClocks } from './clock.ts';
-import { type Deleted, deletedBy, deletesOtherPeriods, matchesKeys } from './deletions.ts';
+import { type Deleted, deletedBy, deletesOtherPeriods, valuesGiven } from './deletions.ts';
 import type { Effect } from './effect.ts';
+import { hullOf, type Offsets } from './offsets.ts';
 import { readsOfOwnPeriod } from './period-reads.ts';
 import { Periods } from './periods.ts';
 import { resolve } from './resolved.ts';
 import type { Script } from './script.ts';
 import { type RowChanger, type ScriptFacts, TargetRows } from './target-rows.ts';
 import { isCoarser, lengthOf, type Unit } from './time-units.ts';
+import { tableWrittenBy, timedStatements } from './timed.ts';
 import { nameOf, type Outcome, Update } from './updates.ts';
 import { assignmentsOf, type Value } from './values.ts';
 
@@ -21,12 +23,14 @@ export interface RowChange {
   mayEmpty: boolean;
   /** What it does to rows that other periods write too, if it matters how often or in what order they run. */
   outcome: Exclude<Outcome, 'settles'> | undefined;
-  /** What `mayEmpty` and `outcome` become if SQL outside this text goes on to fill the table. */
-  onceRefilled?: Pick<RowChange, 'mayEmpty' | 'outcome'>;
+  /** What these become if SQL outside this text goes on to fill the table. */
+  onceRefilled?: Pick<RowChange, 'mayEmpty' | 'outcome' | 'needsTurn'>;
   /** Whether its effect depends on the run's time. */
   isTimed: boolean;
-  /** Whether it leaves alone all rows but those of a few periods around the run's. */
-  staysNear?: boolean;
+  /** Whether it changes only the rows of the time that it is given, which in a procedure is the caller's choice. */
+  goesByTime?: boolean;
+  /** A later job of the run fills what it deletes, and other runs delete some of the same rows. */
+  isRefilledLater?: boolean;
   /**
    * Several runs may put the same rows in place, as the hours of a day do with `day = @run_date`. Their order is taken
    * not to matter, but two at once would double the rows.
@@ -61,45 +65,11 @@ const inserts = (statement: Statement): boolean =>
 const conditionOf = (statement: RowChanger): Expr | undefined =>
   statement.kind === 'merge' ? statement.on : statement.where;
 
-function tableWrittenBy(statement: Statement): string | undefined {
-  if ('target' in statement) return statement.target.table.name;
-  return statement.kind === 'create table' || statement.kind === 'load data' ? statement.table.name : undefined;
-}
-
 /** The expressions whose values decide what the statement does. */
 function inputsOf(statement: RowChanger): Expr[] {
   const conditions =
     statement.kind === 'merge' ? [statement.on, ...statement.clauses.map((one) => one.condition)] : [statement.where];
   return [...conditions.filter((one) => one !== undefined), ...assignmentsOf(statement).map(({ value }) => value)];
-}
-
-/** The statements that depend on the run's time, directly or through the variables and tables that earlier ones set. */
-function timedStatements(all: Statement[], { pinned }: ScriptFacts): Set<Statement> {
-  const timed = new Set<Statement>();
-  const holders = new Set<unknown>();
-  // After a procedure or dynamic SQL, any table or variable may depend on the run's time.
-  let isAnywhere = false;
-  for (const statement of all) {
-    let isTimed: boolean = isAnywhere;
-    for (const root of nodesOf(statement)) {
-      walk(
-        root,
-        (node) => {
-          isTimed ||= node.kind === 'parameter' || (isClock(node) && pinned.has(node.span));
-          isTimed ||= holders.has(node.kind === 'variable' ? node.variable : node.kind === 'table' && node.table.name);
-          return !isTimed;
-        },
-        { bodies: true },
-      );
-    }
-    isAnywhere ||= /^(?:call|execute|create procedure)$/.test(statement.kind) || (isTimed && statement.kind === 'if');
-    if (!isTimed) continue;
-    timed.add(statement);
-    const variables =
-      'variables' in statement ? statement.variables : statement.kind === 'for' ? [statement.variable] : [];
-    for (const holder of [...variables, tableWrittenBy(statement) ?? statement]) holders.add(holder);
-  }
-  return timed;
 }
 
 /** Follows what a script's statements do to one table. */
@@ -175,6 +145,21 @@ class TableChanges {
     );
   }
 
+  /**
+   * Whether statements that each keep to one period's rows together reach several, as when a run adds its own day and
+   * then updates the day before.
+   */
+  spansPeriods(changers: TargetRows[]): boolean {
+    const { periods, values } = this.facts;
+    const held = changers.flatMap((rows) => rows.periodIn(termsOf(conditionOf(rows.statement))) ?? []);
+    // If no statement clears the rows that are then inserted, only their values tell their period.
+    const inserted = changers.every(({ statement }) => statement.kind === 'update')
+      ? held.flatMap(({ column }) => this.inserts.flatMap((one) => valuesGiven(one, column, values)))
+      : [];
+    const all = [...held, ...inserted.map((value) => periods.offsetsOf([value]))];
+    return periods.overlapsNext(hullOf(all.filter(({ from, to }: Offsets) => from !== undefined && to !== undefined)));
+  }
+
   outcomes(rows: TargetRows): Outcome[] {
     const { statement } = rows;
     const isContested = (column: string): boolean => this.updates.get(column)!.size > 1;
@@ -185,16 +170,24 @@ class TableChanges {
       const terms = termsOf(statement.where);
       const outcomes = outcomesOf(statement.assignments, terms);
       // An old period inserts its rows as they were before the later periods updated them.
+      const reachesOthers = (reach: Deleted): boolean =>
+        reach === 'recent' ||
+        reach === 'shared' ||
+        reach === 'earlier' ||
+        (isRefilled && reach !== 'own' && reach !== 'expired');
       const amendsOthers =
-        this.inserts.some(({ kind }) => kind === 'insert') &&
+        this.inserts.length > 0 &&
         !rows.keepsToPeriod(terms) &&
-        terms.some((term) => matchesKeys(term, rows));
+        deletedBy(statement.where, rows, () => []).some(reachesOthers);
       return amendsOthers ? [...outcomes, 'overwrites'] : outcomes;
     }
     if (statement.kind !== 'merge') return [];
     const outcomes = statement.clauses.flatMap(({ when, condition, action, assignments }) => {
       const terms = [...(when === 'MATCHED' ? termsOf(statement.on) : []), ...termsOf(condition)];
-      return action === 'update' ? outcomesOf(assignments, terms) : [];
+      const own = action === 'update' ? outcomesOf(assignments, terms) : [];
+      // An old period would mark the rows that later ones inserted as gone, and nothing takes such a mark back.
+      const marksGone = when === 'NOT MATCHED BY SOURCE' && own.length > 0 && own.every((one) => one === 'settles');
+      return marksGone && this.inserts.length > 0 ? (['builds'] as const) : own;
     });
     return this.stampsFirst(rows) ? ['builds'] : outcomes;
   }
@@ -217,13 +210,19 @@ class TableChanges {
 
 const constantKey = (value: Expr): unknown => (value.kind === 'literal' ? value.value : value.kind);
 
-type Change = Omit<RowChange, 'isTimed' | 'staysNear' | 'needsTurn'>;
+type Change = Omit<RowChange, 'isTimed' | 'needsTurn'>;
 
 /**
  * `keepsPeriods` means that the script is known to keep other periods' rows. An unclear DELETE is then taken for
- * tidying up.
+ * tidying up. `isShared` means that another statement of another run changes the same rows.
  */
-function changeOf(rows: TargetRows, table: TableChanges, keepsPeriods: boolean, isRefilled: boolean): Change {
+function changeOf(
+  rows: TargetRows,
+  table: TableChanges,
+  keepsPeriods: boolean,
+  isRefilled: boolean,
+  isShared: boolean,
+): Change {
   const { statement } = rows;
   const deleted = new Set(table.deleted(rows));
   const { itself, earlier } = table.feedsBack(rows);
@@ -234,6 +233,7 @@ function changeOf(rows: TargetRows, table: TableChanges, keepsPeriods: boolean, 
   const judge = (refilled: boolean): Pick<Change, 'mayEmpty' | 'outcome'> => {
     const outcomes = new Set(updates);
     if (refilled && (deleted.has('shared') || deleted.has('recent'))) outcomes.add('overwrites');
+    if (isShared && (refilled || table.lastInsert >= 0)) outcomes.add('overwrites');
     if (refilled && deleted.has('earlier') && !keepsPeriods) outcomes.add('builds');
     if (empties) outcomes.delete('overwrites');
     // Rerunning the later periods would repair what was overwritten, but would add to the other columns a second time.
@@ -274,15 +274,13 @@ export function rowChangesOf(
   const isHidden = ({ kind, syntax }: Statement): boolean =>
     /^(?:execute|load data)$/.test(kind) || syntax.kind === 'opaque';
   const hiddenFrom = isPart ? Infinity : (all.findLast(isHidden)?.span.start ?? -1);
-  const timed = timedStatements(all, facts);
+  const timed = timedStatements(all, facts.pinned);
   const changes = new Map<ast.Statement, RowChange>();
   for (const writers of byTable.values()) {
     const table = new TableChanges(writers, facts);
     const changers = writers.filter(changesRows).map((statement) => new TargetRows(statement, facts));
     const deleted = changers.flatMap((rows) => table.deleted(rows));
-    const own = new Set(
-      changers.filter((rows) => rows.statement.kind === 'delete' && table.deleted(rows).includes('own')),
-    );
+    const spansPeriods = table.spansPeriods(changers);
     const clearsPeriod = deleted.includes('own') || deleted.includes('recent');
     const keeps = keepsPeriods || (clearsPeriod && !deleted.includes('written') && !deletesOtherPeriods(changers));
     for (const rows of changers) {
@@ -292,17 +290,21 @@ export function rowChangesOf(
       const isRefilled =
         Math.max(table.lastInsert, hiddenFrom) >= statement.span.start ||
         (table.lastInsert >= 0 && timed.has(statement));
-      // What a DELETE leaves in the table also depends on the rows that take the place of those that it deletes.
-      const refills = statement.kind === 'delete' ? table.refills(statement) : [];
-      const change = changeOf(rows, table, keeps, isRefilled);
+      // What a statement leaves in the table also depends on the rows that are inserted after it.
+      const refills = statement.kind === 'delete' || statement.kind === 'update' ? table.refills(statement) : [];
+      const terms = termsOf(conditionOf(statement));
+      const goesByTime = rows.keepsToPeriod(terms);
+      const change = changeOf(rows, table, keeps, isRefilled, goesByTime && spansPeriods);
       const isTimed = [statement, ...refills].some((one) => timed.has(one));
-      const isInDoubt = own.has(rows) && (own.size > 1 || !rows.hasKnownRange(termsOf(conditionOf(statement))));
+      const isInDoubt =
+        statement.kind === 'delete' && table.deleted(rows).includes('own') && !rows.hasKnownRange(terms);
       const isRepeated = isTimed ? unit !== period || isInDoubt : change.outcome !== undefined;
       changes.set(statement.syntax, {
         ...change,
         isTimed,
+        goesByTime,
         needsTurn: isRefilled && isRepeated && statement.kind !== 'update',
-        staysNear: rows.keepsNearPeriod(termsOf(conditionOf(statement))),
+        ...(change.onceRefilled && { onceRefilled: { ...change.onceRefilled, needsTurn: isRepeated } }),
       });
     }
   }

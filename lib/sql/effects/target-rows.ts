@@ -3,6 +3,7 @@ import type { Expr } from '../analysis/tree.ts';
 import { isScan, walk } from '../analysis/walk.ts';
 import type { Span } from '../syntax/ast.ts';
 import { isClock } from './clock.ts';
+import type { Offsets } from './offsets.ts';
 import type { Bounds, Periods } from './periods.ts';
 import { finest, isCoarser, type Unit } from './time-units.ts';
 import type { Value, Values } from './values.ts';
@@ -85,6 +86,18 @@ export class TargetRows {
     return this.tellRuns(this.boundsOf(terms).filter((bounds) => !this.facts.periods.overlapsNext(bounds)));
   }
 
+  /** The column by which the conditions pick one period's rows, and where that period lies. Of several, the nearest. */
+  periodIn(terms: Expr[]): (Offsets & { column: string }) | undefined {
+    if (!this.keepsToPeriod(terms)) return undefined;
+    const { periods } = this.facts;
+    const held = [...periods.boundsOf(terms, this.statement.target.columns)].flatMap(([slot, { from, to }]) =>
+      from === undefined || to === undefined || periods.overlapsNext({ from, to })
+        ? []
+        : { column: this.nameOf(slot)!, from, to },
+    );
+    return held.sort((a, b) => Math.abs(a.from) - Math.abs(b.from))[0];
+  }
+
   /** Whether they pick the rows of a few periods around the run's, as its last three days are, or only its own. */
   keepsNearPeriod(terms: Expr[]): boolean {
     return this.tellRuns(this.boundsOf(terms));
@@ -98,6 +111,9 @@ export class TargetRows {
 
   private tellRuns(bounds: Bounds[]): boolean {
     const closed = bounds.filter(({ below, above }) => below && above);
-    return closed.length > 0 && !isCoarser(finest(closed.map(({ unit }) => unit ?? 'instant')), this.facts.unit);
+    return (
+      closed.some(({ isDated }) => isDated) &&
+      !isCoarser(finest(closed.map(({ unit }) => unit ?? 'instant')), this.facts.unit)
+    );
   }
 }

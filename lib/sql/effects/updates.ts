@@ -15,7 +15,7 @@ import type { TargetRows } from './target-rows.ts';
 export type Outcome = 'settles' | 'adds' | 'overwrites' | 'builds';
 
 const SETTLING = ['GREATEST', 'LEAST', 'OR', 'AND', '|', '&'];
-const ADDING = ['+', 'SAFE_ADD', 'ARRAY_CONCAT'];
+const ADDING = ['+', 'SAFE_ADD'];
 
 export const nameOf = ({ column }: Assignment): string => column.name?.toLowerCase() ?? '*';
 
@@ -25,6 +25,18 @@ function isArithmetic(given: Expr): boolean {
   const expr = unconverted(given);
   return expr.kind === 'call' && /^[-+*/]$|_(?:ADD|SUB|DIFF)$/.test(expr.name);
 }
+
+/** A comparison that keeps the newer of two rows. */
+interface Contest {
+  /** The target's columns that are compared. */
+  columns: string[];
+  /** Two periods may offer the same value. */
+  mayTie: boolean;
+  holdsInTie: boolean;
+}
+
+/** Whether two periods may tie in the contest, and yet give `column` different values. */
+const leavesOpen = ({ columns, mayTie }: Contest, column: string): boolean => mayTie && !columns.includes(column);
 
 /** One SET list, with the conditions under which it applies. */
 export class Update {
@@ -47,27 +59,29 @@ export class Update {
   }
 
   /**
-   * Whether a condition keeps the newer row, as `s.updated > t.updated` does where `updated` is set to `s.updated`. The
-   * result is then the same in any order.
+   * The condition as one that keeps the newer row, as `s.updated > t.updated` does where `updated` is set to
+   * `s.updated`. Apart from ties, the result is then the same in any order.
    */
-  private letsNewerWin(term: Expr): boolean {
+  private contestIn(term: Expr): Contest | undefined {
     if (isCall(term, 'OR')) {
       const tests = termsOf(term, 'OR').filter((branch) => !isCall(branch, 'IS NULL'));
-      return tests.length === 1 && this.letsNewerWin(tests[0]!);
+      return tests.length === 1 ? this.contestIn(tests[0]!) : undefined;
     }
     // With a margin, as in `s.price > t.price * 0.5`, the winner depends on the order.
-    if (!isCall(term, '<', '<=', '>', '>=') || term.args.some(isArithmetic)) return false;
+    if (!isCall(term, '<', '<=', '>', '>=') || term.args.some(isArithmetic)) return undefined;
     const { rows } = this;
-    const { periods } = rows.facts;
-    const weighs = (kept: Expr, offered: Expr): boolean => {
+    const { periods, unit } = rows.facts;
+    const weighs = (kept: Expr, offered: Expr): Contest | undefined => {
       const inputs = rows.outsideInputsOf(offered);
       const isOffered = ({ value }: Assignment): boolean =>
         rows.outsideInputsOf(value).some((input) => inputs.includes(input)) ||
         (periods.followsPeriod(offered) && periods.followsPeriod(value) && rows.outsideInputsOf(value).length > 0);
-      return rows.columnsIn(kept).some((name) => this.assigned.get(name)?.some(isOffered));
+      const columns = rows.columnsIn(kept).filter((name) => this.assigned.get(name)?.some(isOffered));
+      if (columns.length === 0) return undefined;
+      return { columns, mayTie: !periods.differsByRun(offered, unit), holdsInTie: term.name.endsWith('=') };
     };
     const [left, right] = term.args as [Expr, Expr];
-    return weighs(left, right) || weighs(right, left);
+    return weighs(left, right) ?? weighs(right, left);
   }
 
   /**
@@ -91,7 +105,12 @@ export class Update {
   private outcomeOfChoice(tests: Expr[], results: Expr[], column: string): Outcome {
     const isKept = (result: Expr): boolean => this.rows.columnAt(result) === column;
     if (results.some((result) => !isKept(result) && this.readsAssigned(result))) return 'builds';
-    if (tests.length > 0 && tests.every((test) => this.letsNewerWin(test))) return 'settles';
+    const contests = tests.flatMap((test) => this.contestIn(test) ?? []);
+    if (tests.length > 0 && contests.length === tests.length) {
+      const inTie = results.find((_, at) => contests[at]?.holdsInTie ?? true);
+      const isOpen = contests.some((contest) => leavesOpen(contest, column));
+      return isOpen && !(inTie && isKept(inTie)) ? 'overwrites' : 'settles';
+    }
     return tests.some((test) => this.readsAssigned(test)) ? 'builds' : 'overwrites';
   }
 
@@ -133,8 +152,13 @@ export class Update {
   outcomes(isContested: (column: string) => boolean, isRefilled: boolean): Outcome[] {
     if (this.rows.keepsToPeriod(this.terms)) return [];
     const outcomes = this.assignments.map((assignment) => this.outcomeOf(assignment, isContested));
-    if (this.terms.some((term) => this.letsNewerWin(term)))
-      return outcomes.some((outcome) => outcome === 'adds' || outcome === 'builds') ? ['builds'] : [];
+    const contests = this.terms.flatMap((term) => this.contestIn(term) ?? []);
+    if (contests.length > 0) {
+      if (outcomes.some((outcome) => outcome === 'adds' || outcome === 'builds')) return ['builds'];
+      const goesToLast = (assignment: Assignment, at: number): boolean =>
+        outcomes[at] === 'overwrites' && contests.every((one) => one.holdsInTie && leavesOpen(one, nameOf(assignment)));
+      return this.assignments.some(goesToLast) ? ['overwrites'] : [];
+    }
     const matters = isRefilled || outcomes.some((outcome) => outcome !== 'settles');
     return matters && this.closesRows() ? ['builds'] : outcomes;
   }

@@ -14,11 +14,14 @@ const MAY_SPELL_TIME = new Set(['UNKNOWN', 'STRING', 'INT64']);
 const TIME_WORD =
   /(?:^|_)(?:day|week|month|quarter|year|hour|period|time|ts|dt|ds|ymd?|at|run|suffix)(?:_|$)|date(?:_|$|key|time)|timestamp/;
 
+/** `name` is in lower case. */
+export const isNameOfTime = (name: string): boolean => TIME_WORD.test(name);
+
 /** Types are often unknown, and a calendar's key may be a number, so a name counts too. `known` are names of times. */
 export function mayBeTime(expr: Expr, known: ReadonlySet<string>): boolean {
   if (clockOf(expr.type)) return true;
   const name = (expr.kind === 'column' ? expr.column.name : expr.kind === 'field' ? expr.name : '')?.toLowerCase();
-  return !!name && MAY_SPELL_TIME.has(expr.type.kind) && (known.has(name) || TIME_WORD.test(name));
+  return !!name && MAY_SPELL_TIME.has(expr.type.kind) && (known.has(name) || isNameOfTime(name));
 }
 
 /** `IFNULL(ended, '9999-12-31')` is bounded as `ended` is. */
