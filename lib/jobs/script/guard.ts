@@ -1,5 +1,5 @@
 // Keeps the user's SQL from dropping a table's access rules, its expiry or its required partition filter.
-import type { Manifest } from '../../compiler/manifest.ts';
+import type { Job, Manifest } from '../../compiler/manifest.ts';
 import { inProject } from '../../compiler/naming.ts';
 import { loadRevision, readCatalogue } from '../../engine/catalogue.ts';
 import type { Task } from '../../engine/job-kind.ts';
@@ -88,6 +88,11 @@ export async function guard(task: Task, parts: string[], dropped = new Map<strin
     tables,
     dropped: names.filter((name) => dropped.has(name)),
     isMadeElsewhere: (table) => writers.some((other) => other.writes.includes(table)),
+    remakerWithout(table, option) {
+      const later = manifest.jobs.filter(({ level, writes }) => level > job.level && writes.includes(table));
+      const setsIt = ({ action }: Job): boolean => JSON.stringify(action).toLowerCase().includes(option);
+      return later.some(setsIt) ? undefined : later[0]?.id;
+    },
   });
   if ('refusal' in ruling) {
     const { part, offset } = ruling.origin;

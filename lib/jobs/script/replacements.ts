@@ -4,7 +4,7 @@ import { isWrite } from '../../sql/effects/effect.ts';
 import { hiddenPoliciesRefusal } from '../writing/hidden-policies.ts';
 import { safeguardsOf } from './at-stake.ts';
 import type { Insertion } from './insertions.ts';
-import { insertOptions, optionsStatedBy, partitionsBy } from './stated-options.ts';
+import { insertBeforeRename, insertOptions, optionsStatedBy, partitionsBy } from './stated-options.ts';
 import { changeOf, tablesOfPath, type TableChange } from './table-changes.ts';
 import type { Unfolded } from './unfold.ts';
 
@@ -18,6 +18,8 @@ export interface Facts {
   dropped: string[];
   /** Whether something other than these statements will make the table again. */
   isMadeElsewhere: (table: string) => boolean;
+  /** The later job that makes the table again without setting this option, if there is one. */
+  remakerWithout: (table: string, option: string) => string | undefined;
 }
 
 export type Ruling =
@@ -144,7 +146,10 @@ class Walk {
     const fits =
       missing.every(([name]) => name === 'expiration_timestamp') ||
       (partitionsBy(maker, column) ?? (source?.how === 'RENAME' || model?.partitionedBy === column));
-    const insertion = fits && insertOptions(maker, list);
+    // A step that has already dropped the table is past refusing, since nothing would remember its options.
+    const isSwap = source?.how === 'RENAME' && this.#facts.dropped.includes(table);
+    const takesThem = !info?.partitionedBy || model?.partitionedBy === column;
+    const insertion = fits && (isSwap && takesThem ? insertBeforeRename : insertOptions)(maker, list);
     if (insertion) {
       this.insertions.push(insertion);
       return undefined;
@@ -174,6 +179,16 @@ function unseenRefusal({ statements, writes, tables }: Facts): Ruling | undefine
   return { refusal, origin: unseen.origin };
 }
 
+function optionsRefusal({ tables, remakerWithout }: Facts, table: string, remover: Unfolded): string | undefined {
+  for (const option of Object.keys(safeguardsOf(tables.get(table)))) {
+    const maker = remakerWithout(table, option);
+    if (maker === undefined) continue;
+    const problem = `${subjectOf(remover)} would take away ${table}, and ${maker} would make it again without its ${option}`;
+    return `${problem}. Leave the table to a CREATE OR REPLACE in ${maker}, or give it that option there`;
+  }
+  return undefined;
+}
+
 export function ruleOnReplacements(facts: Facts): Ruling {
   const walk = new Walk(facts);
   for (const [at, one] of facts.statements.entries()) {
@@ -181,7 +196,12 @@ export function ruleOnReplacements(facts: Facts): Ruling {
     if (refusal !== undefined) return { refusal, origin: one.origin };
   }
   for (const [table, remover] of walk.gone) {
-    if (!remover || walk.owedBy(table)?.length === 0 || !facts.isMadeElsewhere(table)) continue;
+    if (!remover || !facts.isMadeElsewhere(table)) continue;
+    if (walk.owedBy(table)?.length === 0) {
+      const refusal = optionsRefusal(facts, table, remover);
+      if (refusal !== undefined) return { refusal, origin: remover.origin };
+      continue;
+    }
     const problem = `${subjectOf(remover)} would take away ${table} with its row policies or policy tags, and it would be made again without them`;
     return {
       refusal: `${problem}. Write TRUNCATE TABLE ${table} instead, and fill it with INSERT`,

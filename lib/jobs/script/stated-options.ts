@@ -20,6 +20,14 @@ export function partitionsBy({ step: { statement }, sql }: Unfolded, column: str
   return words.some((word) => word.replace('_PARTITIONDATE', '_PARTITIONTIME') === column.toUpperCase());
 }
 
+/** The edit that gives a table `list` just before the statement renames it. */
+export function insertBeforeRename({ step, sql, within, origin: { part } }: Unfolded, list: string): Insertion | undefined {
+  const { statement } = step;
+  if (within !== undefined || statement.kind !== 'alter') return undefined;
+  const name = sql.slice(statement.path.start, statement.path.end);
+  return { part, offset: statement.start, text: `ALTER TABLE ${name} SET OPTIONS (${list}); ` };
+}
+
 /**
  * The edit that adds `list`, such as `a = 1, b = 2`, to the statement's OPTIONS. Undefined unless it is a CREATE in the
  * script's own text.

@@ -208,6 +208,16 @@ describe('an expiry', () => {
     expect(table?.options).toMatchObject({ expiresAt: Date.parse('2099-01-01Z'), partitionExpiryDays: 8000 });
   });
 
+  it.each([
+    ['', 'm.make would make it again without its expiration_timestamp'],
+    ["OPTIONS (expiration_timestamp = TIMESTAMP '2099-01-01', partition_expiration_days = 9000)", undefined],
+  ])('is not lost between a job that drops the table and one that makes it %s', async (options, problem) => {
+    const make = withHeader('after: [m.a]', `CREATE TABLE m.a (d DATE) PARTITION BY d ${options}`);
+    const { error, table } = await runOn(EXPIRING, { 'm/a.sql': 'DROP TABLE IF EXISTS m.a', 'm/make.sql': make });
+    expect(error).toEqual(problem ? expect.stringContaining(problem) : null);
+    expect(table?.options?.partitionExpiryDays).toBe(9000);
+  });
+
   it('is not moved to the partitions of another column', async () => {
     const { error } = await runOn(EXPIRING, 'DROP TABLE m.a; CREATE TABLE m.a (d DATE, e DATE) PARTITION BY e');
     expect(error).toContain('Partition it by d as before');
@@ -231,8 +241,11 @@ describe("a step's query", () => {
     expect((await world.ports.warehouse.describe('m.a'))?.rowPolicies).toEqual(['r']);
   });
 
-  it('keeps the required filter of a table that an earlier query dropped', async () => {
-    const body = "await ctx.query('DROP TABLE m.a'); await ctx.query('CREATE TABLE m.a (d DATE) PARTITION BY d')";
+  it.each([
+    [['DROP TABLE m.a', 'CREATE TABLE m.a (d DATE) PARTITION BY d']],
+    [['CREATE TABLE m.b (d DATE) PARTITION BY d', 'DROP TABLE m.a', 'ALTER TABLE m.b RENAME TO a']],
+  ])('keeps the required filter of a table that an earlier query dropped: %s', async (queries) => {
+    const body = queries.map((sql) => `await ctx.query('${sql}')`).join(';');
     const world = await openSteps({ 'm/a.job.ts': step(body, header) });
     await world.rows('CREATE TABLE m.a (d DATE) PARTITION BY d OPTIONS (require_partition_filter = TRUE)');
     expect((await world.run())['m.a']!.error).toBeNull();
