@@ -6,6 +6,7 @@ import type { Progress } from '../../lib/engine/rules/job-record.ts';
 import { marksOf } from '../../lib/jobs/writing/ways.ts';
 import { remembered } from '../../lib/remembered.ts';
 import { textOfTemplate } from '../../lib/sql/template.ts';
+import { latestDue } from '../../lib/time/runs.ts';
 
 type Refused = Refusal & { step: 'refused' };
 
@@ -41,12 +42,34 @@ async function hiddenReadOf(task: Task): Promise<Refusal | undefined> {
   return read && { message: read.problem };
 }
 
+/** How long the warehouse's views are taken to stay as they are. A backfill's jobs then share one look at them. */
+const CLOCKS_KNOWN_FOR_MS = 1000;
+const knownClocks = new WeakMap<Manifest, { until: number; problems: Promise<Map<string, string>> }>();
+
+/** Refuses an old period to a job whose rows a hand-made view or function picks by the live clock. */
+async function outsideClockOf({ ports, manifest, job, time }: Task): Promise<Refusal | undefined> {
+  const now = ports.clock.now();
+  if (time.start >= (latestDue(manifest.calendar, now)?.start ?? -Infinity)) return undefined;
+  let known = knownClocks.get(manifest);
+  if (!known || known.until < now) {
+    // As above, a name that can't be looked up is left to the job.
+    const warehouse = {
+      describe: (name: string) => ports.warehouse.describe(name).catch(() => undefined),
+      describeRoutine: async (name: string) => ports.warehouse.describeRoutine?.(name).catch(() => undefined),
+    };
+    const problems = import('../project/outside-clocks.ts').then((it) => it.outsideClocks(warehouse, manifest, []));
+    knownClocks.set(manifest, (known = { until: now + CLOCKS_KNOWN_FOR_MS, problems }));
+  }
+  const problem = (await known.problems).get(job.id);
+  return problem === undefined ? undefined : { message: `it ${problem}` };
+}
+
 function refusing(kind: JobKind): JobKind {
   return {
     ...kind,
     async begin(task) {
       const job: RefusableJob = task.job;
-      const refusal = job.refusal ?? (await hiddenReadOf(task));
+      const refusal = job.refusal ?? (await hiddenReadOf(task)) ?? (await outsideClockOf(task));
       return refusal ? { step: 'refused', ...refusal } : kind.begin(task);
     },
     async advance(attempt, progress) {

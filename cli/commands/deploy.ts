@@ -3,7 +3,7 @@ import type { Compiled } from '../../lib/compiler/driver/compile.ts';
 import type { Project } from '../../lib/compiler/driver/project.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { counted } from '../../lib/counted.ts';
-import type { ReadPorts } from '../../lib/engine/store.ts';
+import type { LookPorts } from '../../lib/engine/job-kind.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { operatorName } from '../backend/backend.ts';
 import { isSameJson } from '../deploy/changes.ts';
@@ -55,7 +55,7 @@ export default async function deploy(path: string, options: DeployOptions): Prom
   const compile = (folder: string, catalogue: Manifest[]): Compiled =>
     compileFor(folder, environment, file, { dataset, catalogue });
 
-  async function plan(ports: ReadPorts, deployed: Deployed): Promise<{ plans: PipelinePlan[]; compiled?: Compiled }> {
+  async function plan(ports: LookPorts, deployed: Deployed): Promise<{ plans: PipelinePlan[]; compiled?: Compiled }> {
     if (rollback !== undefined) return { plans: [await planRollback(ports, deployed, rollback, to)] };
     const retirements = retire === undefined ? [] : [planRetirement(deployed, retire)];
     const folder = retire === undefined ? path : to;
@@ -74,6 +74,7 @@ export default async function deploy(path: string, options: DeployOptions): Prom
     const notes = [
       ...checkPlans(plans, deployed, publisher, { force: options.force, now: ports.clock.now() }),
       ...checkProvisions(plans, provisions),
+      ...(compiled?.notes ?? []).flatMap(({ kind, file, message }) => (kind === 'clock' ? `${file}: ${message}` : [])),
     ];
     const comparison = await comparePlans(ports, deployed, plans, compiled?.project);
     // A rollback or a retirement compiles nothing, but the files may say that a table is now another tool's.

@@ -7,9 +7,11 @@ import { UnsafeEditError } from '../../lib/compiler/edits/error.ts';
 import type { Manifest } from '../../lib/compiler/manifest.ts';
 import { CompileError } from '../../lib/compiler/problems.ts';
 import type { Owner } from '../../lib/engine/catalogue.ts';
+import type { LookPorts } from '../../lib/engine/job-kind.ts';
 import type { ReadPorts } from '../../lib/engine/store.ts';
 import { commandLine, type CommandContext } from '../../lib/frontends/remedies.ts';
 import { findPipelines, findSiblings } from '../project/find-pipelines.ts';
+import { withOutsideClocks } from '../project/outside-clocks.ts';
 import { folderOf } from '../project/read-pipelines.ts';
 import { readPasts } from '../revisions/check-edits.ts';
 import { formerNames } from '../revisions/stated.ts';
@@ -47,13 +49,13 @@ interface Request {
 }
 
 /** Compiles a folder. Throws if it takes over jobs of a deployed pipeline that would go on running them. */
-export async function compileWithMoves(ports: ReadPorts, deployed: Deployed, request: Request): Promise<Compiled> {
+export async function compileWithMoves(ports: LookPorts, deployed: Deployed, request: Request): Promise<Compiled> {
   const { folder, retire, owner, compile } = request;
   const catalogue = catalogueOf(deployed).filter(({ pipeline }) => pipeline !== retire);
   try {
     const compiled = compile(folder, catalogue);
     await refuseMoves(ports, deployed, request, compiled, catalogue);
-    return compiled;
+    return await withOutsideClocks(ports.warehouse, compiled, catalogue);
   } catch (error) {
     if (!(error instanceof CompileError)) throw error;
     // A renamed pipeline does not compile beside its former self, since both write the same tables.

@@ -18,7 +18,7 @@ import { textOfTemplate } from '../../lib/sql/template.ts';
 import { UserError } from '../../lib/user-error.ts';
 import { Links, type Writer } from './links.ts';
 
-type Describer = Pick<Warehouse, 'describe' | 'describeRoutine'>;
+export type Describer = Pick<Warehouse, 'describe' | 'describeRoutine'>;
 
 export interface HiddenRead {
   pipeline: string;
@@ -28,7 +28,7 @@ export interface HiddenRead {
 }
 
 /** `project` is the one that names with none are in. */
-function dependenciesIn(sql: string, project: string | undefined): Dependency[] {
+export function dependenciesIn(sql: string, project: string | undefined): Dependency[] {
   return referencesOf(readScript(sql)).flatMap((used): Dependency[] => {
     const { name, kind } = used;
     if (isWrite(used) || (kind !== 'table' && kind !== 'routine') || !name.includes('.')) return [];
@@ -37,9 +37,17 @@ function dependenciesIn(sql: string, project: string | undefined): Dependency[] 
 }
 
 /** A job's `reads` leave out the functions that no job creates. */
-function routinesOf({ action }: Job, project: string | undefined): Dependency[] {
+export function routinesOf({ action }: Job, project: string | undefined): Dependency[] {
   const sql = action.kind === 'select' ? [...action.preamble, ...action.query] : action.kind === 'script' && action.sql;
   return sql ? dependenciesIn(textOfTemplate(sql), project).filter(({ kind }) => kind === 'routine') : [];
+}
+
+/** The SQL of a view or a function. Undefined for a table, and for what this account may not read. */
+export async function storedQueryOf(warehouse: Describer, { name, kind }: Dependency): Promise<string | undefined> {
+  if (name.endsWith('*') || name.includes('INFORMATION_SCHEMA.')) return undefined;
+  const asked = kind === 'table' ? warehouse.describe(name) : warehouse.describeRoutine?.(name);
+  const found = await asked?.catch((error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)));
+  return found?.query;
 }
 
 /**
@@ -47,11 +55,9 @@ function routinesOf({ action }: Job, project: string | undefined): Dependency[] 
  */
 function explorer(warehouse: Describer, links: Links): (start: Dependency) => Promise<Writer[]> {
   const known = new Map<string, Promise<Dependency[]>>();
-  async function look({ name, kind }: Dependency): Promise<Dependency[]> {
-    if (name.endsWith('*') || name.includes('INFORMATION_SCHEMA.')) return [];
-    const asked = kind === 'table' ? warehouse.describe(name) : warehouse.describeRoutine?.(name);
-    const found = await asked?.catch((error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)));
-    return found?.query === undefined ? [] : dependenciesIn(found.query, splitName(name).project);
+  async function look(one: Dependency): Promise<Dependency[]> {
+    const query = await storedQueryOf(warehouse, one);
+    return query === undefined ? [] : dependenciesIn(query, splitName(one.name).project);
   }
   return async (start) => {
     const [writers, reached] = [[] as Writer[], new Map([[`${start.kind} ${start.name}`, start]])];

@@ -256,6 +256,8 @@ export interface Job {
   amends?: true;
   /** It writes a period's rows and picks them by the live clock, so only the latest period that is due comes out right. */
   picksByClock?: true;
+  /** It says `clock: wall`, so a live clock that is found later, in a view of the warehouse, does not stop it. */
+  wallClock?: true;
   /** It keeps a period's rows, which come out right only until one of these jobs has written a later period. */
   overtakers?: Overtaker[];
   /**

@@ -74,3 +74,12 @@ test("a job that reads another's table through a hand-made view or function fail
   const rows = await noroshi(folder, 'query', '--format', 'json', 'FROM d.a |> UNION ALL (FROM d.b)');
   expect(JSON.parse(rows.stdout)).toEqual([{ day: '2026-12-02' }, { day: '2026-12-02' }]);
 });
+
+test('a hand-made view that picks rows by the clock stops old periods only', async () => {
+  const sql = '/* noroshi\nwrite: partition\npartition_by: day\n*/ SELECT @run_date AS day, n FROM bi.today';
+  const folder = folderWith({ 'p/pipeline.yaml': 'timezone: UTC', 'p/d/a.sql': sql });
+  await noroshi(folder, 'query', "CREATE VIEW bi.today AS FROM (SELECT 1 AS n) |> WHERE CURRENT_DATE() > '2020-01-01'");
+  const { code, stdout } = await noroshi(folder, 'run', 'p', '--for', '2020-12-01');
+  expect([code, stdout]).toEqual([1, expect.stringContaining('by the live clock, through bi.today')]);
+  expect((await noroshi(folder, 'run', 'p')).code).toBe(0);
+});

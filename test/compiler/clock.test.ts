@@ -19,6 +19,7 @@ test.each([
   'SELECT FLOOR(UNIX_MILLIS(CURRENT_TIMESTAMP()) / 1000 / 3600 / 24), UNIX_MICROS(current_timestamp()) / 1000000',
   'SELECT DIV(UNIX_SECONDS(CURRENT_TIMESTAMP()), 24 * 60 * 60), DIV(UNIX_SECONDS(current_timestamp()), 60 * 60)',
   'SELECT TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), ts, HOUR) / 24, TIMESTAMP_DIFF(current_timestamp(), ts, SECOND) / 60 FROM d.s',
+  'SELECT TIMESTAMP_BUCKET(CURRENT_TIMESTAMP(), INTERVAL 24 HOUR), TIMESTAMP_BUCKET(current_timestamp(), INTERVAL 6 HOUR)',
   'SELECT DATE(TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL 1 DAY)), TIMESTAMP_DIFF(CURRENT_TIMESTAMP(), ts, DAY) FROM d.s',
   'SELECT DATE(COALESCE(ended, CURRENT_TIMESTAMP())), DATE(IF(ts < current_timestamp(), a, b)) FROM d.s',
   'WITH n AS (SELECT *, CURRENT_TIMESTAMP() AS a, current_timestamp() AS b FROM d.s) SELECT DATE(a), b, DATE(c) FROM n',
@@ -99,6 +100,10 @@ test.each([
     'MERGE d.t USING (SELECT *, MOD(UNIX_SECONDS(CURRENT_TIMESTAMP()), 7) AS t FROM d.s WHERE day = @run_date) ON FALSE WHEN NOT MATCHED THEN INSERT ROW',
     true,
   ],
+  [
+    "CREATE TABLE IF NOT EXISTS d.t (day DATE); EXECUTE IMMEDIATE 'INSERT d.t VALUES (DATE(@t))' USING CURRENT_TIMESTAMP() AS t",
+    true,
+  ],
   ['CALL d.load()', true],
   ['CALL d.since(CURRENT_TIMESTAMP())', true],
   ['CALL d.log(CURRENT_TIMESTAMP())', undefined],
@@ -146,6 +151,8 @@ test.each([
   "SPLIT(STRING(NOW), '-')[0] AS x",
   "LEFT(STRING(NOW), STRPOS('2027-01-01 ', ' ')) AS x",
   'TIMESTAMP_SECONDS(UNIX_SECONDS(NOW) - MOD(UNIX_SECONDS(NOW), 86400)) AS x',
+  "FORMAT('%.10s', STRING(NOW)) AS x",
+  "FORMAT_TIMESTAMP('%Y' || '%m', NOW) AS x",
   'ROUND(UNIX_SECONDS(NOW), -5) AS x',
   'NOW - INTERVAL EXTRACT(HOUR FROM NOW) HOUR AS x',
   'SUM(amount * EXP(-TIMESTAMP_DIFF(NOW, ts, HOUR) / 10)) AS x FROM d.s',
@@ -165,6 +172,7 @@ test.each([
   'UNIX_MILLIS(NOW) AS a, UNIX_SECONDS(NOW) * 1000 AS b, CAST(UNIX_MICROS(NOW) / 1e6 AS INT64) AS c',
   "FORMAT_TIMESTAMP('%FT%TZ', NOW) AS a, SUBSTR(STRING(NOW), 1, 19) AS b, 'at ' || CAST(NOW AS STRING) AS c",
   "TO_HEX(MD5(CONCAT(id, STRING(NOW)))) AS a, TO_JSON_STRING(STRUCT(NOW AS t)) AS b, JSON_OBJECT('t', NOW) AS c FROM d.s",
+  "FORMAT('%t took %.1f', NOW, 2.5) AS a",
   'COALESCE(ts, NOW) AS a, IF(done, NOW, NULL) AS b, CASE WHEN done THEN ts ELSE NOW END AS c FROM d.s',
   'ROUND(AVG(TIMESTAMP_DIFF(NOW, ts, SECOND)) / 60.0, 1) AS a, NOW - MAX(ts) AS b FROM d.s',
   'id, NOW AS loaded_at, COUNT(*) AS n FROM d.s GROUP BY ALL ORDER BY loaded_at, n LIMIT 5',
@@ -174,8 +182,10 @@ test.each([
   expect(picksBy(sql)).toBeUndefined();
 });
 
-test('the clock is followed through a table of parameters', () => {
-  const others = { 'd/p.sql': 'SELECT CURRENT_TIMESTAMP() - INTERVAL 1 DAY AS since, CURRENT_TIMESTAMP() AS began' };
+test.each(['', ', MAX(id) AS last FROM d.s'])('the clock is followed through a table of parameters %s', (rest) => {
+  const others = {
+    'd/p.sql': `SELECT CURRENT_TIMESTAMP() - INTERVAL 1 DAY AS since, CURRENT_TIMESTAMP() AS began${rest}`,
+  };
   expect(picksBy('id FROM d.s, d.p WHERE s.ts > p.since', others)).toBe(true);
   expect(picksBy('id, p.began FROM d.s, d.p', others)).toBeUndefined();
 });
@@ -234,6 +244,14 @@ test.each([
     undefined,
   ],
   ["await load(format(subDays(new Date(), 1), 'yyyy-MM-dd'))", true],
+  ['const day = new Date();\nday.setUTCHours(0, 0, 0, 0);\nawait load(day)', true],
+  ['await load(new Date()\n  .toISOString()\n  .slice(0, 10))', true],
+  ['const iso = new Date().toJSON();\nawait load(iso.slice(0, 10))', true],
+  ["await load(new Intl.DateTimeFormat('sv', { timeZone }).format(new Date()))", true],
+  ['await load(startOfDay(subDays(new Date(), 1)))', true],
+  ["await load(DateTime.now().startOf('day'))", true],
+  ["log(new Intl.DateTimeFormat('sv', { timeStyle: 'short' }).format(new Date()))", undefined],
+  ['log(new Date().toISOString().slice(0, 19))', undefined],
   ["await load(run.date, dayjs().format('YYYY-MM-DD HH:mm'))", undefined],
   ['await load(new Date(run.start).toISOString().slice(0, 10), new Date().toISOString())', undefined],
   ['// not new Date().getDate()\nawait load(run.date)', undefined],

@@ -1,7 +1,7 @@
 import { isWrite } from '../../sql/effects/effect.ts';
 import type { Bundle } from '../files.ts';
 import { hashOf } from '../hash.ts';
-import type { Context, ParsedJob } from '../jobs/parsed-job.ts';
+import { type Context, isPinned, type ParsedJob } from '../jobs/parsed-job.ts';
 import { checksAt } from '../linking/checks.ts';
 import { keptTablesOf } from '../linking/kept-tables.ts';
 import { type JobNode, mayReplace } from '../linking/node.ts';
@@ -103,6 +103,7 @@ function jobOf(node: JobNode, parts: Parts): Job {
   if ('full_refresh' in settings && settings.full_refresh === false) job.noRefresh = true;
   if (checks.after.length > 0) job.postChecks = checks.after;
   if (listOf(settings.tags).length > 0) job.tags = listOf(settings.tags);
+  if (!isPinned(parsed.origin, context)) job.wallClock = true;
   if (node.picksByClock) job.picksByClock = true;
   if (cutoffs.length > 0) job.asWritten = parsed.action(names.rename, '');
   if (overtakers.length > 0) job.overtakers = overtakers;

@@ -8,11 +8,17 @@ import { COMMENT_OR_STRING, contentsOf, STARTS_SQL } from './step-sql.ts';
 
 const CLOCK =
   /\bnew\s+Date\b(?!\s*\(\s*[^\s)])|\bDate\.now\s*\(|\bTemporal\.Now\b|\bDateTime\.(?:now\s*\(|(?:utc|local)\(\s*\))|\b(?:dayjs|moment)(?:\.utc)?\(\s*\)/;
-/** Matches the calls after a time that turn it into a day. */
+/** Matches the calls after a time that turn it into a day. A chain of calls may go on in the next line. */
 const TAKES_DAY = new RegExp(
-  String.raw`^[^,;\n]*?\.(?:toISOString\(\)\s*\.(?:split\(|(?:slice|substr|substring)\(\s*0\s*,\s*(?:\d|10)\s*\))` +
+  String.raw`^(?:[^,;\n]|\n(?=\s*\.))*?\.(?:split\(|(?:slice|substr|substring)\(\s*0\s*,\s*(?:\d|10)\s*\)|set(?:UTC)?Hours\(\s*\d` +
     String.raw`|to(?:Locale)?DateString\(|get(?:UTC)?(?:Date|Day|Month|FullYear)\(|plainDateISO\(|toISODate\()`,
 );
+/** Matches the calls before a time that turn it into a day. */
+const TAKES_DAY_OF =
+  /(?:\b(?:start|end)Of(?:Day|Week|Month|Year)|\bDateTimeFormat\((?![^)]*\b(?:hour|timeStyle)\b)[^)]*\)\s*\.format)\(\s*(?:\w+\(\s*)?$/;
+const ROUNDS_TO_DAY = /^[^;\n]*?\.(?:start|end)Of\(\s*['"](?:day|week|month|year)/;
+/** How far before a time such a call is looked for. */
+const REACH = 300;
 /** Matches a format such as 'yyyy-MM-dd' after a time, as date libraries take it. */
 const DAY_FORMAT = /^[^;\n]*?['"`]y{4}\W?MM(?:\W?dd)?['"`]/i;
 const ASSIGNMENT = /\b(?:const|let|var)\s+(?:([\w$]+)|[{[]([^=;]*)[}\]])[^=;\n]*=([^;\n]*)/g;
@@ -52,7 +58,10 @@ function picksByClock(literal: string, code: string, times: RegExp): boolean {
 
 function dayIn({ text, code }: Code, times: RegExp): number | undefined {
   return [...code.matchAll(new RegExp(times, 'g'))].find(
-    ({ index }) => TAKES_DAY.test(code.slice(index)) || DAY_FORMAT.test(text.slice(index)),
+    ({ index }) =>
+      TAKES_DAY.test(code.slice(index)) ||
+      TAKES_DAY_OF.test(code.slice(Math.max(0, index - REACH), index)) ||
+      [DAY_FORMAT, ROUNDS_TO_DAY].some((pattern) => pattern.test(text.slice(index))),
   )?.index;
 }
 

@@ -1,4 +1,5 @@
 import type { Catalog } from '../../sql/analysis/catalog.ts';
+import type { Scan } from '../../sql/analysis/tree.ts';
 import { type DayDefault, dayDefaultsOf, usesDefault } from '../../sql/effects/clock-defaults.ts';
 import {
   decidingClock,
@@ -37,12 +38,14 @@ interface ClockUse {
 
 type Definitions = ReadonlyMap<string, Definition>;
 
+export type Expandable = Pick<Definition, 'name' | 'source'>;
+
 /** A catalog that makes the analyser expand these views and routines wherever they are used. */
-function catalogOf(definitions: Definitions, identify: Renamer): Catalog {
-  const find = (path: string[]): Definition | undefined => {
+export function catalogOf(definitions: ReadonlyMap<string, Expandable>, identify: Renamer): Catalog {
+  const find = (path: string[]): Expandable | undefined => {
     const name = path.join('.');
     // A view of another pipeline may name a table without its project, and that project need not be this pipeline's.
-    const isSpeltSo = (one: Definition): boolean => endsWithName(one.name, name) && path.length > 1;
+    const isSpeltSo = (one: Expandable): boolean => endsWithName(one.name, name) && path.length > 1;
     return (
       definitions.get(identify(name, 'table')) ?? definitions.get(name) ?? [...definitions.values()].find(isSpeltSo)
     );
@@ -145,16 +148,27 @@ function clockInSql(node: JobNode, all: Definitions, identify: Renamer): ClockUs
   return undefined;
 }
 
+const MAY_AGGREGATE = /\b(?:MIN|MAX|COUNT|SUM|AVG)\s*\(/i;
+
+function hasOneRow(scan: Scan): boolean {
+  if (scan.kind === 'project' || scan.kind === 'with') return hasOneRow(scan.input);
+  return scan.kind === 'aggregate' && scan.keys.length === 0;
+}
+
 /**
- * A whole table that reads nothing and stores the live clock, as a row of parameters does. To its readers it is as good
- * as a view.
+ * A whole table of parameters that stores the live clock: it reads no table, or has one row. To its readers it is as
+ * good as a view. In any other table a stored time is data.
  */
 function asParameters(node: JobNode): Definition | undefined {
   const { kind, script } = node.parsed!;
   const [name] = node.writes.keys();
   if (kind !== 'select' || !mayReplace(node, name!) || script!.steps.length > 1) return undefined;
   const { clocks, references } = script!.steps[0]!;
-  if (references.length > 0 || clocks.length === 0 || pinnedClocks(script!).size > 0) return undefined;
+  if (clocks.length === 0 || pinnedClocks(script!).size > 0) return undefined;
+  if (references.length > 0) {
+    const [statement] = MAY_AGGREGATE.test(script!.sql) ? resolve(script!).statements : [];
+    if (statement?.kind !== 'query' || !hasOneRow(statement.query)) return undefined;
+  }
   return {
     name: name!,
     kind: 'view',
@@ -174,7 +188,9 @@ function writesPeriodRows(node: JobNode, writers: Writers): boolean {
   if (node.periodTables.length > 0) return true;
   if ([...node.writes.values()].every((what) => what === 'replaces')) return false;
   if (kind !== 'script' || usesTime || node.periodInputs.length > 0) return true;
-  return selfRelianceOf(node, writers).accumulates;
+  const inserts = ({ inner }: { inner: Script }): boolean =>
+    inner.steps.some(({ statement }) => statement.kind === 'insert');
+  return selfRelianceOf(node, writers).accumulates || dynamicScriptsOf(node.parsed!.script!).some(inserts);
 }
 
 function note({ pipeline }: JobNode, { place, through, isCode, column }: ClockUse, from?: Place): void {

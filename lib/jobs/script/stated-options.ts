@@ -21,7 +21,10 @@ export function partitionsBy({ step: { statement }, sql }: Unfolded, column: str
 }
 
 /** The edit that gives a table `list` just before the statement renames it. */
-export function insertBeforeRename({ step, sql, within, origin: { part } }: Unfolded, list: string): Insertion | undefined {
+export function insertBeforeRename(
+  { step, sql, within, origin: { part } }: Unfolded,
+  list: string,
+): Insertion | undefined {
   const { statement } = step;
   if (within !== undefined || statement.kind !== 'alter') return undefined;
   const name = sql.slice(statement.path.start, statement.path.end);

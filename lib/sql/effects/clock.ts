@@ -180,7 +180,7 @@ export function decidingClock({ statements, values }: Resolved, fixed: ReadonlyS
       else if (statement.kind !== 'declare' && statement.kind !== 'set') written.push(node);
     }
   }
-  const decides = (value: Value): boolean => isTest(value) || takesDay(value, values) || !keepsTime(value);
+  const decides = (value: Value): boolean => isTest(value) || takesDay(value, values) || !keepsTime(value, values);
   // The clock alone is harmless as a key, as in `GROUP BY loaded_at`, since all rows get the same time.
   const ranks = (value: Value): boolean => decides(value) || isDistance(value);
   for (const value of values.behind(written, decides)) if (decides(value)) deciding.push(value);

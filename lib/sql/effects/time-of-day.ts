@@ -1,16 +1,16 @@
 // The operations that leave a time a time of day, a duration, or text of either. They are listed because there is no
 // end to the others, any of which may take a day from it.
-import type { Call } from '../analysis/tree.ts';
+import type { Call, Expr } from '../analysis/tree.ts';
 import { constantOf, DIVIDES } from './time-units.ts';
-import type { Value } from './values.ts';
+import type { Value, Values } from './values.ts';
 
 const KEEPS_TIME = new RegExp(
   `^(?:${[
     // Conversions. One that rounds to a day is caught by `takesDay`.
-    String.raw`(?:TIMESTAMP|DATETIME|DATE|TIME)(?:_\w+)?|(?:CURRENT|UNIX|FORMAT|PARSE|JUSTIFY)_\w+|EXTRACT|RANGE`,
+    String.raw`(?:TIMESTAMP|DATETIME|DATE|TIME)(?:_\w+)?|(?:CURRENT|UNIX|PARSE|JUSTIFY)_\w+|EXTRACT|RANGE`,
     String.raw`(?:unary )?[+-]|SAFE_(?:ADD|SUBTRACT)|ABS|FLOOR|CEIL(?:ING)?`,
     // Text and hashes, as for the id of a load.
-    String.raw`STRING|CONCAT|\|\||FORMAT|UPPER|LOWER|[LR]?TRIM|[LR]PAD|REPLACE|ARRAY_TO_STRING`,
+    String.raw`STRING|CONCAT|\|\||UPPER|LOWER|[LR]?TRIM|[LR]PAD|REPLACE|ARRAY_TO_STRING`,
     String.raw`TO_(?:JSON|JSON_STRING|HEX|BASE64)|JSON_(?:OBJECT|ARRAY|SET|ARRAY_APPEND)|FARM_FINGERPRINT|MD5|SHA\d+`,
     // Choices among values, and summaries of them.
     String.raw`IF|IFNULL|COALESCE|NULLIF|GREATEST|LEAST|\[.*\]|ARRAY_CONCAT|ERROR`,
@@ -21,8 +21,15 @@ const KEEPS_TIME = new RegExp(
 /** The length of `YYYY-MM-DD HH`. */
 const HOUR_LENGTH = 13;
 
+/** Whether a format is written out, and cuts no text short as `%.10s` does. */
+function isPlainFormat(format: Expr, values: Values): boolean {
+  const isPlain = (one: Value): boolean => one.kind === 'literal' && !/%\d*\.[\d*]+[st]/i.test(String(one.value));
+  return values.originsOf(format).every(isPlain);
+}
+
 /** For the calls that keep a time with some arguments and not with others. */
-function keepsWithArguments({ name, args }: Call): boolean {
+function keepsWithArguments({ name, args }: Call, values: Values): boolean {
+  if (name.startsWith('FORMAT')) return isPlainFormat(args[0]!, values);
   const [first, second, third] = args.map(constantOf);
   if (name === '*' || name === 'SAFE_MULTIPLY') return first !== undefined || second !== undefined;
   if (DIVIDES.test(name)) return second !== undefined;
@@ -33,10 +40,10 @@ function keepsWithArguments({ name, args }: Call): boolean {
   return name === 'SPLIT' && args.some((arg) => arg.kind === 'literal' && (arg.value === '.' || arg.value === '+'));
 }
 
-export function keepsTime(value: Value): boolean {
+export function keepsTime(value: Value, values: Values): boolean {
   switch (value.kind) {
     case 'call':
-      return KEEPS_TIME.test(value.name) || keepsWithArguments(value);
+      return KEEPS_TIME.test(value.name) || keepsWithArguments(value, values);
     case 'aggregate call':
     case 'window call':
       return KEEPS_TIME.test(value.name);

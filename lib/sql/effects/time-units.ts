@@ -71,6 +71,8 @@ export function constantOf(expr: Expr): number | undefined {
 /** In microseconds, by the start of a date part or of the last word of a function such as UNIX_MILLIS. */
 const COUNTED = Object.entries({ MICRO: 1, MILLI: 1e3, SECOND: 1e6, MINUTE: 6e7, HOUR: 3.6e9 });
 
+const lengthOfPart = (part: string): number => COUNTED.find(([start]) => part.startsWith(start))?.[1] ?? 0;
+
 /** How many microseconds 1 stands for, in a number that counts time. It is 0 for any other number. */
 function scaleOf(value: Value, values: Values, seen = new Set<Value>()): number {
   if (seen.has(value) || seen.size > MAX_DEPTH) return 0;
@@ -80,7 +82,7 @@ function scaleOf(value: Value, values: Values, seen = new Set<Value>()): number 
     if (origin.kind !== 'call') return 0;
     const { name, args } = origin;
     const part = /^UNIX_(\w+)/.exec(name)?.[1] ?? args.find((arg) => arg.kind === 'word')?.word;
-    if (part) return COUNTED.find(([start]) => part.startsWith(start))?.[1] ?? 0;
+    if (part) return lengthOfPart(part);
     const scale = Math.max(0, ...args.map((arg) => scaleOf(arg, values, seen)));
     const [left, right] = args.map(constantOf);
     if (DIVIDES.test(name)) return scale * (right ?? 0);
@@ -108,6 +110,9 @@ export function roundingOf(value: Value, values: Values): Unit | undefined {
 
 /** Whether a value that is computed from a time keeps nothing of the time of day. */
 export function takesDay(value: Value, values: Values): boolean {
+  const width = value.kind === 'call' && value.name.endsWith('_BUCKET') ? value.args[1] : undefined;
+  if (width?.kind === 'interval' && lengthOfPart(width.part) * (constantOf(width.amount) ?? 0) >= DAY * 1000)
+    return true;
   const unit = roundingOf(value, values);
   if (unit || value.kind !== 'call') return unit !== undefined && isCoarser(unit, 'hour');
   const [, second = NaN, third = NaN] = value.args.map(constantOf);
