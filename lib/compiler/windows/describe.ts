@@ -1,5 +1,5 @@
 import { counted } from '../../counted.ts';
-import { calculationsIn } from '../../sql/windows/bounds.ts';
+import { isFixed } from '../../sql/windows/bounds.ts';
 import { boundedCache } from '../../time/bounded-cache.ts';
 import type { Calendar, RunTime } from '../../time/calendar.ts';
 import { DAY, HOUR } from '../../time/duration.ts';
@@ -53,11 +53,9 @@ function wordsFor(window: Window, reader: Calendar): string {
     run,
     ...intervalOf(window, run, calendars),
   }));
-  const isFixed = (bound: typeof from): boolean =>
-    !!bound && calculationsIn(bound).every(({ anchor }) => typeof anchor === 'number');
   const nameOf = (instant: number): string => runAt(writer, instant).id;
   const [first] = intervals as [(typeof intervals)[number]];
-  if (isFixed(from) && isFixed(to)) return [...new Set([nameOf(first.from), nameOf(first.to - 1)])].join(' to ');
+  if (from && to && isFixed(from) && isFixed(to)) return [...new Set([nameOf(first.from), nameOf(first.to - 1)])].join(' to ');
   const reachesOwn = intervals.some(({ run, to: end }) => end > run.start);
   if (!from || isFixed(from)) {
     const since = from ? ` since ${nameOf(first.from)}` : '';

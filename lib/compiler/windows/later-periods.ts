@@ -202,7 +202,7 @@ export class LaterPeriodFinder {
       return [...places.values()].flatMap((reads) => {
         const end = endOfAll(reads.map(({ columns }) => endOf(columns, source)));
         // With `lookback`, a later run writes the period again, with the rows that have come since.
-        const isHarmless = end === 'within' || (end !== 'open' && end !== 'rounded' && lookbackOf(node) > 0);
+        const isHarmless = end === 'within' || (['ahead', 'unclear', 'over'].includes(end) && lookbackOf(node) > 0);
         return isHarmless ? [] : { input, reads, end };
       });
     });

@@ -33,6 +33,8 @@ export interface Risk {
   read: PlacedRead | undefined;
   /** The table that has the later rows. It is not the input's if that only passes them on. */
   source: string;
+  /** Where the filters of the read end, if they have been looked at. */
+  end: End | undefined;
   overtakers: Map<JobNode, Overtaker>;
 }
 
@@ -168,6 +170,7 @@ export class OpenReads {
         input,
         read: place?.reads[0] ?? this.analyses.of(node).reads!.find((read) => isAt(read, scan)),
         source: input.use.name,
+        end: place?.end,
         overtakers: place ? this.overtakers.behind(node, input) : this.mastersBehind(node, input),
       }))
       .filter(({ overtakers }) => overtakers.size > 0);

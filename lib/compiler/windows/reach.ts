@@ -1,4 +1,4 @@
-import { calculationsIn, DAYS, plus, withStep } from '../../sql/windows/bounds.ts';
+import { DAYS, isFixed, plus, withStep } from '../../sql/windows/bounds.ts';
 import { after, before, grainOfFormat, GRAINS } from '../../sql/windows/conversions.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, isOpen, isTimes, mapRanges, type Range, tidy, type Value } from '../../sql/windows/ranges.ts';
@@ -88,7 +88,7 @@ function periodsBy(value: Value | undefined, column: PeriodColumn, calendar: Cal
 
 /** Whether every range has a lower bound that moves with the run. */
 export const followsRun = (ranges: Range[]): boolean =>
-  ranges.every(({ low }) => low && calculationsIn(low).some(({ anchor }) => typeof anchor !== 'number'));
+  ranges.every(({ low }) => low && !isFixed(low));
 
 /**
  * Each choice alone covers all the wanted rows. This picks one that moves with the run, or else any that is bounded.

@@ -1,5 +1,5 @@
 // What a read's own filters say of the periods after the run's.
-import { calculationsIn, plus } from '../../sql/windows/bounds.ts';
+import { calculationsIn, isFixed, plus } from '../../sql/windows/bounds.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, isTimes, type Range, type Value } from '../../sql/windows/ranges.ts';
 import type { Calendar, RunSelector } from '../../time/calendar.ts';
@@ -12,6 +12,7 @@ import { type Calendars, endsAfterDue, endsLater, endsWithin, endsWithRuns, mayF
 /**
  * Where the filters end. If those on two columns differ, the first of these counts:
  * - `ahead`: they ask for later periods, as `day <= @run_date + 7` does.
+ * - `moving`: it makes no difference, since later runs give the rows that they pick a later time.
  * - `within`: with the period.
  * - `unclear`: days later, but in a column that does not tell a row's period. That may ask for the events of later
  *   periods, or for the bookings that have been made so far.
@@ -19,7 +20,7 @@ import { type Calendars, endsAfterDue, endsLater, endsWithin, endsWithRuns, mayF
  * - `rounded`: at a time such as the end of the run's month, which is only sometimes the end of its period.
  * - `open`: nowhere that can be told.
  */
-const ENDS = ['ahead', 'within', 'unclear', 'over', 'rounded', 'open'] as const;
+const ENDS = ['ahead', 'moving', 'within', 'unclear', 'over', 'rounded', 'open'] as const;
 
 export type End = (typeof ENDS)[number];
 
@@ -35,19 +36,35 @@ export interface Source {
 const WIDEST_ZONE_GAP = 22 * HOUR;
 const LONGEST_DAY = 25 * HOUR;
 
-/** `day <= CURRENT_DATE()` and `day <= DATE(@period_end)` mean "so far", though they may take in another whole day. */
+const isLong = ({ period: { unit } }: Calendar): boolean => unit === 'week' || unit === 'month';
+
+/**
+ * Whether a column holds each key's latest time. That can't be seen from the SQL, since a merge of events by id looks
+ * the same as one of users, so it goes by the name. A whole table may be a plain copy of the rows that were updated.
+ */
+function isMoving(name: string, { by, columns }: Fill): boolean {
+  const words = by === 'rebuild' ? /(?:^|_)(?:last|latest)_/ : /(?:^|_)(?:last|latest)_|updat|modifi/;
+  return columns.length === 0 && words.test(name);
+}
+
+/**
+ * `day <= CURRENT_DATE()` and `day <= DATE(@period_end)` mean "so far", though they may take in another whole day. In a
+ * week or a month, one more day is a BETWEEN that ends with the next one's first.
+ */
 function looksAhead(to: Bound, { reader }: Calendars): boolean {
   const calculations = calculationsIn(to);
   if (calculations.some(({ anchor }) => anchor === 'due')) return endsAfterDue(plus(to, -LONGEST_DAY), reader);
   const isDayOfEnd = calculations.some(
     ({ anchor, steps }) => anchor === 'end' && steps.some((step) => 'floor' in step),
   );
-  return endsLater(plus(to, -(isDayOfEnd ? LONGEST_DAY : WIDEST_ZONE_GAP)), reader);
+  return endsLater(plus(to, -(isDayOfEnd || isLong(reader) ? LONGEST_DAY : WIDEST_ZONE_GAP)), reader);
 }
 
 function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Source): End {
   if (!isTimes(value)) return 'open';
   const { reader: calendar, writer } = calendars;
+  const isByRun = [hullOf(value.ranges).low, hullOf(value.ranges).high].some((bound) => bound && !isFixed(bound));
+  if (isByRun && isMoving(name, fill)) return 'moving';
   const column = fill.columns.find((one) => one.name === name);
   const type = value.format === undefined ? column?.type : 'text';
   const instantsIn = (zone: Calendar): Range[] =>
@@ -55,8 +72,7 @@ function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Sour
   const ranges = instantsIn(calendar);
   if (ranges.length === 0) return 'within';
   const { from, to } = reachOf(hullOf(ranges));
-  if (endsWithin(to, calendar))
-    return endsWithin(daysLater(to!, column?.daysBehind ?? 0, calendar), calendar) ? 'within' : 'over';
+  if (endsWithin(to && daysLater(to, column?.daysBehind ?? 0, calendar), calendar)) return 'within';
   const isWaitedFor = (): boolean => {
     const end = reachOf(hullOf(instantsIn(writer))).to!;
     return endsWithRuns(daysLater(end, column?.daysBehind ?? 0, writer), runs, calendars);
@@ -64,14 +80,15 @@ function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Sour
   // An ingest's earlier files may have rows of any time.
   const tellsPeriod = column !== undefined && (fill.by !== 'load' || column.type === 'text');
   if (!to) return tellsPeriod && from && endsLater(plus(from, 1), calendar) ? 'ahead' : 'open';
-  if (calculationsIn(to).every(({ anchor }) => typeof anchor === 'number')) return tellsPeriod ? 'within' : 'open';
+  if (isFixed(to)) return tellsPeriod ? 'within' : 'open';
   if (calendar !== writer && isWaitedFor()) return 'within';
 
   // A column that may be a DATETIME or a TIMESTAMP has been given the later of the two ends.
   const isSure = calendar.timezone === 'UTC' || (type ?? value.clock) !== undefined;
   // A week or a month is often picked by its year and its number, and only the year is understood.
-  const mayBeNumbered = !column?.grain && ['week', 'month'].includes(calendar.period.unit);
-  if (!endsLater(to, calendar)) return isSure && !mayBeNumbered ? 'rounded' : 'open';
+  const mayBeNumbered = !column?.grain && isLong(calendar);
+  const isPastRows = endsWithin(to, calendar) || endsLater(to, calendar);
+  if (!isPastRows) return isSure && !mayBeNumbered ? 'rounded' : 'open';
   // A reader that is due late enough finds what it asks for, though it does not wait for it.
   if (mayFindNextRun(runs, fill.by === 'load', calendars)) return 'ahead';
   if (looksAhead(to, calendars)) return tellsPeriod ? 'ahead' : 'unclear';
@@ -90,7 +107,7 @@ export function endOf(columns: Facts, source: Source): End {
 
 /** The end of a place that is read several times, as a CTE may be. */
 export const endOfAll = (ends: End[]): End =>
-  (['ahead', 'unclear', 'over', 'open', 'rounded'] as const).find((end) => ends.includes(end)) ?? 'within';
+  (['ahead', 'moving', 'unclear', 'over', 'open', 'rounded'] as const).find((end) => ends.includes(end)) ?? 'within';
 
 /** Whether some rows are picked as `day >= @run_date - 3` picks them. */
 export const runsOnwards = (columns: Facts): boolean =>

@@ -96,6 +96,9 @@ export function calculationsIn(bound: Bound): Calculation[] {
   return 'pick' in bound ? bound.among.flatMap(calculationsIn) : [bound];
 }
 
+/** Whether it is the same time in every run. */
+export const isFixed = (bound: Bound): boolean => calculationsIn(bound).every(({ anchor }) => typeof anchor === 'number');
+
 const MAX_STEPS = 64;
 
 /** The least or the greatest of two bounds. Undefined if the result would be too long to keep in a manifest. */

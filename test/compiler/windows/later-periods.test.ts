@@ -130,6 +130,26 @@ describe('a filter that ends after the period', () => {
     expect(stops('DATE_SUB(DATE_TRUNC(@run_date, MONTH), INTERVAL 1 MONTH)')).toBeUndefined();
   });
 
+  it.each([
+    ['0 6 * * 1', false],
+    ['0 0 * * 1', true],
+  ])("leaves a week at %s the Sunday that Monday's run writes, if that is due by then", (schedule, isCut) => {
+    const behind = header('write: append', 'SELECT day, amount FROM raw.sales WHERE day = @run_date - 1');
+    const q = { 'pipeline.yaml': 'schedule: 0 1 * * *', 'm/a.sql': behind };
+    const p = {
+      'pipeline.yaml': `schedule: ${schedule}\nlag: 1`,
+      'r/r.sql': sum('m.a WHERE day BETWEEN @start_date AND @end_date'),
+    };
+    const { jobs } = compileAll({ q, p }).manifests.find(({ pipeline }) => pipeline === 'p')!;
+    expect(jobs[0].asWritten !== undefined).toBe(isCut);
+  });
+
+  it("is cut off where it ends with the next week's first day", () => {
+    const q = { 'pipeline.yaml': 'lag: 1', 'm/a.sql': DAYS };
+    const p = { 'pipeline.yaml': 'period: week\nlag: 1', 'r/r.sql': sum('m.a WHERE day <= @run_date + 7') };
+    expect(notesOf({ q, p }).join()).toMatch(/leaves them out/);
+  });
+
   it('stops for a whole table that is made from one that is a day behind', () => {
     const files = {
       'm/a.sql': header('write: append', 'SELECT day, amount FROM raw.sales WHERE day = @run_date - 1'),

@@ -8,7 +8,7 @@ const CASES = readFileSync(new URL('open-reads.txt', import.meta.url), 'utf8')
   .slice(1)
   .map((text) => /^(\S+): (.*)\n([^]*)/.exec(text)!.slice(1));
 
-const PEOPLE = 'SELECT id, country, score, seen FROM raw.people WHERE seen = @run_date';
+const PEOPLE = 'SELECT id, country, score, seen, last_seen FROM raw.people WHERE seen = @run_date';
 const FILES = {
   'pipeline.yaml': `ingest: {m.rates: {files: '{date}.csv', write: table, columns: {country: STRING, rate: FLOAT64, since: DATE}},
   m.shops: {files: shops.csv, write: table, columns: {id: INT64}}}`,
