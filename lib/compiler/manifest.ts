@@ -110,6 +110,8 @@ export interface PeriodColumn {
   reachesBack?: true;
   /** How many days before the end of its period a run's rows end. */
   daysBehind?: number;
+  /** A run's rows end before its period begins, and whole days can't say so, as with the hour or the month before. */
+  isPeriodBehind?: true;
   /** Each value stands for a stretch such as a month, which all the runs in it write. */
   grain?: Grain;
   /** Leaving out its later values would not give the table as an earlier run left it. */

@@ -212,6 +212,29 @@ describe('a read that ends after the rows of its period', () => {
     );
   });
 
+  it.each([
+    ['hour', 'TIMESTAMP', 'TIMESTAMP_SUB(@period_start, INTERVAL 1 HOUR)', '@period_start', '2026-01-01T0?00+0000'],
+    ['month', 'DATE', 'DATE_SUB(@run_date, INTERVAL 1 MONTH)', '@run_date', '2026-0?'],
+  ])('sees no row of the next run in a table that is written the %s before', async (period, type, from, to, id) => {
+    const total = (where: string) =>
+      withHeader('write: append', `SELECT @period_start AS day, SUM(v) AS v FROM m.a ${where}`);
+    const world = await open({
+      p: {
+        'pipeline.yaml': `period: ${period}`,
+        'm/a.sql': withHeader(
+          'idempotent: true',
+          `CREATE TABLE IF NOT EXISTS m.a (t ${type}, v INT64);
+           DELETE m.a WHERE t >= ${from} AND t < ${to};
+           INSERT m.a SELECT ${from}, 1`,
+        ),
+        'r/all.sql': total(''),
+        'r/bounded.sql': total(`WHERE t <= ${to}`),
+      },
+    });
+    for (const n of '321') await world.run('p', id.replace('?', n));
+    for (const table of ['r.all', 'r.bounded']) expect(await world.values(table)).toEqual([1, 2, 3]);
+  });
+
   it('sees no hours of the next period', () =>
     expectRunningTotals(
       { 'm/e.sql': partitioned('SELECT day, TIMESTAMP(day) AS ts, v FROM m.a WHERE day = @run_date') },

@@ -50,11 +50,13 @@ export const tablesInFrom = remembered((script: PlacedScript): Map<number, Table
   return tables.found;
 });
 
-function soFar({ type, daysBehind }: PeriodColumn, column: string, { calendar, of }: Cutoff): SqlTemplate {
-  const [periodEnd, lastDay] = (['period_end', 'end_date'] as const).map((hole): TimeHole => ({
-    hole,
-    ...(of && { of }),
-  }));
+function soFar(
+  { type, daysBehind, isPeriodBehind }: PeriodColumn,
+  column: string,
+  { calendar, of }: Cutoff,
+): SqlTemplate {
+  const holes = [isPeriodBehind ? 'period_start' : 'period_end', 'end_date'] as const;
+  const [periodEnd, lastDay] = holes.map((hole): TimeHole => ({ hole, ...(of && { of }) }));
   const { timezone, period } = calendar;
   const zone = quoteString(timezone);
   const end: SqlTemplate = daysBehind
@@ -68,6 +70,7 @@ function soFar({ type, daysBehind }: PeriodColumn, column: string, { calendar, o
     case 'wall':
       return [`${column} < `, ...endAs('DATETIME')];
     case 'date':
+      if (isPeriodBehind && period.unit !== 'since_last') return [`${column} < `, ...endAs('DATETIME')];
       return period.unit === 'since_last' ? [`${column} < `, ...endAs('DATE')] : [`${column} <= `, lastDay!, behind];
     case 'text': {
       const byDay = [`LEFT(${column}, 10) <= CAST(`, lastDay!, ' AS STRING)'];

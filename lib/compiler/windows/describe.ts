@@ -55,7 +55,8 @@ function wordsFor(window: Window, reader: Calendar): string {
   }));
   const nameOf = (instant: number): string => runAt(writer, instant).id;
   const [first] = intervals as [(typeof intervals)[number]];
-  if (from && to && isFixed(from) && isFixed(to)) return [...new Set([nameOf(first.from), nameOf(first.to - 1)])].join(' to ');
+  if (from && to && isFixed(from) && isFixed(to))
+    return [...new Set([nameOf(first.from), nameOf(first.to - 1)])].join(' to ');
   const reachesOwn = intervals.some(({ run, to: end }) => end > run.start);
   if (!from || isFixed(from)) {
     const since = from ? ` since ${nameOf(first.from)}` : '';

@@ -1,6 +1,6 @@
 import type { TableColumn } from '../../sql/analysis/catalog.ts';
 import { sameName, type Type } from '../../sql/types.ts';
-import { coarseGrainOf, isMidnight } from '../../sql/windows/bounds.ts';
+import { anchored, coarseGrainOf, isMidnight } from '../../sql/windows/bounds.ts';
 import { clockOf } from '../../sql/windows/conversions.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, isPoint, isTimes, type Value } from '../../sql/windows/ranges.ts';
@@ -12,7 +12,7 @@ import type { PeriodColumn } from '../manifest.ts';
 import { type Header, listOf } from '../schemas.ts';
 import { daysLater, instantsOfGrains, reachOf, writtenAt } from './reach.ts';
 import { ingestOf, partitionColumnOf } from './roles.ts';
-import { endsWithin, startsWithin } from './samples.ts';
+import { endsWithin, isOrdered, startsWithin } from './samples.ts';
 
 // Finds the columns of a table that tell which run wrote a row.
 
@@ -45,11 +45,13 @@ const hasEnd = (value: Value | undefined): boolean => isTimes(value) && hullOf(v
 
 const MAX_DAYS_BEHIND = 62;
 
-/** How many whole days lie between `to` and the end of the period, in every run. */
-function daysBehind(to: Bound, calendar: Calendar): number {
+/** How far `to` lies before the end of the period, in every run. */
+function lagOf(to: Bound, calendar: Calendar): Pick<PeriodColumn, 'daysBehind' | 'isPeriodBehind'> {
   let days = 0;
   while (days < MAX_DAYS_BEHIND && endsWithin(daysLater(to, days + 1, calendar), calendar)) days++;
-  return days;
+  const isStartEarlier = !isOrdered(daysLater(anchored('end'), -days, calendar), anchored('start'), calendar);
+  if (isStartEarlier && isOrdered(to, anchored('start'), calendar)) return { isPeriodBehind: true };
+  return days > 0 ? { daysBehind: days } : {};
 }
 
 /** Whether an update gives the column a new value. Each update has two changes: its rows before, and after. */
@@ -79,8 +81,7 @@ function columnsOfChanges(changes: Rows[], columns: Written['columns'], calendar
     if (grain && !endsWithin(reachOf(hullOf(instantsOfGrains(values[0], grain, calendar))).to, calendar))
       return { ...column, reachesBack: true, noCutoff: true, grain };
     if (isMoved(changes, name)) return { ...column, reachesBack: true, noCutoff: true };
-    const days = column.type === 'text' ? 0 : daysBehind(to!, calendar);
-    return { ...column, reachesBack: true, ...(days > 0 && { daysBehind: days }) };
+    return { ...column, reachesBack: true, ...(column.type !== 'text' && lagOf(to!, calendar)) };
   });
 }
 

@@ -39,7 +39,8 @@ export function noteOnLookAhead(node: JobNode, { input, reads }: OpenPlace): Not
 
 export function noteOnRisk({ input, read, source, end, overtakers }: Risk): Note {
   const isMaster = [...overtakers.values()].every((one) => one.isMaster);
-  const seen = end === 'moving' ? 'which moves the time that this read picks rows by' : 'whose rows this read would see';
+  const seen =
+    end === 'moving' ? 'which moves the time that this read picks rows by' : 'whose rows this read would see';
   const what = isMaster ? 'whose newest file is read' : seen;
   const through = source === input.use.name ? '' : ` through ${input.use.name}`;
   const message = `This job does not run for an old period once ${source} has a later one, ${what}${through}.`;

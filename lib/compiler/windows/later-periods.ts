@@ -223,7 +223,8 @@ export class LaterPeriodFinder {
     const shared = fills[0]!.columns.flatMap((column) => {
       const all = fills.map(({ columns }) => columns.find(({ name, noCutoff }) => name === column.name && !noCutoff));
       const daysBehind = Math.min(...all.map((one) => one?.daysBehind ?? 0));
-      return all.includes(undefined) ? [] : { ...column, daysBehind };
+      const isPeriodBehind = all.every((one) => one?.isPeriodBehind) || undefined;
+      return all.includes(undefined) ? [] : { ...column, daysBehind, isPeriodBehind };
     });
     const byRun = shared.find(({ name }) => name === '_run');
     const column = byRun ?? shared.find(({ reachesBack }) => !reachesBack) ?? shared[0];

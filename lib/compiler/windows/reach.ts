@@ -87,8 +87,7 @@ function periodsBy(value: Value | undefined, column: PeriodColumn, calendar: Cal
 }
 
 /** Whether every range has a lower bound that moves with the run. */
-export const followsRun = (ranges: Range[]): boolean =>
-  ranges.every(({ low }) => low && !isFixed(low));
+export const followsRun = (ranges: Range[]): boolean => ranges.every(({ low }) => low && !isFixed(low));
 
 /**
  * Each choice alone covers all the wanted rows. This picks one that moves with the run, or else any that is bounded.

@@ -89,9 +89,10 @@ export function columnsOfRebuilt(
     if (!startsWithin(reachBehind(column, { low }).from, 'overlap', { reader: calendar, writer: calendar })) return [];
     const { to: last } = reachBehind(column, { high });
     if (!endsWithin(last, calendar)) {
-      const { daysBehind, grain = coarseGrainOf(last) } = inherited.find((one) => one.name === column.name) ?? {};
-      const known = { ...(daysBehind && { daysBehind }), ...(grain && column.type !== 'instant' && { grain }) };
-      return { ...column, reachesBack: true, noCutoff: true, ...known };
+      const grain = column.type === 'instant' ? undefined : coarseGrainOf(last);
+      // It is as far behind as the column that it is made from.
+      const source = inherited.find((one) => one.name === column.name);
+      return { ...source, ...column, reachesBack: true, noCutoff: true, ...(grain && { grain }) };
     }
     // It may also have rows of days to come, as from a calendar or a budget.
     const { to } = reachOf(hullOf(writtenAt(inOrder.get(column.name), column, calendar)));

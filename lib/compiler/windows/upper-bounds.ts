@@ -1,11 +1,11 @@
 // What a read's own filters say of the periods after the run's.
-import { calculationsIn, isFixed, plus } from '../../sql/windows/bounds.ts';
+import { calculationsIn, isFixed, plus, withStep } from '../../sql/windows/bounds.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, isTimes, type Range, type Value } from '../../sql/windows/ranges.ts';
 import type { Calendar, RunSelector } from '../../time/calendar.ts';
 import { HOUR } from '../../time/duration.ts';
 import type { Bound } from '../../time/windows.ts';
-import type { Fill } from '../manifest.ts';
+import type { Fill, PeriodColumn } from '../manifest.ts';
 import { daysLater, followsRun, instantsOf, instantsOfGrains, reachOf } from './reach.ts';
 import { type Calendars, endsAfterDue, endsLater, endsWithin, endsWithRuns, mayFindNextRun } from './samples.ts';
 
@@ -60,6 +60,13 @@ function looksAhead(to: Bound, { reader }: Calendars): boolean {
   return endsLater(plus(to, -(isDayOfEnd || isLong(reader) ? LONGEST_DAY : WIDEST_ZONE_GAP)), reader);
 }
 
+/** The end of the period whose run writes the last rows before `to`, or an earlier time in that period. */
+function writtenBy(to: Bound, column: PeriodColumn | undefined, calendar: Calendar): Bound {
+  return column?.isPeriodBehind
+    ? withStep(plus(to, -1), { periods: 2 })
+    : daysLater(to, column?.daysBehind ?? 0, calendar);
+}
+
 function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Source): End {
   if (!isTimes(value)) return 'open';
   const { reader: calendar, writer } = calendars;
@@ -72,10 +79,12 @@ function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Sour
   const ranges = instantsIn(calendar);
   if (ranges.length === 0) return 'within';
   const { from, to } = reachOf(hullOf(ranges));
-  if (endsWithin(to && daysLater(to, column?.daysBehind ?? 0, calendar), calendar)) return 'within';
+  // Only the writer's own calendar can count its periods.
+  const isCounted = calendar === writer || !column?.isPeriodBehind;
+  if (to && isCounted && endsWithin(writtenBy(to, column, calendar), calendar)) return 'within';
   const isWaitedFor = (): boolean => {
     const end = reachOf(hullOf(instantsIn(writer))).to!;
-    return endsWithRuns(daysLater(end, column?.daysBehind ?? 0, writer), runs, calendars);
+    return endsWithRuns(writtenBy(end, column, writer), runs, calendars);
   };
   // An ingest's earlier files may have rows of any time.
   const tellsPeriod = column !== undefined && (fill.by !== 'load' || column.type === 'text');

@@ -97,7 +97,8 @@ export function calculationsIn(bound: Bound): Calculation[] {
 }
 
 /** Whether it is the same time in every run. */
-export const isFixed = (bound: Bound): boolean => calculationsIn(bound).every(({ anchor }) => typeof anchor === 'number');
+export const isFixed = (bound: Bound): boolean =>
+  calculationsIn(bound).every(({ anchor }) => typeof anchor === 'number');
 
 const MAX_STEPS = 64;
 

@@ -36,7 +36,7 @@ import {
 } from './exposure.ts';
 import { declaredAs } from './facts.ts';
 import type { Frame } from './rows.ts';
-import { filterIn, lowerBoundsOf, mayBeTime, startsLater } from './time-tests.ts';
+import { filterIn, findsNone, lowerBoundsOf, mayBeTime, startsLater } from './time-tests.ts';
 
 // Works out a query's exposure, from its tables upwards.
 
@@ -57,11 +57,6 @@ interface Enclosing {
 
 /** The other aggregates, such as MAX and ANY_VALUE, pick values, as a query that leaves one row for each key does. */
 const ADDS_UP = /^(?:COUNT|SUM|AVG|APPROX_|STDDEV|VAR|CORR|COVAR|PERCENTILE_|HLL_|KLL_)/;
-
-/** Such a test keeps the rows that have no match, as `NOT IN` does, or `IS NULL` after a LEFT JOIN. */
-const findsNone = (term: Expr): boolean =>
-  term.kind === 'call' &&
-  (term.name === 'IS NULL' || (term.name === 'NOT' && childrenOf(term.args[0]!).some((child) => isScan(child))));
 
 const valuesOf = (rows: Exposure, columns: Column[]): Trace[] => columns.map((one) => rows.values.get(one) ?? DATA);
 
@@ -173,7 +168,7 @@ export class QueryExposure {
       if (term.kind === 'call' && (term.name === 'OR' || term.name === 'AND'))
         return oneOfValues(term.args.map(testOf));
       const value = this.computed(term, rows, outer);
-      if (!mayBeNegated && findsNone(term)) return { ...value, isTied: false };
+      if (!mayBeNegated && findsNone(term, value.isTimed)) return { ...value, isTied: false };
       const isPlain =
         value.isTimed && !childrenOf(term).some((side) => !isScan(side) && this.isMixed(side, rows, outer));
       const ranges = isPlain ? lowerBoundsOf(term, this.frame, isRunTime) : undefined;
@@ -232,7 +227,7 @@ export class QueryExposure {
   private keyIn(term: Expr, rows: Exposure, outer: Enclosing | undefined): Trace {
     const value = this.computed(term, rows, outer);
     const sides = childrenOf(term).filter((side) => isScan(side) || this.valueOf(side, rows, outer).isData);
-    return !findsNone(term) && (sides.length > 1 || value.isTimed || value.isTied) ? value : CONSTANT;
+    return !findsNone(term, value.isTimed) && (sides.length > 1 || value.isTimed || value.isTied) ? value : CONSTANT;
   }
 
   /** The value of `expr` as a column of `rows`. */

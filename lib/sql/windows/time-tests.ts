@@ -1,5 +1,5 @@
 import type { Expr } from '../analysis/tree.ts';
-import { isScan, walk } from '../analysis/walk.ts';
+import { childrenOf, isScan, walk } from '../analysis/walk.ts';
 import { anchored, calculationsIn, difference } from './bounds.ts';
 import { assume } from './conditions.ts';
 import { clockOf, withoutGuess } from './conversions.ts';
@@ -61,6 +61,16 @@ export function startsLater(test: Expr, { low }: Range): boolean {
 
 const isNothing = (expr: Expr | undefined): boolean =>
   !expr || (expr.kind === 'literal' && Number(expr.value ?? 0) === 0);
+
+/**
+ * Whether a test keeps the rows that have no match: NOT IN and NOT EXISTS do, and so do IS NULL and a count of 0 after a
+ * LEFT JOIN. `isTimed` says that it uses the run's time, as an age of 0 days does.
+ */
+export function findsNone(test: Expr, isTimed: boolean): boolean {
+  if (test.kind !== 'call') return false;
+  if (test.name === 'NOT') return childrenOf(test.args[0]!).some((child) => isScan(child));
+  return test.name === 'IS NULL' || (test.name === '=' && !isTimed && isNothing(test.args[1]));
+}
 
 /** The condition of a COUNTIF, or of an IF or a CASE that gives nothing otherwise. It works as a filter does. */
 export function filterIn(expr: Expr): Expr | undefined {
