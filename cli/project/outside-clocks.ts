@@ -13,6 +13,7 @@ import type { Dependency } from '../../lib/sql/effects/purity.ts';
 import { resolve, resolveAgainst } from '../../lib/sql/effects/resolved.ts';
 import { readScript } from '../../lib/sql/effects/script.ts';
 import { splitName } from '../../lib/sql/paths.ts';
+import type { Span } from '../../lib/sql/syntax/ast.ts';
 import { isTime, type SqlTemplate, textOfTemplate } from '../../lib/sql/template.ts';
 import { Links } from './links.ts';
 import { type Describer, dependenciesIn, routinesOf, storedQueryOf } from './outside-views.ts';
@@ -37,18 +38,20 @@ function writesPeriodRows(job: Job): boolean {
 
 /** The one of `stored` whose clock decides the job's rows. A step's SQL is not known, so it is taken to read them all. */
 function decidingAmong(job: Job, stored: Stored[]): string | undefined {
-  const scripts = stored.map((one) => ({ ...one, script: readScript(one.query) }));
-  const views = new Map<string, Expandable>();
-  for (const { name, kind, query, script } of scripts) {
-    if (kind === 'table') views.set(name, { name, source: () => viewSource(script) });
-    // A routine's parameters are not known, so its body is judged alone.
-    else if (MENTIONS_CLOCK.test(query) && decidingClock(resolve(script), new Set())) return name;
+  const definitions = new Map<string, Expandable>();
+  const holders = new Map<Span, string>();
+  for (const { name, kind, query } of stored) {
+    // A function's parameters are not known. So its body is judged alone, and followed only where it is given none.
+    if (kind === 'routine' && decidingClock(resolve(readScript(query)), new Set())) return name;
+    const script = readScript(kind === 'routine' ? `CREATE FUNCTION f.f() AS ((${query}\n))` : query);
+    if (script.steps.length > 0) definitions.set(name, { name, source: () => viewSource(script) });
+    for (const call of script.steps.flatMap(({ clocks }) => clocks)) holders.set(call, name);
   }
   const reading = job.reads.map((name) => `SELECT * FROM \`${name}\`;`).join('');
   const { statements, steps } = readScript(textOfTemplate(sqlOf(job)) || reading);
-  const catalog = catalogOf(views, (name) => name);
+  const catalog = catalogOf(definitions, (name) => name);
   const call = decidingClock(resolveAgainst(statements, catalog), new Set(steps.flatMap(({ clocks }) => clocks)));
-  return scripts.find(({ script }) => script.steps.some(({ clocks }) => clocks.some((one) => one === call)))?.name;
+  return call && holders.get(call);
 }
 
 /** A name with a dataset before a bracket. SQL that has none calls no stored function, and need not be parsed. */

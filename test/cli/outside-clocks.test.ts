@@ -6,6 +6,7 @@ const STORED = {
   'acme.bi.today': 'SELECT * FROM raw.orders WHERE day = CURRENT_DATE()',
   'acme.bi.above': 'SELECT id FROM bi.today',
   'acme.bi.stamped': 'SELECT id, ts, CURRENT_TIMESTAMP() AS seen_at, CURRENT_DATE() AS as_of FROM raw.orders',
+  'acme.bi.now': 'SELECT (CURRENT_TIMESTAMP())',
   'acme.bi.is_recent': 'SELECT (ts > CURRENT_TIMESTAMP() - INTERVAL 1 DAY)',
 };
 const describe = async (name) => STORED[name] && { query: STORED[name] };
@@ -23,6 +24,8 @@ test.each<[string, string | undefined, Record<string, string>?]>([
   ['INSERT d.t SELECT * FROM bi.today', 'bi.today'],
   [daily('id, seen_at FROM bi.stamped'), undefined],
   [daily('id FROM bi.today', '\nclock: wall'), undefined],
+  [daily('id FROM raw.orders WHERE ts > bi.now()'), 'bi.now'],
+  [daily('bi.now() AS loaded_at'), undefined],
   ['SELECT * FROM bi.today', undefined],
 ])('a deploy marks %s as picking by the clock in %s', async (sql, through, others = {}) => {
   const compiled = compileAll({ p: { 'd/a.sql': sql, ...others } }, { environment: { name: 'prod', project: 'acme' } });

@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { readPipelines } from '../../cli/project/read-pipelines.ts';
+import { folderWith } from '../cli/noroshi.ts';
 import { compileAll, header, jobsOf } from './compiled.ts';
 
 const jobOf = (sql, others = {}) => jobsOf({ 'd/a.sql': sql, ...others })['d.a'];
@@ -153,6 +155,7 @@ test.each([
   'TIMESTAMP_SECONDS(UNIX_SECONDS(NOW) - MOD(UNIX_SECONDS(NOW), 86400)) AS x',
   "FORMAT('%.10s', STRING(NOW)) AS x",
   "FORMAT_TIMESTAMP('%Y' || '%m', NOW) AS x",
+  'RPAD(STRING(NOW), 10) AS x',
   'ROUND(UNIX_SECONDS(NOW), -5) AS x',
   'NOW - INTERVAL EXTRACT(HOUR FROM NOW) HOUR AS x',
   'SUM(amount * EXP(-TIMESTAMP_DIFF(NOW, ts, HOUR) / 10)) AS x FROM d.s',
@@ -173,6 +176,7 @@ test.each([
   "FORMAT_TIMESTAMP('%FT%TZ', NOW) AS a, SUBSTR(STRING(NOW), 1, 19) AS b, 'at ' || CAST(NOW AS STRING) AS c",
   "TO_HEX(MD5(CONCAT(id, STRING(NOW)))) AS a, TO_JSON_STRING(STRUCT(NOW AS t)) AS b, JSON_OBJECT('t', NOW) AS c FROM d.s",
   "FORMAT('%t took %.1f', NOW, 2.5) AS a",
+  'MAX_BY(NOW, ts) AS a, APPROX_QUANTILES(TIMESTAMP_DIFF(NOW, ts, SECOND), 2) AS b FROM d.s',
   'COALESCE(ts, NOW) AS a, IF(done, NOW, NULL) AS b, CASE WHEN done THEN ts ELSE NOW END AS c FROM d.s',
   'ROUND(AVG(TIMESTAMP_DIFF(NOW, ts, SECOND)) / 60.0, 1) AS a, NOW - MAX(ts) AS b FROM d.s',
   'id, NOW AS loaded_at, COUNT(*) AS n FROM d.s GROUP BY ALL ORDER BY loaded_at, n LIMIT 5',
@@ -252,6 +256,8 @@ test.each([
   ["await load(DateTime.now().startOf('day'))", true],
   ["log(new Intl.DateTimeFormat('sv', { timeStyle: 'short' }).format(new Date()))", undefined],
   ['log(new Date().toISOString().slice(0, 19))', undefined],
+  ["const name = `${Date.now()}.csv`;\nlog(name.split('.'))", undefined],
+  ['const rows = ids.map((id) => [id, new Date()]);\nlog(rows.slice(0, 10))', undefined],
   ["await load(run.date, dayjs().format('YYYY-MM-DD HH:mm'))", undefined],
   ['await load(new Date(run.start).toISOString().slice(0, 10), new Date().toISOString())', undefined],
   ['// not new Date().getDate()\nawait load(run.date)', undefined],
@@ -270,6 +276,8 @@ export function yesterday() {
   day.setDate(day.getDate() - 1);
   return day.toISOString().slice(0, 10);
 }
+export const dayBefore = () => ymd(hoursAgo(24))
+export const ymd = (time: Date) => time.toISOString().slice(0, 10)
 export const TODAY = dayjs().format('YYYY-MM-DD');
 export const hoursAgo = (hours: number) => new Date(now() - hours * 36e5);
 const now = () => Date.now();
@@ -303,6 +311,9 @@ test.each([
   ['{ hoursAgo }', `await query('${INSERT} ts > @since', { since: hoursAgo(24) })`, true],
   ['{ lastDay }', `const { from } = lastDay();\nawait query('${INSERT} ts > @from', { from })`, true],
   ['{ copyRecent }', 'await copyRecent(query)', true],
+  ['{ dayBefore }', 'await load(dayBefore())', true],
+  ['{ ymd }', 'await load(ymd(new Date(Date.now() - 864e5)))', true],
+  ['{ ymd }', 'await load(ymd(run.start), new Date())', undefined],
   ['{ dayOf }', 'await load(dayOf())', true],
   ['{ dayOf, yesterday }', 'await load(dayOf(run.start))', undefined],
   ['{ hoursAgo }', "await query('INSERT d.t SELECT @run_date, @at', { at: hoursAgo(0) })", undefined],
@@ -311,4 +322,10 @@ test.each([
 ])('whether a step picks by the live clock through an imported helper: %s, %s', (names, body, picks) => {
   const code = `import ${names} from '../lib';\nexport default async ({ query, run }) => {\n${body};\n}`;
   expect(jobsOf({ 'd/a.job.ts': header('writes: d.t', code), ...HELPERS })['d.a'].picksByClock).toBe(picks);
+});
+
+test('a step may import a file that is not code', () => {
+  const code = "import ids from './ids.json';\nexport default ({ log }) => log(ids, Date.now())";
+  const folder = folderWith({ 'd/a.job.ts': header('writes: d.t', code), 'd/ids.json': '[1]' });
+  expect(readPipelines(folder).manifests[0].jobs.map(({ picksByClock }) => picksByClock)).toEqual([undefined]);
 });

@@ -34,9 +34,13 @@ export const codeOf = (text: string): string =>
 const DECLARATION =
   /^(?:export\s+(default)\b|(?:export\s+)?(?:async\s+)?(?:function|const|let|var|class|type|interface)\s+([\w$]+))/gm;
 
-/** A declaration is taken to start at the left margin, and to last until the next. */
+/** A declaration is taken to start at the left margin outside any braces, and to last until the next. */
 export function declarationsIn({ text, code }: Code): Declaration[] {
-  const starts = [...code.matchAll(DECLARATION)];
+  let [depth, counted] = [0, 0];
+  const starts = [...code.matchAll(DECLARATION)].filter(({ index }) => {
+    for (; counted < index; counted++) depth += Number(code[counted] === '{') - Number(code[counted] === '}');
+    return depth <= 0;
+  });
   return starts.map(({ 0: opening, 1: isDefault, 2: name, index }, i) => {
     const [start, end] = [index + opening.length, starts[i + 1]?.index];
     return { name: (isDefault ?? name)!, text: text.slice(start, end), code: code.slice(start, end) };

@@ -5,7 +5,7 @@ import { referencesOf } from '../../sql/effects/script.ts';
 import { mayBeSameName } from '../../sql/paths.ts';
 import { UserError } from '../../user-error.ts';
 import { textOf } from '../files.ts';
-import { placesIn } from '../problems.ts';
+import { Findings, placesIn } from '../problems.ts';
 import type { ContainerBlock, Header } from '../schemas.ts';
 import type { PlacedScript } from '../sql-text.ts';
 import {
@@ -138,7 +138,8 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
   job.queryReads = readsIn(passed, text);
   const start = stepClockOf(text, origin.file, (path) => {
     job.hasOtherFiles = true;
-    return textOf(context.files, path);
+    // A path that can't be read is only a wrong guess at the file's name, or is the bundler's to report.
+    return new Findings().attempt(() => textOf(context.files, path));
   });
   if (start !== undefined) job.codeClock = placesIn(origin.placeOf().file, text)({ start, end: start });
   return { ...job, queries, allQueries: sent?.every(showsItsTables) ? sent : undefined, code: { path: origin.file } };

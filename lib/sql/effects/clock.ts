@@ -144,7 +144,8 @@ function keysIn(node: Node): Expr[] {
   if (node.kind === 'aggregate') return node.keys.map(({ value }) => value);
   if (node.kind !== 'window call' && node.kind !== 'aggregate call') return [];
   const others = node.kind === 'window call' ? node.partitionBy : node.having ? [node.having.value] : [];
-  return [...others, ...node.orderBy.map(({ value }) => value)];
+  const by = node.name.endsWith('_BY') ? node.args.slice(1) : [];
+  return [...others, ...by, ...node.orderBy.map(({ value }) => value)];
 }
 
 /**

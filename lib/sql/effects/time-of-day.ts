@@ -10,11 +10,12 @@ const KEEPS_TIME = new RegExp(
     String.raw`(?:TIMESTAMP|DATETIME|DATE|TIME)(?:_\w+)?|(?:CURRENT|UNIX|PARSE|JUSTIFY)_\w+|EXTRACT|RANGE`,
     String.raw`(?:unary )?[+-]|SAFE_(?:ADD|SUBTRACT)|ABS|FLOOR|CEIL(?:ING)?`,
     // Text and hashes, as for the id of a load.
-    String.raw`STRING|CONCAT|\|\||UPPER|LOWER|[LR]?TRIM|[LR]PAD|REPLACE|ARRAY_TO_STRING`,
+    String.raw`STRING|CONCAT|\|\||UPPER|LOWER|[LR]?TRIM|REPLACE|ARRAY_TO_STRING`,
     String.raw`TO_(?:JSON|JSON_STRING|HEX|BASE64)|JSON_(?:OBJECT|ARRAY|SET|ARRAY_APPEND)|FARM_FINGERPRINT|MD5|SHA\d+`,
     // Choices among values, and summaries of them.
     String.raw`IF|IFNULL|COALESCE|NULLIF|GREATEST|LEAST|\[.*\]|ARRAY_CONCAT|ERROR`,
-    String.raw`MIN|MAX|ANY_VALUE|COUNT|SUM|AVG|ARRAY_AGG|STRING_AGG|FIRST_VALUE|LAST_VALUE|LAG|LEAD`,
+    String.raw`(?:MIN|MAX)(?:_BY)?|COUNT|SUM|AVG|STDDEV\w*|APPROX_QUANTILES|PERCENTILE_\w+`,
+    String.raw`ANY_VALUE|ARRAY_AGG|STRING_AGG|FIRST_VALUE|LAST_VALUE|LAG|LEAD`,
   ].join('|')})$`,
 );
 
@@ -34,6 +35,7 @@ function keepsWithArguments({ name, args }: Call, values: Values): boolean {
   if (name === '*' || name === 'SAFE_MULTIPLY') return first !== undefined || second !== undefined;
   if (DIVIDES.test(name)) return second !== undefined;
   if (name === 'ROUND' || name === 'TRUNC') return args.length === 1 || second! >= 0;
+  if (name === 'LPAD') return args.length === 3;
   if (name === 'LEFT') return second! >= HOUR_LENGTH;
   if (name === 'SUBSTR' || name === 'SUBSTRING') return args.length === 2 || second! + third! > HOUR_LENGTH;
   // These cut off the fraction of a second, or the zone.
