@@ -130,6 +130,9 @@ test.each([
   [send('DELETE d.t WHERE id IN UNNEST(@ids)', '{ ids }') + ADD, 'overwrites'],
   [send(merge('MATCHED THEN UPDATE SET v = s.v', '(SELECT @id AS id, @v AS v)'), 'row'), 'overwrites'],
   [send(CLEAR) + ADD + send('UPDATE d.t SET final = TRUE WHERE day = @run_date - 1'), 'overwrites'],
+  [`const TABLE = 'd.t'; ${send('DELETE ${TABLE} WHERE day = @run_date')}${ADD}`, 'none'],
+  [send("DELETE ${dataset}.t WHERE day BETWEEN '${since}' AND '${run.date}'") + ADD, 'overwrites'],
+  [`const TABLE = 'd.t'; ${send('SELECT MAX(ts) FROM ${TABLE}')}${ADD}`, 'builds'],
   [send('SELECT MAX(ts) FROM d.t') + ADD, 'builds'],
   [send('SELECT id FROM d.t WHERE day = @run_date') + ADD, 'none'],
   [ADD + send('SELECT COUNT(*) FROM d.t'), 'none'],
@@ -140,3 +143,10 @@ test("a step's running total waits for the day before, and runs again when that 
   const { ordered, waits, windows } = jobsOf(stepOf(send(CLEAR) + total))['d.a'];
   expect([ordered, waits, windows!.map(({ job }) => job)]).toEqual([undefined, [{ kind: 'previous' }], ['d.a']]);
 });
+
+test.each([
+  [`EXECUTE IMMEDIATE "DELETE d.t WHERE day BETWEEN ? AND ?" USING @run_date - 2, @run_date; ${FILL}`, 'overwrites'],
+  [header('writes: d.t', "EXECUTE IMMEDIATE 'INSERT d.t SELECT * FROM d.s WHERE ts > (SELECT MAX(ts) FROM d.t)'"), 'builds'],
+])('dynamic SQL counts for any table that the script is known to write, in %s: %s', (sql, order) =>
+  expect(orderOf({ 'd/a.sql': sql })).toBe(order),
+);

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { compileAll, header, jobsOf } from './compiled.ts';
+import { compileAndCheck } from '../../lib/compiler/checking/check.ts';
+import { loadProject } from '../../lib/compiler/driver/project.ts';
+import { compileAll, foldersOf, header, jobsOf } from './compiled.ts';
 
 const BY_DAY = header('write: partition\npartition_by: day', 'SELECT @run_date AS day, 1 AS n');
 const step = (body, settings = '') =>
@@ -33,4 +35,31 @@ test.each([
 ])('it does not wait for %s', (_, code) => {
   const job = stepAmong({ 'd/t.sql': BY_DAY, 'd/later.sql': 'SELECT * FROM d.out' }, code);
   expect(job).toMatchObject({ reads: [], upstream: [] });
+});
+
+test.each([
+  ['d/s.sql', header('writes: d.out', `EXECUTE IMMEDIATE FORMAT("INSERT d.out SELECT * FROM d.t WHERE day = %T", @run_date)`)],
+  ['d/s.job.ts', step("const FROM = 'd.t'; await query(`INSERT d.out SELECT * FROM ${FROM}`)")],
+])('%s waits for a table that only its strings name', (file, text) =>
+  expect(jobsOf({ 'd/t.sql': BY_DAY, [file]: text })['d.s'].upstream).toEqual(['d.t']),
+);
+
+const unstated = (sql) => `export default async ({ query }) => { await query('${sql}') }`;
+const ADDS = unstated('INSERT d.out SELECT @run_date AS day');
+const READER = 'SELECT * FROM d.out';
+
+test.each([
+  ['a step adds to', { 'd/s.job.ts': ADDS, 'd/r.sql': READER }, 1],
+  ['dynamic SQL adds to', { 'd/s.sql': "EXECUTE IMMEDIATE 'INSERT d.out SELECT 1'", 'd/r.sql': READER }, 1],
+  ['an earlier step adds to', { 'd/s.job.ts': ADDS, 'd/r.sql': header('after: d.s', READER) }, 0],
+  ['a later step adds to', { 'd/s.job.ts': header('after: d.r', ADDS), 'd/r.sql': READER }, 0],
+  ['two steps add to', { 'd/s.job.ts': ADDS, 'd/u.job.ts': ADDS, 'd/r.sql': READER }, 0],
+  [
+    'an earlier step replaces',
+    { 'd/s.job.ts': unstated('CREATE OR REPLACE TABLE d.out AS SELECT @run_date AS day'), 'd/r.sql': header('after: d.s', READER) },
+    1,
+  ],
+])('a read of a table that %s with no `writes` is refused only if it could see another period', (_, files, count) => {
+  const { problems } = compileAndCheck(loadProject(foldersOf({ p: files }), [], {}));
+  expect(problems.map(({ problem }) => problem)).toEqual(Array(count).fill(expect.stringContaining('Add `writes: [d.out]`')));
 });

@@ -13,7 +13,7 @@ import { sourceFileReader, type SourceFiles } from '../sources/source-files.ts';
 import { Sources } from '../sources/sources.ts';
 import { PipelineCatalog, type Written } from './catalog.ts';
 import { checkJob, type JobCheck, type Lookup } from './check-job.ts';
-import { hiddenReadsOf } from './hidden-reads.ts';
+import { hiddenReadsOf, unorderedReadsOf, unstatedWritesIn } from './hidden-reads.ts';
 import { rangeProblemsOf } from './range-settings.ts';
 import { waitMistakesOf } from './wait-queries.ts';
 
@@ -205,6 +205,7 @@ export function checkProject(project: Project, options: CheckOptions = {}): Chec
   checker.run(jobsToCheck(project, options.withSiblings === true));
   const mistakes = new Map<JobNode, UserError[]>();
   const notes: Note[] = [];
+  const unstatedWrites = unstatedWritesIn(project);
   const lacking = new Set<string>();
   let [jobs, inFull] = [0, 0];
   // Without its settings, a pipeline's vars and sources would all seem to be missing.
@@ -216,6 +217,7 @@ export function checkProject(project: Project, options: CheckOptions = {}): Chec
         ...rangeProblemsOf(node, loaded.context, project.writers),
         ...check.findings.problems,
         ...hiddenReadsOf(node, catalog, project.writers),
+        ...unorderedReadsOf(node, unstatedWrites),
         ...waitMistakesOf(node, loaded.context, catalog),
       ];
       if (problems.length > 0) mistakes.set(node, problems);

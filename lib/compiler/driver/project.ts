@@ -114,7 +114,7 @@ function link(loaded: LoadedPipeline[], catalogue: readonly Manifest[]): Project
   for (const { pipeline, context } of loaded) linkPipeline(pipeline, context, pipelines, writers);
   const namesIn = new Map(loaded.map(({ pipeline, names }) => [pipeline, names]));
   for (const node of nodes)
-    if (node.parsed?.queryReads.length) linkStepReads(node, namesIn.get(node.pipeline)!, writers);
+    if (node.parsed?.queryUses.length) linkStepReads(node, namesIn.get(node.pipeline)!, writers);
   loosenChecks(nodes, writers);
   const ordered = putInOrder(nodes);
   if (ordered) {

@@ -3,11 +3,13 @@ import { dynamicScriptsOf, offsetInScript, UNKNOWN_PART } from '../../sql/effect
 import { isWrite } from '../../sql/effects/effect.ts';
 import { inlineDynamicSql } from '../../sql/effects/inlined.ts';
 import type { Circumstances } from '../../sql/effects/row-changes.ts';
-import { readScript, type Script } from '../../sql/effects/script.ts';
-import { lastName, mayBeSameName } from '../../sql/paths.ts';
+import { readScript } from '../../sql/effects/script.ts';
+import { mayBeSameName } from '../../sql/paths.ts';
 import type { Place } from '../../user-error.ts';
 import type { PlacedScript } from '../sql-text.ts';
-import { asReplacement, type ScriptUses, shownBy, type Use, usesOf } from './uses.ts';
+import { plainUse } from './parsed-job.ts';
+import { mayBeSpeltAs, readsBack, spelledOut } from './stated-writes.ts';
+import { asReplacement, type ScriptUses, type Use, usesOf } from './uses.ts';
 
 type RealName = (name: string) => string;
 
@@ -30,11 +32,19 @@ export function replacedInStrings(script: PlacedScript): Use[] {
   );
 }
 
-/** Whether a name that dynamic SQL puts together may be this table's. */
-function mayBeSpeltAs(name: string, table: string): boolean {
-  if (!name.includes(UNKNOWN_PART)) return mayBeSameName(name, table);
-  const parts = lastName(name).split(UNKNOWN_PART);
-  return !table.endsWith('*') && lastName(table).startsWith(parts[0]!) && table.endsWith(parts.at(-1)!);
+/**
+ * Finds the `declared` writes that `uses` show to be replacements or overwrites. `uses` come from SQL that is only a
+ * part of the job, such as a string.
+ */
+function shownBy(uses: Use[], declared: Use[], realName: RealName): Use[] {
+  return declared.filter(isWrite).flatMap((write) =>
+    uses.flatMap(({ name, effect, change }) => {
+      if (!mayBeSameName(name, write.name) && !mayBeSameName(name, realName(write.name))) return [];
+      // A fragment does not show which values come from the period, so assume that some do.
+      const use = { ...write, ...(change && { change: { ...change, isTimed: true } }) };
+      return effect === 'replace' ? asReplacement(use) : change?.outcome ? use : [];
+    }),
+  );
 }
 
 /** Turns a write into one that two runs may not make at once. */
@@ -45,11 +55,10 @@ function takingTurns(write: Use): Use {
   };
 }
 
-/** `inlined` is the script with its dynamic SQL written out. */
-function usesWrittenOut(inlined: Script, writes: Use[], circumstances: Circumstances, realName: RealName): Use[] {
-  const { uses, mentions } = usesOf({ ...inlined, placeOf: writes[0]!.place }, circumstances);
+/** `uses` are those of the script with its dynamic SQL written out. */
+function usesWrittenOut(uses: Use[], writes: Use[], realName: RealName): Use[] {
   return writes.flatMap((write) =>
-    [...uses, ...mentions].flatMap(({ name, effect, change }): Use | Use[] => {
+    uses.flatMap(({ name, effect, change }): Use | Use[] => {
       if (!mayBeSpeltAs(name, write.name) && !mayBeSpeltAs(name, realName(write.name))) return [];
       if (effect !== 'replace') return change ? { ...write, change } : [];
       // A name that is put together may well be a scratch table's.
@@ -68,9 +77,18 @@ function usesOfStrings({ strings }: ScriptUses, { period, length }: Circumstance
   });
 }
 
+export interface DynamicUses {
+  /** The reads of its own tables, which come before its writes. */
+  readsBack: Use[];
+  /** What it does to the tables that it is known to write. */
+  writes: Use[];
+  /** Each table that it names in full. */
+  named: Use[];
+}
+
 /**
- * What dynamic SQL does to the declared writes. Strings are not renamed, so they may call a table by the `realName`
- * that it has in the environment.
+ * What a script's dynamic SQL does. Strings are not renamed, so they may call a table by the
+ * `realName` that it has in the environment.
  */
 export function dynamicUsesOf(
   script: PlacedScript,
@@ -78,13 +96,25 @@ export function dynamicUsesOf(
   declared: Use[],
   circumstances: Circumstances,
   realName: RealName,
-): Use[] {
-  const writes = declared.filter(isWrite);
-  if (writes.length === 0 || found.strings.length + found.hidden.length === 0) return [];
-  const tables = writes.filter(({ name }) => !name.endsWith('*'));
+): DynamicUses {
+  const hidden = found.hidden.find(({ what }) => what === 'dynamic SQL');
+  if (!hidden) return { readsBack: [], writes: [], named: [] };
+  const stated = declared.filter(isWrite);
+  const plain = found.uses.filter((use) => use.kind === 'table' && isWrite(use) && use.effect !== 'define');
+  const others = plain.map(({ name, place }) => plainUse(name, 'change', place));
+  const known = [...new Map([...others, ...stated].map((use) => [use.name, use])).values()];
+  const tables = stated.filter(({ name }) => !name.endsWith('*'));
   const { script: inlined, isWhole } = inlineDynamicSql(script);
-  const uses = found.strings.some(({ text }) => REPLACES_UNNAMED.test(text)) ? tables.map(asReplacement) : [];
-  if (inlined) uses.push(...usesWrittenOut(inlined, writes, circumstances, realName));
-  if (!isWhole) uses.push(...tables.map(takingTurns));
-  return inlined && isWhole ? uses : [...uses, ...shownBy(usesOfStrings(found, circumstances), writes, realName)];
+  const seen = inlined && usesOf({ ...inlined, placeOf: hidden.place }, circumstances);
+  const writes = [
+    ...(found.strings.some(({ text }) => REPLACES_UNNAMED.test(text)) ? tables.map(asReplacement) : []),
+    ...(seen ? usesWrittenOut([...seen.uses, ...seen.mentions], known, realName) : []),
+    ...(isWhole ? [] : tables.map(takingTurns)),
+    ...(inlined && isWhole ? [] : shownBy(usesOfStrings(found, circumstances), stated, realName)),
+  ];
+  return {
+    readsBack: inlined ? known.flatMap((write) => readsBack(inlined, write)) : [],
+    writes,
+    named: spelledOut(seen?.uses ?? []).filter(({ name }) => found.strings.some(({ text }) => text.includes(name))),
+  };
 }

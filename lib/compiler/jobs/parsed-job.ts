@@ -63,8 +63,8 @@ export interface ParsedJob extends ScriptUses {
   queries: PlacedScript[];
   /** All the SQL that a TypeScript step sends. Undefined if its file may send other SQL too. */
   allQueries: PlacedScript[] | undefined;
-  /** The tables that such a step's queries read by name, whether or not its header lists them. */
-  queryReads: Use[];
+  /** The tables that a step's queries or a script's dynamic SQL name in full, whether or not its header lists them. */
+  queryUses: Use[];
   /** Where such a step's own code picks rows by the live clock. */
   codeClock?: Place;
   /** The SQL of its checks, or of `reset`. In a check's, `this` has rows of `checkedTable`. */
@@ -101,7 +101,7 @@ export function newJob(origin: Origin, kind: ParsedJob['kind'], action: ParsedJo
     columns: undefined,
     script: undefined,
     queries: [],
-    queryReads: [],
+    queryUses: [],
     allQueries: undefined,
     settingScripts: [],
     checks: [],

@@ -59,8 +59,9 @@ export function scriptJob(script: PlacedScript, origin: FileOrigin, context: Con
   const circumstances = { ...circumstancesOf(context.calendar.period), keepsPeriods };
   const job: ParsedJob = { ...newJob(origin, 'script'), ...usesOf(script, circumstances), script };
   const declared = declaredUses(origin);
-  const inEnvironment = (name: string): string => nameInEnvironment(name, context);
-  job.uses.push(...declared, ...dynamicUsesOf(script, job, declared, circumstances, inEnvironment));
+  const dynamic = dynamicUsesOf(script, job, declared, circumstances, (name) => nameInEnvironment(name, context));
+  job.uses = [...dynamic.readsBack, ...job.uses, ...declared, ...dynamic.writes];
+  job.queryUses = dynamic.named;
   if (settings.writes === undefined) job.uses.push(...replacedInStrings(script));
   if (keepsPeriods) job.uses = job.uses.map(withoutDoubtfulReplacement);
   const own = ownTableOf(job, origin, context);

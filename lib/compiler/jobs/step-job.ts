@@ -1,7 +1,4 @@
 import { isWrite } from '../../sql/effects/effect.ts';
-import { readsUpToPeriod, readsWithinPeriod } from '../../sql/effects/period-reads.ts';
-import { resolve } from '../../sql/effects/resolved.ts';
-import { referencesOf } from '../../sql/effects/script.ts';
 import { mayBeSameName } from '../../sql/paths.ts';
 import { UserError } from '../../user-error.ts';
 import { textOf } from '../files.ts';
@@ -16,14 +13,14 @@ import {
   type FileOrigin,
   isPinned,
   type Origin,
-  plainUse,
   refuseKeys,
 } from './parsed-job.ts';
 import { circumstancesOf } from './partition-column.ts';
 import { SELECT_KEYS } from './select-job.ts';
+import { mayBeSpeltAs, readsBack, spelledOut } from './stated-writes.ts';
 import { stepClockOf } from './step-clock.ts';
 import { stepSqlOf } from './step-sql.ts';
-import { asReplacement, hidesTables, shownBy, type Use, usesOf } from './uses.ts';
+import { asReplacement, hidesTables, type Use, usesOf } from './uses.ts';
 
 const DEFAULT_PARALLEL = 4;
 
@@ -31,20 +28,6 @@ const DEFAULT_PARALLEL = 4;
 function keepsRows(table: string, uses: Use[]): boolean {
   const effects = uses.filter(({ name }) => mayBeSameName(name, table)).map(({ effect }) => effect);
   return effects.includes('accumulate') && !effects.includes('replace');
-}
-
-/** The reads by which other runs' rows of the step's own table may decide what it writes there, as a watermark does. */
-function readsBack(script: PlacedScript, write: Use): Use[] {
-  const own = referencesOf(script).filter(({ name, effect }) => mayBeSameName(name, write.name) && effect !== 'ensure');
-  const replaced = own.findIndex(({ effect }) => effect === 'replace');
-  const reads = own
-    .slice(0, replaced === -1 ? own.findLastIndex(isWrite) + 1 : replaced)
-    .filter((one) => !isWrite(one) && !one.isSchemaOnly);
-  if (reads.length === 0) return [];
-  const [within, bounded] = [readsWithinPeriod(resolve(script)), readsUpToPeriod(resolve(script))];
-  return reads
-    .filter(({ start }) => !within.has(start))
-    .map(({ start }) => ({ ...plainUse(write.name, 'read', write.place), endsAtPeriod: () => bounded.has(start) }));
 }
 
 const runsDynamicSql = ({ steps }: PlacedScript): boolean => steps.some(({ kind }) => kind === 'dynamic');
@@ -61,13 +44,9 @@ function showsItsTables(query: PlacedScript): boolean {
   );
 }
 
-/** The tables that the queries read. A name that the code puts together does not stand in `text`, and is left out. */
-function readsIn(queries: PlacedScript[], text: string): Use[] {
-  const isTableRead = ({ kind, effect, name }: Use): boolean =>
-    kind === 'table' && effect === 'read' && name.includes('.') && text.includes(name);
-  return queries
-    .flatMap((query) => usesOf(query).uses.filter(isTableRead))
-    .map(({ name, place }) => plainUse(name, 'read', place));
+/** The tables that the queries name. A name that the code puts together does not stand in `text`, and is left out. */
+function namedIn(queries: PlacedScript[], text: string): Use[] {
+  return spelledOut(queries.flatMap((query) => usesOf(query).uses)).filter(({ name }) => text.includes(name));
 }
 
 /** By default a step is assumed to replace its tables with the period's rows. */
@@ -132,10 +111,15 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
     parallel,
   }));
   // Add the writes by key that its SQL shows. Taking turns is not enough for those: their periods must come in order.
-  job.uses.unshift(...shownBy(uses, declared).filter(({ effect }) => effect !== 'replace'));
+  // Any value may come from the period by way of the code.
+  const changesOf = (table: Use): Use[] =>
+    uses.flatMap(({ name, effect, change }) =>
+      change?.outcome && effect !== 'replace' && mayBeSpeltAs(name, table.name) ? { ...table, change: { ...change, isTimed: true } } : [],
+    );
+  job.uses.unshift(...declared.flatMap(changesOf));
   job.uses.unshift(...declared.flatMap((one) => readsBack(scripts[0]!, one)));
   job.serial = guessesTime || uses.some(({ change }) => change?.needsTurn || change?.mayEmpty);
-  job.queryReads = readsIn(passed, text);
+  job.queryUses = namedIn(passed, text);
   const start = stepClockOf(text, origin.file, (path) => {
     job.hasOtherFiles = true;
     // A path that can't be read is only a wrong guess at the file's name, or is the bundler's to report.

@@ -1,3 +1,4 @@
+import { UNKNOWN_PART } from '../../sql/effects/dynamic.ts';
 import { readScript } from '../../sql/effects/script.ts';
 import { placesIn } from '../problems.ts';
 import type { PlacedScript } from '../sql-text.ts';
@@ -54,19 +55,31 @@ export function contentsOf(literal: string): string {
 const QUOTED_VALUE = /(?:\b(DATE|DATETIME|TIMESTAMP)\s*)?(['"])\$\{([^{}]*)\}\2/gi;
 const BUILT_ROWS = /^(`\s*INSERT\s[^$;]*?)\bVALUES\b(?![^]*\bSELECT\b)[^;]*;?\s*`$/i;
 
-/**
- * The SQL with a parameter for each interpolation. Undefined if one is not a quoted value or an INSERT's rows, since it
- * may then be any SQL.
- */
-function withParameters({ written, sql, isBuilt }: StringLiteral, hasOwnRun: boolean): string | undefined {
-  if (!isBuilt) return sql;
-  const plain = written
+/** A template literal with a parameter for each quoted value that it interpolates, and a query for an INSERT's rows. */
+function withValues(written: string, hasOwnRun: boolean): string {
+  return written
     .replace(BUILT_ROWS, '$1 SELECT * FROM code.rows_built`')
     .replace(QUOTED_VALUE, (_, type: string | undefined, _quote, code: string) => {
       const parameter = code.trim() === 'run.date' && !hasOwnRun ? '@run_date' : '@_';
       return type ? `${type}(${parameter})` : parameter;
     });
+}
+
+/** The SQL with a parameter for each interpolation. Undefined if one is not a value, since it may then be any SQL. */
+function withParameters({ written, sql, isBuilt }: StringLiteral, hasOwnRun: boolean): string | undefined {
+  if (!isBuilt) return sql;
+  const plain = withValues(written, hasOwnRun);
   return plain.includes('${') ? undefined : contentsOf(plain);
+}
+
+/** The SQL as far as it shows, with the names that the file's `constants` hold, such as a table's. */
+function withNames({ written, sql, isBuilt }: StringLiteral, hasOwnRun: boolean, constants: Map<string, string>): string {
+  if (!isBuilt) return sql;
+  const named = withValues(written, hasOwnRun).replace(/\$\{([^{}]*)\}/g, (_, code: string) => {
+    const name = constants.get(code.trim());
+    return name !== undefined && /^[\w.-]+$/.test(name) ? name : UNKNOWN_PART;
+  });
+  return contentsOf(named);
 }
 
 export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
@@ -107,13 +120,14 @@ export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
   const plain = literals.map((literal) => withParameters(literal, hasOwnRun));
   const inOrder = [...new Set([...literals.filter((one) => parsed.has(one)), ...parsed.keys()])];
   const known = new Map([...vars, ...timesPassedBy(code, hasOwnRun)]);
-  const asPassed = inOrder.map((one) => parse(withParameters(one, hasOwnRun) ?? one.sql, one, known));
+  const texts = new Map(constants.map(([, name, index]) => [name!, strings[Number(index)]!.written.slice(1, -1)]));
+  const asPassed = inOrder.map((one) => parse(withNames(one, hasOwnRun, texts), one, known));
   const timed = asPassed.map(({ sql }, at) => parse(withGuessedTimes(sql), inOrder[at]!, known));
   const sound = timed.filter(({ errors }) => errors.length === 0);
   const together = sound.map(({ sql }) => sql.replace(/[\s;]+$/, '')).join('\n;\n');
   const found = {
     queries: [...parsed.values()],
-    passed: literals.flatMap((one) => parsed.get(one) ?? []),
+    passed: timed.filter((_, at) => literals.includes(inOrder[at]!)),
     isComplete,
     scripts: [
       { ...readScript(together), placeOf: () => placeAt({ start: 0, end: 0 }) },

@@ -8,7 +8,6 @@ import { type Circumstances, type RowChange, type RowChanges, rowChangesOf } fro
 import { enclosing, type Scope } from '../../sql/effects/scopes.ts';
 import { type Script, type Step } from '../../sql/effects/script.ts';
 import { lengthOf } from '../../sql/effects/time-units.ts';
-import { mayBeSameName } from '../../sql/paths.ts';
 import type * as ast from '../../sql/syntax/ast.ts';
 import { tokenize } from '../../sql/syntax/tokens.ts';
 import type { Place } from '../../user-error.ts';
@@ -203,19 +202,4 @@ export function usesOf(script: PlacedScript, circumstances: Circumstances = {}):
 /** Turns a write into one that may, but need not, replace the whole table. */
 export function asReplacement(use: Use): Use {
   return { ...use, effect: 'replace', scope: undefined };
-}
-
-/**
- * Finds the `declared` writes that `uses` show to be replacements or overwrites. `uses` come from SQL that is only a
- * part of the job, such as a string.
- */
-export function shownBy(uses: Use[], declared: Use[], realName = (name: string) => name): Use[] {
-  return declared.filter(isWrite).flatMap((write) =>
-    uses.flatMap(({ name, effect, change }) => {
-      if (!mayBeSameName(name, write.name) && !mayBeSameName(name, realName(write.name))) return [];
-      // A fragment does not show which values come from the period, so assume that some do.
-      const use = { ...write, ...(change && { change: { ...change, isTimed: true } }) };
-      return effect === 'replace' ? asReplacement(use) : change?.outcome ? use : [];
-    }),
-  );
 }

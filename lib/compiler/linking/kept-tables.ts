@@ -71,12 +71,13 @@ export function keptTablesOf(
   jobs: ReadonlyMap<JobNode, Job>,
   identify: Renamer,
 ): KeptTable[] {
-  if (node.parsed!.kind !== 'script' && node.parsed!.kind !== 'code') return [];
+  // A container's attempts do not record whether they left rows.
+  if (node.parsed!.kind !== 'script' && !(node.parsed!.kind === 'code' && node.parsed!.code)) return [];
   return [...node.writes.keys()].sort().flatMap((table): KeptTable[] => {
     const writers = all.of(table).filter((writer) => jobs.has(writer));
-    // Without SQL to show it, nothing says that a step's table still has rows when it ends.
-    if (!node.parsed!.script && stepsOn(node, table, identify).length === 0) return [];
     if (table.endsWith('*') || !writers.some((writer) => keepsRows(jobs.get(writer)!, table))) return [];
+    // Such a table is ordered because some runs replace it, and not because it keeps their rows.
+    if (node.uses.some(({ name, change }) => name === table && change?.effect === 'replace' && change.outcome)) return [];
     if (
       writers.some((writer) =>
         stepsOn(writer, table, identify).some((step) => removesTarget(step) || startsOver(writer, step)),

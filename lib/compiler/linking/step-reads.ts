@@ -1,7 +1,7 @@
-// Orders a step after the tables that its SQL reads and its header leaves out.
+// Orders a step, or a script with dynamic SQL, after the tables that its strings read and its header leaves out.
 import { reach } from '../graph.ts';
 import type { Names } from '../jobs/home-projects.ts';
-import type { Use } from '../jobs/uses.ts';
+import { plainUse } from '../jobs/parsed-job.ts';
 import { linkRead } from './edges.ts';
 import { passOnViews } from './inheritance.ts';
 import type { JobNode } from './node.ts';
@@ -22,9 +22,10 @@ function mayFollow(node: JobNode, writer: JobNode): boolean {
 export function linkStepReads(node: JobNode, { identify }: Names, writers: Writers): void {
   const writersOf = (name: string): JobNode[] => writers.tablesFor(name).flatMap((table) => writers.of(table));
   const known = node.uses.length;
-  for (const read of node.parsed!.queryReads) {
-    const use: Use = { ...read, name: identify(read.name, 'table') };
-    if (node.uses.some(({ name }) => name === use.name)) continue;
+  for (const { name, effect, place } of node.parsed!.queryUses) {
+    if (effect !== 'read') continue;
+    const use = plainUse(identify(name, 'table'), 'read', place);
+    if (node.uses.some((one) => one.name === use.name)) continue;
     if (!writersOf(use.name).every((writer) => mayFollow(node, writer))) continue;
     node.uses.push(use);
     linkRead(node, use, true, writers, []);

@@ -17,8 +17,10 @@ export function tablesStartedAfresh({ job, manifest }: Pick<Task, 'job' | 'manif
         ('target' in action && action.target.table === table) ||
         (id !== job.id && keeps?.some((kept) => kept.table === table)),
     );
+  const carriesRowsOver = (table: string): boolean =>
+    !!job.ordered && (job.reads.includes(table) || !!job.keeps?.some((kept) => kept.table === table));
   const holdsOnePeriod = (table: string): boolean =>
-    !!job.holdsPeriod && !job.ordered && !job.fills?.some((fill) => fill.table === table);
+    !!job.holdsPeriod && !carriesRowsOver(table) && !job.fills?.some((fill) => fill.table === table);
   return job.writes.filter(
     (table) =>
       !table.endsWith('*') && !hasOwner(table) && (holdsOnePeriod(table) || isWhole(writingIn(manifest, table)!.way)),
