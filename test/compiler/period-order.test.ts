@@ -178,12 +178,6 @@ test.each([
   ['day', `DELETE d.t WHERE dt = REPLACE(CAST(@run_date AS STRING), '-', ''); ${FILL}`, false],
   ['month', `DELETE d.t WHERE day BETWEEN @run_date AND LAST_DAY(@run_date); ${FILL}`, false],
   ['month', `DELETE d.t WHERE y = EXTRACT(YEAR FROM @run_date) AND m = EXTRACT(MONTH FROM @run_date); ${FILL}`, false],
-  [
-    'day',
-    `DECLARE x DEFAULT @run_date;
-     WHILE x <= @run_date + 2 DO DELETE d.t t WHERE t.day = x; INSERT d.t SELECT x; SET x = x + 1; END WHILE`,
-    true,
-  ],
   ['hour', 'DELETE d.t WHERE hour = @period_start; INSERT d.t SELECT @period_start', false],
   ['day', 'DELETE d.t WHERE id IN (SELECT id FROM d.s); INSERT d.t SELECT * FROM d.s', true],
 ])('with a period of %s, runs take turns at %s: %s', (period, sql, takesTurn) => {

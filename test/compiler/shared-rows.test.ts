@@ -32,6 +32,17 @@ test.each([
   [choice('IF(t.updated > s.updated, t.v, s.v)'), 'overwrites'],
   [choice('IF(s.updated > t.updated, s.v, t.v)'), 'none'],
   [merge('MATCHED THEN UPDATE SET vs = ARRAY_CONCAT(t.vs, [s.v])'), 'builds'],
+  [
+    merge('NOT MATCHED BY SOURCE AND t.day = @run_date - 4 THEN DELETE').replace('ON', 'ON t.day = s.day AND'),
+    'overwrites',
+  ],
+  [
+    merge('MATCHED THEN UPDATE SET v = s.v', '(SELECT DATE_TRUNC(@run_date, WEEK) AS id, v FROM d.s)').replace(
+      'ROW',
+      '(id, v) VALUES (s.id, s.v)',
+    ),
+    'overwrites',
+  ],
   [merge('NOT MATCHED BY SOURCE THEN UPDATE SET live = FALSE'), 'builds'],
 
   [`${CLEAR}; DELETE d.t WHERE day = @run_date - 1; ${FILL}`, 'overwrites'],
@@ -51,6 +62,32 @@ test.each([
     'overwrites',
   ],
 ])('%s: %s', (sql, order) => expect(orderOf({ 'd/a.sql': sql })).toBe(order));
+
+const part = (name: string) => `EXTRACT(${name} FROM @run_date)`;
+
+test.each([
+  ['DATE_DIFF(@run_date, day, DAY) BETWEEN 0 AND 2', 'overwrites'],
+  ['DATE_DIFF(@run_date, day, DAY) = 0', 'none'],
+  ['UNIX_DATE(day) BETWEEN UNIX_DATE(@run_date) - 2 AND UNIX_DATE(@run_date)', 'overwrites'],
+  ['secs >= UNIX_SECONDS(@period_start) AND secs < UNIX_SECONDS(@period_start) + 86400', 'none'],
+  ['secs >= UNIX_SECONDS(@period_start) AND secs < UNIX_SECONDS(@period_end)', 'none'],
+  ["day BETWEEN GREATEST(@run_date - 2, DATE '2020-01-01') AND @run_date", 'overwrites'],
+  ['day = COALESCE(NULL, @run_date)', 'none'],
+  ['day = util.fiscal_week(@run_date)', 'overwrites'],
+  ['month = SUBSTR(CAST(@run_date AS STRING), 1, 7)', 'overwrites'],
+  ['dt = SUBSTR(CAST(@period_start AS STRING), 1, 10)', 'none'],
+  [`month = ${part('YEAR')} * 100 + ${part('MONTH')}`, 'overwrites'],
+  [`id = ${part('YEAR')} * 10000 + ${part('MONTH')} * 100 + ${part('DAY')}`, 'none'],
+  [`y = ${part('YEAR')} AND m = ${part('MONTH')} AND dom = ${part('DAY')}`, 'none'],
+  [`month = DATE(${part('YEAR')}, ${part('MONTH')}, 1)`, 'overwrites'],
+  [`week = CONCAT(${part('ISOYEAR')}, '-W', ${part('ISOWEEK')})`, 'overwrites'],
+  ["batch = CONCAT('load_', FORMAT_DATE('%Y%m%d', @run_date))", 'none'],
+  ["DATE(ts, 'Asia/Tokyo') = DATE_SUB(CURRENT_DATE('Asia/Tokyo'), INTERVAL 1 DAY)", 'none'],
+  ['day IN (SELECT day FROM d.s WHERE day = @run_date UNION ALL SELECT day FROM d.u WHERE day = @run_date)', 'none'],
+  ['day = @run_date OR day IS NULL', 'overwrites'],
+])('a script that fills what it deletes WHERE %s: %s', (condition, order) =>
+  expect(orderOf({ 'd/a.sql': `DELETE d.t WHERE ${condition}; ${FILL}` })).toBe(order),
+);
 
 const ON_MONDAY = 'EXTRACT(DAYOFWEEK FROM @run_date) = 2';
 const REPLACE = `CREATE OR REPLACE TABLE d.t AS ${TODAY}`;
@@ -81,6 +118,7 @@ test.each([
     'overwrites',
   ],
   [`FORMAT("DELETE d.t WHERE id = %d", (SELECT id FROM ${TODAY}))`, 'overwrites'],
+  [`REPLACE("DELETE d.t WHERE day >= '{since}'", '{since}', CAST(since AS STRING))`, 'overwrites'],
   [`(SELECT sql FROM d.statements)`, 'turns'],
 ])('before the period is filled, EXECUTE IMMEDIATE %s: %s', (text, order) => {
   const sql = `DECLARE name DEFAULT 'd.t'; DECLARE since DEFAULT @run_date - 2; EXECUTE IMMEDIATE ${text}; ${FILL}`;
@@ -92,7 +130,7 @@ test.each([
   ['CALL d.fill(@run_date, @run_date)', 'none'],
   ['CALL d.fill(@run_date, @run_date); CALL d.fill(@run_date - 1, @run_date - 1)', 'overwrites'],
   ['CALL d.recent(@run_date)', 'overwrites'],
-  ['DECLARE x DATE DEFAULT (SELECT MIN(day) FROM d.s); CALL d.fill(x, @run_date)', 'turns'],
+  ['DECLARE x DATE DEFAULT (SELECT MIN(day) FROM d.s); CALL d.fill(x, @run_date)', 'overwrites'],
   [header('writes: d.t', 'CALL other.fill(@run_date)'), 'turns'],
 ])('with a procedure that deletes and fills a range, %s: %s', (sql, order) => {
   const procedures = `CREATE PROCEDURE d.fill(a DATE, b DATE) BEGIN
@@ -126,6 +164,9 @@ test.each([
   [send('DELETE d.t WHERE day = @day', '{ day: yesterday }') + ADD, 'turns'],
   [send('DELETE d.t WHERE day BETWEEN @a AND @b', '{ a: since, b: run.date }') + ADD, 'overwrites'],
   [send("DELETE d.t WHERE day BETWEEN '${since}' AND '${run.date}'") + ADD, 'overwrites'],
+  [`for (const day of days) { ${send('DELETE d.t WHERE day = @day', '{ day }')}${ADD} }`, 'overwrites'],
+  [`await query("DELETE d.t WHERE day BETWEEN '" + back(2) + "' AND '" + run.date + "'"); ${ADD}`, 'overwrites'],
+  [`await query('DELETE d.t ' + "WHERE day = '" + run.date + "'"); ${ADD}`, 'none'],
   [send('DELETE d.t WHERE ${condition}') + ADD, 'turns'],
   [send('DELETE d.t WHERE id IN UNNEST(@ids)', '{ ids }') + ADD, 'overwrites'],
   [send(merge('MATCHED THEN UPDATE SET v = s.v', '(SELECT @id AS id, @v AS v)'), 'row'), 'overwrites'],
@@ -146,7 +187,10 @@ test("a step's running total waits for the day before, and runs again when that 
 
 test.each([
   [`EXECUTE IMMEDIATE "DELETE d.t WHERE day BETWEEN ? AND ?" USING @run_date - 2, @run_date; ${FILL}`, 'overwrites'],
-  [header('writes: d.t', "EXECUTE IMMEDIATE 'INSERT d.t SELECT * FROM d.s WHERE ts > (SELECT MAX(ts) FROM d.t)'"), 'builds'],
+  [
+    header('writes: d.t', "EXECUTE IMMEDIATE 'INSERT d.t SELECT * FROM d.s WHERE ts > (SELECT MAX(ts) FROM d.t)'"),
+    'builds',
+  ],
 ])('dynamic SQL counts for any table that the script is known to write, in %s: %s', (sql, order) =>
   expect(orderOf({ 'd/a.sql': sql })).toBe(order),
 );

@@ -38,7 +38,10 @@ test.each([
 });
 
 test.each([
-  ['d/s.sql', header('writes: d.out', `EXECUTE IMMEDIATE FORMAT("INSERT d.out SELECT * FROM d.t WHERE day = %T", @run_date)`)],
+  [
+    'd/s.sql',
+    header('writes: d.out', `EXECUTE IMMEDIATE FORMAT("INSERT d.out SELECT * FROM d.t WHERE day = %T", @run_date)`),
+  ],
   ['d/s.job.ts', step("const FROM = 'd.t'; await query(`INSERT d.out SELECT * FROM ${FROM}`)")],
 ])('%s waits for a table that only its strings name', (file, text) =>
   expect(jobsOf({ 'd/t.sql': BY_DAY, [file]: text })['d.s'].upstream).toEqual(['d.t']),
@@ -56,10 +59,15 @@ test.each([
   ['two steps add to', { 'd/s.job.ts': ADDS, 'd/u.job.ts': ADDS, 'd/r.sql': READER }, 0],
   [
     'an earlier step replaces',
-    { 'd/s.job.ts': unstated('CREATE OR REPLACE TABLE d.out AS SELECT @run_date AS day'), 'd/r.sql': header('after: d.s', READER) },
+    {
+      'd/s.job.ts': unstated('CREATE OR REPLACE TABLE d.out AS SELECT @run_date AS day'),
+      'd/r.sql': header('after: d.s', READER),
+    },
     1,
   ],
 ])('a read of a table that %s with no `writes` is refused only if it could see another period', (_, files, count) => {
   const { problems } = compileAndCheck(loadProject(foldersOf({ p: files }), [], {}));
-  expect(problems.map(({ problem }) => problem)).toEqual(Array(count).fill(expect.stringContaining('Add `writes: [d.out]`')));
+  expect(problems.map(({ problem }) => problem)).toEqual(
+    Array(count).fill(expect.stringContaining('Add `writes: [d.out]`')),
+  );
 });

@@ -43,7 +43,9 @@ interface UnstatedWrite {
 export function unstatedWritesIn({ pipelines, writers }: Project): (table: string) => UnstatedWrite[] {
   const all = pipelines.flatMap(({ pipeline, names }) =>
     [...pipeline.nodes.values()].flatMap((writer) =>
-      (writer.parsed?.queryUses ?? []).filter(isWrite).map((use) => ({ writer, use, table: names.identify(use.name, 'table') })),
+      (writer.parsed?.queryUses ?? [])
+        .filter(isWrite)
+        .map((use) => ({ writer, use, table: names.identify(use.name, 'table') })),
     ),
   );
   return indexBy(all, ({ table }) => (writers.tablesFor(table).length === 0 ? [table] : []));
@@ -61,11 +63,15 @@ export function unorderedReadsOf(node: JobNode, writesOf: (table: string) => Uns
   return [...reads].flatMap(([table, { place }]) => {
     const writes = writesOf(table);
     const [first] = writes;
-    if (!first || writes.some(({ writer }) => writer !== first.writer) || ancestorsOf(first.writer).has(node)) return [];
+    if (!first || writes.some(({ writer }) => writer !== first.writer) || ancestorsOf(first.writer).has(node))
+      return [];
     // A table that is replaced needs turns too, which `after` does not give.
     const isReplaced = writes.some(({ use }) => use.effect === 'replace') && !node.detached.includes(first.writer);
     if (!isReplaced && ancestorsOf(node).has(first.writer)) return [];
     const problem = `${fullId(first.writer)} writes ${table} without saying so, so this job could read another period's rows.`;
-    return new UserError(`${problem} Add \`writes: [${first.use.name}]\` to the header of ${first.writer.place().file}.`, place());
+    return new UserError(
+      `${problem} Add \`writes: [${first.use.name}]\` to the header of ${first.writer.place().file}.`,
+      place(),
+    );
   });
 }

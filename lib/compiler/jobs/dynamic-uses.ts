@@ -48,10 +48,10 @@ function shownBy(uses: Use[], declared: Use[], realName: RealName): Use[] {
 }
 
 /** Turns a write into one that two runs may not make at once. */
-function takingTurns(write: Use): Use {
+function takingTurns(write: Use, outcome?: 'overwrites'): Use {
   return {
     ...write,
-    change: { effect: write.effect, mayEmpty: false, outcome: undefined, isTimed: true, needsTurn: true },
+    change: { effect: write.effect, mayEmpty: false, outcome, isTimed: true, needsTurn: true },
   };
 }
 
@@ -104,12 +104,12 @@ export function dynamicUsesOf(
   const others = plain.map(({ name, place }) => plainUse(name, 'change', place));
   const known = [...new Map([...others, ...stated].map((use) => [use.name, use])).values()];
   const tables = stated.filter(({ name }) => !name.endsWith('*'));
-  const { script: inlined, isWhole } = inlineDynamicSql(script);
+  const { script: inlined, isWhole, hidesChanges } = inlineDynamicSql(script);
   const seen = inlined && usesOf({ ...inlined, placeOf: hidden.place }, circumstances);
   const writes = [
     ...(found.strings.some(({ text }) => REPLACES_UNNAMED.test(text)) ? tables.map(asReplacement) : []),
     ...(seen ? usesWrittenOut([...seen.uses, ...seen.mentions], known, realName) : []),
-    ...(isWhole ? [] : tables.map(takingTurns)),
+    ...(isWhole ? [] : tables.map((table) => takingTurns(table, hidesChanges ? 'overwrites' : undefined))),
     ...(inlined && isWhole ? [] : shownBy(usesOfStrings(found, circumstances), stated, realName)),
   ];
   return {

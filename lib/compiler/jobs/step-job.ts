@@ -91,7 +91,7 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
     [...SELECT_KEYS.filter((key) => key !== 'write' && key !== 'partition_by'), 'reset', 'atomic'],
     'is for SQL files. Take the key out; `writes:` names the tables that code writes.',
   );
-  const { queries, passed, isComplete, sent, scripts, guessesTime } = stepSqlOf(
+  const { queries, passed, isComplete, sent, scripts, isUnclear } = stepSqlOf(
     text,
     origin.placeOf().file,
     context.vars,
@@ -114,11 +114,13 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
   // Any value may come from the period by way of the code.
   const changesOf = (table: Use): Use[] =>
     uses.flatMap(({ name, effect, change }) =>
-      change?.outcome && effect !== 'replace' && mayBeSpeltAs(name, table.name) ? { ...table, change: { ...change, isTimed: true } } : [],
+      change?.outcome && effect !== 'replace' && mayBeSpeltAs(name, table.name)
+        ? { ...table, change: { ...change, isTimed: true } }
+        : [],
     );
   job.uses.unshift(...declared.flatMap(changesOf));
   job.uses.unshift(...declared.flatMap((one) => readsBack(scripts[0]!, one)));
-  job.serial = guessesTime || uses.some(({ change }) => change?.needsTurn || change?.mayEmpty);
+  job.serial = isUnclear || uses.some(({ change }) => change?.needsTurn || change?.mayEmpty);
   job.queryUses = namedIn(passed, text);
   const start = stepClockOf(text, origin.file, (path) => {
     job.hasOtherFiles = true;

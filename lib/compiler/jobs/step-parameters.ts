@@ -26,14 +26,24 @@ export function timesPassedBy(code: string, hasOwnRun: boolean): Map<string, str
   );
 }
 
+/** The names that a loop gives one value after another, and those that are set to them, in lower case. */
+export function loopedIn(code: string): Set<string> {
+  const variables = Array.from(code.matchAll(/\bfor\s*\(\s*(?:const|let|var)\s+(\w+)/g), ([, name]) => name!);
+  const isLooped = (value: string): boolean => variables.some((name) => value.match(/\w+/g)?.includes(name));
+  const copies = [...code.matchAll(/\b(\w+)\s*[:=]([^,;{}\n]*)/g)].flatMap(([, name, value]) =>
+    isLooped(value!) ? name! : [],
+  );
+  return new Set([...variables, ...copies].map((name) => name.toLowerCase()));
+}
+
 /** Matches `day = @x`, with or without a conversion on either side, and `@x AS day`. */
 const NAMES_PARAMETER = /\b(\w+)`?(?:, ?'[^']*')?\)?\s*=\s*(?:\w+\((?:'[^']*', ?)?)?@(\w+)|@(\w+)\)?\s+AS\s+(\w+)/gi;
 
-/** The SQL with `@run_date` in place of each parameter that a column with a time's name is to equal. */
-export function withGuessedTimes(sql: string): string {
+/** The SQL with `@run_date` in place of each parameter that a column with a time's name is to equal, unless it is `looped`. */
+export function withGuessedTimes(sql: string, looped: ReadonlySet<string>): string {
   return sql.replace(NAMES_PARAMETER, (found, tested?: string, against?: string, given?: string, alias?: string) => {
     const [column, parameter] = [(tested ?? alias)!.toLowerCase(), (against ?? given)!];
-    return isNameOfTime(column) && !isReserved(parameter.toLowerCase())
+    return isNameOfTime(column) && !isReserved(parameter.toLowerCase()) && !looped.has(parameter.toLowerCase())
       ? found.replace(`@${parameter}`, '@run_date')
       : found;
   });

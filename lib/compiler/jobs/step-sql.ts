@@ -3,7 +3,7 @@ import { readScript } from '../../sql/effects/script.ts';
 import { placesIn } from '../problems.ts';
 import type { PlacedScript } from '../sql-text.ts';
 import { type Vars, withVars } from '../vars.ts';
-import { timesPassedBy, withGuessedTimes } from './step-parameters.ts';
+import { loopedIn, timesPassedBy, withGuessedTimes } from './step-parameters.ts';
 
 /** The SQL that a TypeScript step's own file spells out. */
 export interface StepSql {
@@ -22,8 +22,8 @@ export interface StepSql {
    * The first script has all that can be parsed, in the order of their calls.
    */
   scripts: PlacedScript[];
-  /** Some parameter is taken for the run's time only because a column of times is tested against it. */
-  guessesTime: boolean;
+  /** A DELETE can't be parsed, or its parameter is taken for the run's time only by the name of a column. */
+  isUnclear: boolean;
 }
 
 interface StringLiteral {
@@ -56,11 +56,11 @@ const QUOTED_VALUE = /(?:\b(DATE|DATETIME|TIMESTAMP)\s*)?(['"])\$\{([^{}]*)\}\2/
 const BUILT_ROWS = /^(`\s*INSERT\s[^$;]*?)\bVALUES\b(?![^]*\bSELECT\b)[^;]*;?\s*`$/i;
 
 /** A template literal with a parameter for each quoted value that it interpolates, and a query for an INSERT's rows. */
-function withValues(written: string, hasOwnRun: boolean): string {
+function withValues(written: string, hasOwnRun: boolean, nameOf = (_code: string): string => '_'): string {
   return written
     .replace(BUILT_ROWS, '$1 SELECT * FROM code.rows_built`')
     .replace(QUOTED_VALUE, (_, type: string | undefined, _quote, code: string) => {
-      const parameter = code.trim() === 'run.date' && !hasOwnRun ? '@run_date' : '@_';
+      const parameter = code.trim() === 'run.date' && !hasOwnRun ? '@run_date' : `@${nameOf(code.trim())}`;
       return type ? `${type}(${parameter})` : parameter;
     });
 }
@@ -73,13 +73,37 @@ function withParameters({ written, sql, isBuilt }: StringLiteral, hasOwnRun: boo
 }
 
 /** The SQL as far as it shows, with the names that the file's `constants` hold, such as a table's. */
-function withNames({ written, sql, isBuilt }: StringLiteral, hasOwnRun: boolean, constants: Map<string, string>): string {
+function withNames(
+  { written, sql, isBuilt }: StringLiteral,
+  hasOwnRun: boolean,
+  constants: Map<string, string>,
+): string {
   if (!isBuilt) return sql;
-  const named = withValues(written, hasOwnRun).replace(/\$\{([^{}]*)\}/g, (_, code: string) => {
+  const nameOf = (code: string): string => (/^\w+$/.test(code) ? code : '_');
+  const named = withValues(written, hasOwnRun, nameOf).replace(/\$\{([^{}]*)\}/g, (_, code: string) => {
     const name = constants.get(code.trim());
     return name !== undefined && /^[\w.-]+$/.test(name) ? name : UNKNOWN_PART;
   });
   return contentsOf(named);
+}
+
+/** Matches a `+` between two strings, with any value between them, in code whose strings have been replaced. */
+const JOINED = /#(\d+)\s*\+\s*(?:((?:[^#;+,()]|\([^#;()]*\))+?)\s*\+\s*)?(?=#\d)/g;
+
+/** Returns a function that gives a string as one template literal with all that the code adds to it by `+`. */
+function joinerOf(strings: StringLiteral[], code: string): (first: StringLiteral) => StringLiteral {
+  const between = new Map(Array.from(code.matchAll(JOINED), ([, index, value]) => [Number(index), value]));
+  const indexes = new Map(strings.map((one, index) => [one, index]));
+  return (first) => {
+    let index = indexes.get(first)!;
+    if (!between.has(index)) return first;
+    let text = first.written.slice(1, -1);
+    for (; between.has(index); index++) {
+      const value = between.get(index);
+      text += `${value ? `\${${value}}` : ''}${strings[index + 1]!.written.slice(1, -1)}`;
+    }
+    return { ...first, written: `\`${text}\``, isBuilt: true };
+  };
 }
 
 export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
@@ -121,8 +145,9 @@ export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
   const inOrder = [...new Set([...literals.filter((one) => parsed.has(one)), ...parsed.keys()])];
   const known = new Map([...vars, ...timesPassedBy(code, hasOwnRun)]);
   const texts = new Map(constants.map(([, name, index]) => [name!, strings[Number(index)]!.written.slice(1, -1)]));
-  const asPassed = inOrder.map((one) => parse(withNames(one, hasOwnRun, texts), one, known));
-  const timed = asPassed.map(({ sql }, at) => parse(withGuessedTimes(sql), inOrder[at]!, known));
+  const [joined, looped] = [joinerOf(strings, code), loopedIn(code)];
+  const asPassed = inOrder.map((one) => parse(withNames(joined(one), hasOwnRun, texts), one, known));
+  const timed = asPassed.map(({ sql }, at) => parse(withGuessedTimes(sql, looped), inOrder[at]!, known));
   const sound = timed.filter(({ errors }) => errors.length === 0);
   const together = sound.map(({ sql }) => sql.replace(/[\s;]+$/, '')).join('\n;\n');
   const found = {
@@ -133,7 +158,9 @@ export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
       { ...readScript(together), placeOf: () => placeAt({ start: 0, end: 0 }) },
       ...timed.filter((one) => !sound.includes(one)),
     ],
-    guessesTime: timed.some(({ sql }, at) => sql !== asPassed[at]!.sql && /\bDELETE\b/i.test(sql)),
+    isUnclear: timed.some(
+      ({ sql, errors }, at) => /\bDELETE\b/i.test(sql) && (sql !== asPassed[at]!.sql || errors.length > 0),
+    ),
   };
   if (!areInSight || plain.includes(undefined)) return { ...found, sent: undefined };
   // A parameter that the code passes takes the place of a var of that name.

@@ -1,4 +1,4 @@
-import { type Spread, spreadsOfCalls } from '../../sql/effects/calls.ts';
+import { callsAcrossPeriods } from '../../sql/effects/calls.ts';
 import { MENTIONS_CLOCK } from '../../sql/effects/clock.ts';
 import { type Effect, isWrite, type NameKind } from '../../sql/effects/effect.ts';
 import { occasionalReplacements } from '../../sql/effects/occasional.ts';
@@ -51,8 +51,8 @@ export interface Use {
   isCheckedTable?: true;
   /** For a write: what it does to rows that other periods write too. */
   change?: RowChange;
-  /** For a call: the times that it passes, if they may be more than one period's. */
-  spread?: Spread | undefined;
+  /** For a call: the times that it passes may be those of several periods. */
+  spansPeriods?: true;
   /**
    * For a read: whether its filters exclude later periods' rows. Calling it analyses the SQL, so call it only when
    * needed.
@@ -161,13 +161,13 @@ export function usesOf(script: PlacedScript, circumstances: Circumstances = {}):
   const dml = steps.some(({ kind }) => kind === 'dml') ? rowChangesOf(script, circumstances) : undefined;
   let bounded: ReadonlySet<number> | undefined;
   const boundedReads = (): ReadonlySet<number> => (bounded ??= readsUpToPeriod(resolve(script)));
-  const spreads = spreadsOfCalls(script, length);
+  const across = callsAcrossPeriods(script, length);
   const occasional = keepsPeriods ? undefined : occasionalReplacements(script, replacementsIn(script, dml));
   for (const step of steps) {
     const uses = usesOfStep(step, dml, boundedReads, placeOf);
     const isTimed = occasional?.get(step.statement);
     for (const use of uses) {
-      if (use.effect === 'call') use.spread = spreads.get(step.statement);
+      if (use.effect === 'call' && across.has(step.statement)) use.spansPeriods = true;
       if (use.effect === 'replace' && isTimed !== undefined)
         use.change = { effect: 'replace', mayEmpty: false, outcome: 'builds', isTimed };
     }

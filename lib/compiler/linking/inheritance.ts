@@ -5,12 +5,12 @@ import type { JobNode } from './node.ts';
 
 type Definitions = Map<string, Definition>;
 
-/** A procedure's use, given that its caller passes it the times of several periods, or may. */
-function asCalled(use: Use, spread: Use['spread']): Use {
+/** A procedure's use, given that its caller passes it the times of several periods. */
+function acrossPeriods(use: Use): Use {
   const { change, effect } = use;
-  if (spread && effect === 'call') return { ...use, spread: use.spread === 'several' ? use.spread : spread };
-  if (!spread || !change?.goesByTime) return use;
-  const shared = spread === 'several' ? { outcome: change.outcome ?? 'overwrites' } : { needsTurn: true };
+  if (effect === 'call') return { ...use, spansPeriods: true };
+  if (!change?.goesByTime) return use;
+  const shared = { outcome: change.outcome ?? 'overwrites' };
   const { onceRefilled } = change;
   const added = onceRefilled ? { onceRefilled: { ...onceRefilled, ...shared } } : shared;
   return { ...use, change: { ...change, ...added } };
@@ -32,8 +32,8 @@ function inheritRoutines(node: JobNode, definitions: Definitions): void {
     if (routine?.kind !== 'routine' || entered.get(routine)?.has(use.scope)) continue;
     entered.set(routine, (entered.get(routine) ?? new Set<Use['scope']>()).add(use.scope));
     if (routine.dynamic) node.hidden.push({ what: 'dynamic SQL', place: use.place });
-    const { scope, incidental, place, check, spread } = use;
-    for (const inner of routine.uses.toReversed().map((one) => asCalled(one, spread))) {
+    const { scope, incidental, place, check, spansPeriods } = use;
+    for (const inner of routine.uses.toReversed().map((one) => (spansPeriods ? acrossPeriods(one) : one))) {
       pending.push({ ...inner, scope: inner.scope && scope, incidental: incidental || inner.incidental, place, check });
     }
   }

@@ -77,7 +77,8 @@ export function keptTablesOf(
     const writers = all.of(table).filter((writer) => jobs.has(writer));
     if (table.endsWith('*') || !writers.some((writer) => keepsRows(jobs.get(writer)!, table))) return [];
     // Such a table is ordered because some runs replace it, and not because it keeps their rows.
-    if (node.uses.some(({ name, change }) => name === table && change?.effect === 'replace' && change.outcome)) return [];
+    if (node.uses.some(({ name, change }) => name === table && change?.effect === 'replace' && change.outcome))
+      return [];
     if (
       writers.some((writer) =>
         stepsOn(writer, table, identify).some((step) => removesTarget(step) || startsOver(writer, step)),

@@ -6,17 +6,14 @@ import { resolve } from './resolved.ts';
 import type { Script } from './script.ts';
 import { eachStatement } from './values.ts';
 
-/** `several`: the times that a script passes lie in periods that other runs pass too. `unknown`: they may. */
-export type Spread = 'several' | 'unknown';
-
-export function spreadsOfCalls(script: Script, length: number | undefined): Map<ast.Statement, Spread> {
-  const spreads = new Map<ast.Statement, Spread>();
+/** The calls of each procedure that is given, or may be given, times that other runs give it too. */
+export function callsAcrossPeriods(script: Script, length: number): Set<ast.Statement> {
   const callees = new Map(
     script.steps.flatMap(({ kind, statement, target }) =>
       kind === 'call' && target ? [[statement, target.name]] : [],
     ),
   );
-  if (callees.size === 0) return spreads;
+  if (callees.size === 0) return new Set();
   const resolved = resolve(script);
   const periods = new Periods(resolved, length);
   const isTime = (arg: Expr): boolean =>
@@ -28,17 +25,11 @@ export function spreadsOfCalls(script: Script, length: number | undefined): Map<
     if (!times.has(callee)) times.set(callee, []);
     times.get(callee)!.push(...statement.args.filter(isTime));
   }
-  const byCallee = new Map([...times].map(([callee, args]) => [callee, spreadOf(args, periods)]));
-  for (const [statement, callee] of callees) {
-    const spread = byCallee.get(callee);
-    if (spread) spreads.set(statement, spread);
-  }
-  return spreads;
-}
-
-function spreadOf(times: Expr[], periods: Periods): Spread | undefined {
-  const { from, to } = periods.offsetsOf(times);
-  if (from === undefined || to === undefined) return 'unknown';
-  // An end after the period's start is taken to be left out, as in `CALL fill(@run_date, @run_date + 1)`.
-  return periods.overlapsNext({ from, to: to > 0 ? to - 1 : to }) ? 'several' : undefined;
+  const isOnePeriod = (args: Expr[]): boolean => {
+    const { from, to } = periods.offsetsOf(args);
+    // An end after the period's start is taken to be left out, as in `CALL fill(@run_date, @run_date + 1)`.
+    return args.length === 0 || periods.endsBeforeNext({ from, to: to !== undefined && to > 0 ? to - 1 : to });
+  };
+  const across = new Set([...times].flatMap(([callee, args]) => (isOnePeriod(args) ? [] : [callee])));
+  return new Set([...callees].flatMap(([statement, callee]) => (across.has(callee) ? statement : [])));
 }

@@ -25,6 +25,8 @@ export interface Inlined {
   script: Script | undefined;
   /** Whether all of the dynamic SQL could be read. The rest is left as it was. */
   isWhole: boolean;
+  /** Whether some of the rest seems to change rows that are there. */
+  hidesChanges: boolean;
 }
 
 export function inlineDynamicSql(script: Script): Inlined {
@@ -36,7 +38,15 @@ export function inlineDynamicSql(script: Script): Inlined {
     const isRead = errors.length === 0 && statements.length > 0 && statements.every(({ kind }) => kind !== 'opaque');
     return isRead ? [{ start: step.statement.start, end: step.statement.end, sql }] : [];
   });
+  const read = new Set(edits.map(({ start }) => start));
+  const hidesChanges = steps.some(
+    ({ statement }, at) => !read.has(statement.start) && /\b(?:DELETE|UPDATE|MERGE)\s/i.test(texts[at]!),
+  );
   const pieces = edits.map(({ start, sql }, at) => `${script.sql.slice(edits[at - 1]?.end ?? 0, start)}${sql}\n`);
   const sql = pieces.join('') + script.sql.slice(edits.at(-1)?.end ?? 0);
-  return { script: edits.length > 0 ? readScript(sql) : undefined, isWhole: edits.length === steps.length };
+  return {
+    script: edits.length > 0 ? readScript(sql) : undefined,
+    isWhole: edits.length === steps.length,
+    hidesChanges,
+  };
 }

@@ -49,6 +49,8 @@ function recurs(value: Value): boolean {
   return format === undefined ? value.name === 'MOD' : !/%(?:E4?)?[cDFGgsxYy]/.test(format);
 }
 
+const isDistance = (value: Value): boolean => value.kind === 'call' && value.name.endsWith('_DIFF');
+
 type Offset = number | undefined;
 
 const tighter = (pick: typeof Math.min, a: Offset, b: Offset): Offset =>
@@ -187,6 +189,10 @@ export class Periods {
       return term.test === 'IN' ? [[term.value, '=', this.values.inputsOf(term).slice(1)]] : [];
     if (term.kind !== 'call') return [];
     const [left, right, last] = term.args as [Expr, Expr, Expr];
+    if (term.name === 'BETWEEN' && isDistance(left)) {
+      const tested = (left as Call).args.slice(0, 2).filter((arg) => !this.followsPeriod(arg));
+      if (tested.length === 1) return (['>', '<'] as const).map((operator) => [tested[0]!, operator, [left]]);
+    }
     if (term.name === 'BETWEEN')
       return [
         [left, '>', [right]],
@@ -236,7 +242,9 @@ export class Periods {
   }
 
   private offsetsIn(term: Expr, operator: Comparison[1], against: Value[]): Offsets {
-    const offsets = this.offsetsOf(against);
+    // `DATE_DIFF(@run_date, day, DAY) = 1` picks a single day. Which one matters little.
+    const isOneDay = operator === '=' && against.every(isDistance);
+    const offsets = isOneDay ? { from: 0, to: 0 } : this.offsetsOf(against);
     // A range of times is taken to leave out its end, since two runs would share only that instant.
     const isTime = against.some((value) => value.kind !== 'slot' && /^(?:DATETIME|TIMESTAMP)$/.test(value.type.kind));
     const isOpen = isCall(term, '<', '>') || (isTime && operator === '<');
@@ -248,6 +256,11 @@ export class Periods {
     return from !== undefined && to !== undefined && to - from >= this.measure.length;
   }
 
+  /** Whether these are known to hold nothing of the next run's. If they are not known, they may. */
+  endsBeforeNext(offsets: Offsets): boolean {
+    return offsets.from !== undefined && offsets.to !== undefined && !this.overlapsNext(offsets);
+  }
+
   /** The offsets of a value that is any one of these. */
   offsetsOf(values: Value[]): Offsets {
     return hullOf(values.map((value) => offsetsOf(value, this.measure)));
@@ -255,8 +268,7 @@ export class Periods {
 
   /** Whether no two runs, which differ by `unit`, can have this value in common. */
   differsByRun(value: Value, unit: Unit): boolean {
-    const offsets = this.offsetsOf([value]);
-    if (offsets.from === undefined || offsets.to === undefined || this.overlapsNext(offsets)) return false;
+    if (!this.endsBeforeNext(this.offsetsOf([value]))) return false;
     const held = [...this.values.behind([value])].flatMap((one) => (one.kind === 'slot' && this.bounds.get(one)) || []);
     const tellsRuns = (time: Pick<Bounds, 'unit' | 'isDated'>): boolean =>
       time.isDated && !isCoarser(time.unit ?? 'instant', unit);

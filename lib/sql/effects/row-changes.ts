@@ -131,7 +131,7 @@ class TableChanges {
     const { periods, values } = this.facts;
     const isLeast = (value: Value): boolean => value.kind === 'aggregate call' && value.name === 'MIN';
     const isStamp = (one: Assignment): boolean => {
-      if (this.updates.has(nameOf(one))) return false;
+      if (this.updates.has(nameOf(one)) || rows.columnsIn(statement.on).includes(nameOf(one))) return false;
       const inputs = rows.outsideInputsOf(one.value);
       if (inputs.length > 0 && inputs.every((input) => periods.isTime(input))) return true;
       // Any other time of the period is taken to be the row's own, as when an order was placed.
@@ -151,7 +151,13 @@ class TableChanges {
    */
   spansPeriods(changers: TargetRows[]): boolean {
     const { periods, values } = this.facts;
-    const held = changers.flatMap((rows) => rows.periodIn(termsOf(conditionOf(rows.statement))) ?? []);
+    const conditionsOf = (statement: RowChanger): (Expr | undefined)[] => [
+      conditionOf(statement),
+      ...(statement.kind === 'merge' ? statement.clauses.map(({ condition }) => condition) : []),
+    ];
+    const held = changers.flatMap((rows) =>
+      conditionsOf(rows.statement).flatMap((one) => rows.periodIn(termsOf(one)) ?? []),
+    );
     // If no statement clears the rows that are then inserted, only their values tell their period.
     const inserted = changers.every(({ statement }) => statement.kind === 'update')
       ? held.flatMap(({ column }) => this.inserts.flatMap((one) => valuesGiven(one, column, values)))
@@ -294,11 +300,12 @@ export function rowChangesOf(
       const refills = statement.kind === 'delete' || statement.kind === 'update' ? table.refills(statement) : [];
       const terms = termsOf(conditionOf(statement));
       const goesByTime = rows.keepsToPeriod(terms);
-      const change = changeOf(rows, table, keeps, isRefilled, goesByTime && spansPeriods);
+      // What a script deletes besides its period's rows may be what each run inserts, such as a row of totals.
+      const deletesMore = keeps && !keepsPeriods && isRefilled && table.deleted(rows).includes('any');
+      const isShared = deletesMore || (spansPeriods && (goesByTime || statement.kind === 'merge'));
+      const change = changeOf(rows, table, keeps, isRefilled, isShared);
       const isTimed = [statement, ...refills].some((one) => timed.has(one));
-      const isInDoubt =
-        statement.kind === 'delete' && table.deleted(rows).includes('own') && !rows.hasKnownRange(terms);
-      const isRepeated = isTimed ? unit !== period || isInDoubt : change.outcome !== undefined;
+      const isRepeated = isTimed ? unit !== period : change.outcome !== undefined;
       changes.set(statement.syntax, {
         ...change,
         isTimed,

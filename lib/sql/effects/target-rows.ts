@@ -5,7 +5,7 @@ import type { Span } from '../syntax/ast.ts';
 import { isClock } from './clock.ts';
 import type { Offsets } from './offsets.ts';
 import type { Bounds, Periods } from './periods.ts';
-import { finest, isCoarser, type Unit } from './time-units.ts';
+import { isCoarser, type Unit } from './time-units.ts';
 import type { Value, Values } from './values.ts';
 
 export type RowChanger = StatementOf<'update' | 'delete' | 'truncate' | 'merge'>;
@@ -83,7 +83,8 @@ export class TargetRows {
 
   /** Whether the conditions pick rows that only this run writes, as `t.day = @run_date` does. */
   keepsToPeriod(terms: Expr[]): boolean {
-    return this.tellRuns(this.boundsOf(terms).filter((bounds) => !this.facts.periods.overlapsNext(bounds)));
+    const bounds = this.boundsOf(terms);
+    return this.tellRuns(bounds, (one) => this.facts.periods.endsBeforeNext(one));
   }
 
   /** The column by which the conditions pick one period's rows, and where that period lies. Of several, the nearest. */
@@ -103,17 +104,10 @@ export class TargetRows {
     return this.tellRuns(this.boundsOf(terms));
   }
 
-  /** Whether each column that they bound at both ends has ends that are known, unlike those that a loop gives it. */
-  hasKnownRange(terms: Expr[]): boolean {
-    const closed = this.boundsOf(terms).filter(({ below, above }) => below && above);
-    return closed.every(({ from, to }) => from !== undefined && to !== undefined);
-  }
-
-  private tellRuns(bounds: Bounds[]): boolean {
+  /** `counts` chooses the columns that may tell runs apart. Any may give the year that a day of the month is in. */
+  private tellRuns(bounds: Bounds[], counts: (bounds: Bounds) => boolean = () => true): boolean {
     const closed = bounds.filter(({ below, above }) => below && above);
-    return (
-      closed.some(({ isDated }) => isDated) &&
-      !isCoarser(finest(closed.map(({ unit }) => unit ?? 'instant')), this.facts.unit)
-    );
+    const isFine = (one: Bounds): boolean => counts(one) && !isCoarser(one.unit ?? 'instant', this.facts.unit);
+    return closed.some(({ isDated }) => isDated) && closed.some(isFine);
   }
 }

@@ -123,7 +123,9 @@ describe("a script's table that is empty", () => {
 });
 
 it("a step's table that was dropped is not made again from one period, and is rebuilt", async () => {
-  const queries = [CREATE, 'DELETE d.t WHERE day = @run_date', 'INSERT d.t SELECT @run_date'].map((sql) => sql.replace('d.t', 'TABLE_NAME'));
+  const queries = [CREATE, 'DELETE d.t WHERE day = @run_date', 'INSERT d.t SELECT @run_date'].map((sql) =>
+    sql.replace('d.t', 'TABLE_NAME'),
+  );
   const code = `for (const sql of ${JSON.stringify(queries)}) await ctx.query(sql.replace('TABLE_NAME', 'd.t'));`;
   const world = await openSteps({ 'd/t.job.ts': step(code, 'writes: d.t\nwrite: partition\nidempotent: true') });
   const run = async (id: string) => {
