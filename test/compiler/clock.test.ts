@@ -252,6 +252,8 @@ test.each([
   ['await load(new Date()\n  .toISOString()\n  .slice(0, 10))', true],
   ['const iso = new Date().toJSON();\nawait load(iso.slice(0, 10))', true],
   ["await load(new Intl.DateTimeFormat('sv', { timeZone }).format(new Date()))", true],
+  ['let now;\nnow = new Date();\nawait load(now.getDate())', true],
+  ["await load(new Date().toISOString().replace(/-/g, '').slice(0, 8))", true],
   ['await load(startOfDay(subDays(new Date(), 1)))', true],
   ["await load(DateTime.now().startOf('day'))", true],
   ["log(new Intl.DateTimeFormat('sv', { timeStyle: 'short' }).format(new Date()))", undefined],

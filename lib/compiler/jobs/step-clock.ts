@@ -20,6 +20,7 @@ const CLOCK =
 /** Matches the calls after a time that turn it into a day. A chain of calls may go on in the next line. */
 const TAKES_DAY = new RegExp(
   String.raw`^(?:[^,;\n]|\n(?=\s*\.))*?\.(?:(?:slice|substr|substring)\(\s*0\s*,\s*(?:4|7|10)\s*\)|set(?:UTC)?Hours\(\s*\d` +
+    String.raw`|replace(?:All)?\([^()]*\)\s*\.(?:slice|substr|substring)\(\s*0\s*,\s*[68]\s*\)` +
     String.raw`|to(?:Locale)?DateString\(|get(?:UTC)?(?:Date|Day|Month|FullYear)\(|plainDateISO\(|toISODate\()`,
 );
 /** Matches the calls before a time that turn it into a day. */
@@ -32,7 +33,7 @@ const ROUNDS_TO_DAY =
 const REACH = 300;
 /** Matches a format such as 'yyyy-MM-dd' after a time, as date libraries take it. */
 const DAY_FORMAT = /^[^;\n]*?['"`]y{4}\W?MM(?:\W?dd)?['"`]/i;
-const ASSIGNMENT = /\b(?:const|let|var)\s+(?:([\w$]+)|[{[]([^=;]*)[}\]])[^=;\n]*=([^;\n]*)/g;
+const ASSIGNMENT = /(?:\b(?:const|let|var)\s+|^[ \t]*(?=[\w$]+ *=[^=>]))(?:([\w$]+)|[{[]([^=;]*)[}\]])[^=;\n]*=([^;\n]*)/gm;
 const SQL_CLOCK = /\bCURRENT_(?:DATE|DATETIME|TIMESTAMP)\b(?:\s*\([^()]*\))?/gi;
 const LIVE = 'CURRENT_TIMESTAMP()';
 
