@@ -33,7 +33,8 @@ const ROUNDS_TO_DAY =
 const REACH = 300;
 /** Matches a format such as 'yyyy-MM-dd' after a time, as date libraries take it. */
 const DAY_FORMAT = /^[^;\n]*?['"`]y{4}\W?MM(?:\W?dd)?['"`]/i;
-const ASSIGNMENT = /(?:\b(?:const|let|var)\s+|^[ \t]*(?=[\w$]+ *=[^=>]))(?:([\w$]+)|[{[]([^=;]*)[}\]])[^=;\n]*=([^;\n]*)/gm;
+const ASSIGNMENT =
+  /(?:\b(?:const|let|var)\s+|^[ \t]*(?=[\w$]+ *=[^=>]))(?:([\w$]+)|[{[]([^=;]*)[}\]])[^=;\n]*=([^;\n]*)/gm;
 const SQL_CLOCK = /\bCURRENT_(?:DATE|DATETIME|TIMESTAMP)\b(?:\s*\([^()]*\))?/gi;
 const LIVE = 'CURRENT_TIMESTAMP()';
 
