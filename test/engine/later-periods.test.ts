@@ -204,8 +204,15 @@ describe('a read that ends after the rows of its period', () => {
          INSERT ${table} SELECT ${type}(@run_date - 1), v FROM m.a WHERE day = @run_date`,
       );
     return expectRunningTotals(
-      { 'm/days.sql': behind('m.days', 'DATE'), 'm/times.sql': behind('m.times', 'TIMESTAMP') },
       {
+        'm/labelled.sql': partitioned(
+          'SELECT day, DATE_SUB(day, INTERVAL 1 DAY) AS sold, v FROM m.a WHERE day = @run_date',
+        ),
+        'm/days.sql': behind('m.days', 'DATE'),
+        'm/times.sql': behind('m.times', 'TIMESTAMP'),
+      },
+      {
+        labelled: sum('m.labelled WHERE sold <= @run_date'),
         days: sum('m.days WHERE day BETWEEN @run_date - 6 AND @run_date'),
         times: sum('m.times WHERE day < @period_end'),
       },

@@ -23,6 +23,7 @@ import type { Header } from '../schemas.ts';
 import type { PlacedScript } from '../sql-text.ts';
 import { JobCatalog, type Made, viewOf } from './catalog.ts';
 import { periodColumnsOf } from './fills.ts';
+import { inputsFirst } from './inputs-first.ts';
 import { questionOf, rangeKeyOf } from './range-question.ts';
 import { columnsOfRebuilt, isInStep, soleQueryOf } from './rebuilds.ts';
 import { fillsOfDeployed, partitionColumnOf, type Roles } from './roles.ts';
@@ -86,13 +87,16 @@ export class Analyses {
   }
 
   of(root: JobNode): Analysed {
-    // Use an explicit stack, since a chain of jobs may be too long for recursion.
-    for (const pending = [root]; !this.done.has(root);) {
-      const node = pending.at(-1)!;
-      if (!this.done.has(node)) this.takeAsOwnDay(node);
-      const missing = this.done.has(node) ? [] : this.sourcesOf(node).filter((source) => !this.done.has(source));
-      for (const source of missing) pending.push(source);
-      if (missing.length === 0 && !this.done.has(pending.pop()!)) this.done.set(node, this.analyse(node));
+    if (!this.done.has(root)) {
+      inputsFirst(
+        root,
+        (node) => this.done.has(node),
+        (node) => {
+          this.takeAsOwnDay(node);
+          return this.done.has(node) ? [] : this.sourcesOf(node);
+        },
+        (node) => this.done.set(node, this.analyse(node)),
+      );
     }
     return this.done.get(root)!;
   }

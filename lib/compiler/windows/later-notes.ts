@@ -30,7 +30,8 @@ export function noteOnCutoff(node: JobNode, { input, reads, end }: OpenPlace): N
 
 export function noteOnLookAhead(node: JobNode, { input, reads }: OpenPlace): Note {
   const { name } = input.use;
-  const advice = input.writer.pipeline === node.pipeline ? 'use `lookback`' : waysToReach(node, input);
+  const advice =
+    input.writer.pipeline === node.pipeline ? 'use a `lookback` of as many periods' : waysToReach(node, input);
   const message =
     `This reads later periods of ${name}. A run gets those that are there by then, and neither waits nor runs again ` +
     `for the rest. To get them all, ${advice}.`;

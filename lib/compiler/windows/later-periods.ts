@@ -4,6 +4,7 @@
 import { enclosing } from '../../sql/effects/scopes.ts';
 import { isTimes } from '../../sql/windows/ranges.ts';
 import type { RunSelector } from '../../time/calendar.ts';
+import type { Names } from '../jobs/home-projects.ts';
 import { type Context, isPinned } from '../jobs/parsed-job.ts';
 import type { JobNode, PipelineNode } from '../linking/node.ts';
 import type { Writers } from '../linking/writers.ts';
@@ -13,6 +14,7 @@ import type { Header } from '../schemas.ts';
 import type { Edit, PlacedScript, Renamer } from '../sql-text.ts';
 import type { Analyses, PlacedRead, Reading } from './analyses.ts';
 import { type Cutoff, editsOf, type Rewrite, tablesInFrom } from './cutoffs.ts';
+import { inputsFirst } from './inputs-first.ts';
 import { noteOnCutoff, noteOnLookAhead, noteOnRisk } from './later-notes.ts';
 import { lookbackOf } from './lookback.ts';
 import { type OpenPlace as ReadsAtPlace, OpenReads } from './open-reads.ts';
@@ -34,8 +36,8 @@ export interface LaterPeriods {
 
 const NOT_AT_RISK: LaterPeriods = { edits: () => [], overtakers: [], takesTurn: false, isByRun: false, notes: [] };
 
-interface Linked {
-  pipelines: { pipeline: PipelineNode; context: Context }[];
+export interface Linked {
+  pipelines: { pipeline: PipelineNode; context: Context; names: Names }[];
   nodes: JobNode[];
   writers: Writers;
   noCutoffs?: boolean | undefined;
@@ -104,14 +106,13 @@ export class LaterPeriodFinder {
   }
 
   of(root: JobNode): LaterPeriods {
-    // An input that holds one period passes on what it has read, so it comes first. Such a chain may be too long for
-    // recursion.
-    for (const pending = [root]; !this.found.has(root);) {
-      const node = pending.at(-1)!;
-      const missing = node.periodInputs.filter((input) => input.parsed && !this.found.has(input));
-      if (missing.length > 0) pending.push(...missing);
-      else if (!this.found.has(pending.pop()!)) this.found.set(node, this.workOut(node));
-    }
+    // An input that holds one period passes on what it has read, so it comes first.
+    inputsFirst(
+      root,
+      (node) => this.found.has(node),
+      (node) => node.periodInputs.filter(({ parsed }) => parsed),
+      (node) => this.found.set(node, this.workOut(node)),
+    );
     return this.found.get(root)!;
   }
 
@@ -198,12 +199,10 @@ export class LaterPeriodFinder {
         places.set(key, [...(places.get(key) ?? []), read]);
       }
       const calendars = { reader: node.pipeline.calendar, writer: input.writer.pipeline.calendar };
-      const source = { fill, runs: runsSeen(node, input.writer)!, calendars };
+      const source = { fill, runs: runsSeen(node, input.writer)!, calendars, lookback: lookbackOf(node) };
       return [...places.values()].flatMap((reads) => {
         const end = endOfAll(reads.map(({ columns }) => endOf(columns, source)));
-        // With `lookback`, a later run writes the period again, with the rows that have come since.
-        const isHarmless = end === 'within' || (['ahead', 'unclear', 'over'].includes(end) && lookbackOf(node) > 0);
-        return isHarmless ? [] : { input, reads, end };
+        return end === 'within' ? [] : { input, reads, end };
       });
     });
   }

@@ -16,6 +16,7 @@ import type { JobNode } from '../linking/node.ts';
 import type { Writers } from '../linking/writers.ts';
 import type { Overtaker } from '../manifest.ts';
 import type { Analyses, PlacedRead } from './analyses.ts';
+import { inputsFirst } from './inputs-first.ts';
 import { Overtakers } from './overtakers.ts';
 import { type Input, type Roles, rowInputsOf } from './roles.ts';
 import type { End } from './upper-bounds.ts';
@@ -129,15 +130,12 @@ export class OpenReads {
   /** What `read` finds in a table, with the totals that the table's job has stored if it builds that whole. */
   private wholeTable(node: JobNode, input: Input, read: object): Exposure {
     if (!this.isRebuiltBeside(node, input)) return openTable(read);
-    // A chain of whole tables may be too long for recursion.
-    for (const pending = [input]; !this.rebuilt.has(input.table);) {
-      const { writer, table } = pending.at(-1)!;
-      const above = rowInputsOf(writer, this.writers);
-      const missing = above.filter((one) => this.isRebuiltBeside(writer, one) && !this.rebuilt.has(one.table));
-      if (missing.length > 0) pending.push(...missing);
-      else if (!this.rebuilt.has(pending.pop()!.table))
-        this.rebuilt.set(table, this.rowsOfRebuilt(writer, table, above));
-    }
+    inputsFirst(
+      input,
+      ({ table }) => this.rebuilt.has(table),
+      ({ writer }) => rowInputsOf(writer, this.writers).filter((one) => this.isRebuiltBeside(writer, one)),
+      ({ writer, table }) => this.rebuilt.set(table, this.rowsOfRebuilt(writer, table)),
+    );
     return withTotalsOf(this.rebuilt.get(input.table)!, read);
   }
 
@@ -147,7 +145,8 @@ export class OpenReads {
     return isBefore && this.roles.fillOf(writer, table) === 'rebuild' && this.writers.of(table).length === 1;
   }
 
-  private rowsOfRebuilt(writer: JobNode, table: string, inputs: Input[]): Exposure {
+  private rowsOfRebuilt(writer: JobNode, table: string): Exposure {
+    const inputs = rowInputsOf(writer, this.writers);
     const tables = this.analyses.exposuresOf(writer, (scan) => {
       const input = inputs.find(({ use }) => use.name === scan.table.name);
       if (!input || !this.roles.fillOf(input.writer, input.table)) return OUTSIDE_TABLE;

@@ -1,5 +1,7 @@
 // What a read's own filters say of the periods after the run's.
-import { calculationsIn, isFixed, plus, withStep } from '../../sql/windows/bounds.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { anchored, calculationsIn, coarseGrainOf, isFixed, plus, withStep } from '../../sql/windows/bounds.ts';
+import { GRAINS } from '../../sql/windows/conversions.ts';
 import type { Facts } from '../../sql/windows/facts.ts';
 import { hullOf, isTimes, type Range, type Value } from '../../sql/windows/ranges.ts';
 import type { Calendar, RunSelector } from '../../time/calendar.ts';
@@ -7,7 +9,15 @@ import { HOUR } from '../../time/duration.ts';
 import type { Bound } from '../../time/windows.ts';
 import type { Fill, PeriodColumn } from '../manifest.ts';
 import { daysLater, followsRun, instantsOf, instantsOfGrains, reachOf } from './reach.ts';
-import { type Calendars, endsAfterDue, endsLater, endsWithin, endsWithRuns, mayFindNextRun } from './samples.ts';
+import {
+  type Calendars,
+  endsAfterDue,
+  endsLater,
+  endsWithin,
+  endsWithRuns,
+  isOrdered,
+  mayFindNextRun,
+} from './samples.ts';
 
 /**
  * Where the filters end. If those on two columns differ, the first of these counts:
@@ -30,6 +40,8 @@ export interface Source {
   /** The writer's runs that the reader is to see. */
   runs: RunSelector;
   calendars: Calendars;
+  /** The reader's. */
+  lookback: number;
 }
 
 /** No two time zones that are in use together differ by more. */
@@ -62,16 +74,15 @@ function looksAhead(to: Bound, { reader }: Calendars): boolean {
 
 /** The end of the period whose run writes the last rows before `to`, or an earlier time in that period. */
 function writtenBy(to: Bound, column: PeriodColumn | undefined, calendar: Calendar): Bound {
-  return column?.isPeriodBehind
-    ? withStep(plus(to, -1), { periods: 2 })
-    : daysLater(to, column?.daysBehind ?? 0, calendar);
+  if (column?.isPeriodBehind) return withStep(plus(to, -1), { periods: 2 });
+  return column?.daysBehind ? daysLater(to, column.daysBehind, calendar) : to;
 }
 
-function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Source): End {
+function endOfColumn(name: string, value: Value, { fill, runs, calendars, lookback }: Source): End {
   if (!isTimes(value)) return 'open';
   const { reader: calendar, writer } = calendars;
-  const isByRun = [hullOf(value.ranges).low, hullOf(value.ranges).high].some((bound) => bound && !isFixed(bound));
-  if (isByRun && isMoving(name, fill)) return 'moving';
+  if (isMoving(name, fill) && value.ranges.some(({ low, high }) => [low, high].some((end) => end && !isFixed(end))))
+    return 'moving';
   const column = fill.columns.find((one) => one.name === name);
   const type = value.format === undefined ? column?.type : 'text';
   const instantsIn = (zone: Calendar): Range[] =>
@@ -91,11 +102,14 @@ function endOfColumn(name: string, value: Value, { fill, runs, calendars }: Sour
   if (!to) return tellsPeriod && from && endsLater(plus(from, 1), calendar) ? 'ahead' : 'open';
   if (isFixed(to)) return tellsPeriod ? 'within' : 'open';
   if (calendar !== writer && isWaitedFor()) return 'within';
+  // With a `lookback` that is long enough, a later run writes the period again, once all its rows have come.
+  const lastRewrite = withStep(plus(anchored('end'), -1), { periods: lookback + 1 });
+  if (lookback > 0 && isCounted && isOrdered(writtenBy(to, column, calendar), lastRewrite, calendar)) return 'within';
 
   // A column that may be a DATETIME or a TIMESTAMP has been given the later of the two ends.
   const isSure = calendar.timezone === 'UTC' || (type ?? value.clock) !== undefined;
   // A week or a month is often picked by its year and its number, and only the year is understood.
-  const mayBeNumbered = !column?.grain && isLong(calendar);
+  const mayBeNumbered = !column?.grain && isLong(calendar) && isDeepStrictEqual(coarseGrainOf(to), GRAINS.YEAR);
   const isPastRows = endsWithin(to, calendar) || endsLater(to, calendar);
   if (!isPastRows) return isSure && !mayBeNumbered ? 'rounded' : 'open';
   // A reader that is due late enough finds what it asks for, though it does not wait for it.

@@ -3,8 +3,7 @@ import { shortName } from '../../sql/paths.ts';
 import { NO_FACTS } from '../../sql/windows/facts.ts';
 import { isOpen, isTimes, type Range, tidy } from '../../sql/windows/ranges.ts';
 import type { RunSelector } from '../../time/calendar.ts';
-import type { Names } from '../jobs/home-projects.ts';
-import { type Context, isPinned } from '../jobs/parsed-job.ts';
+import { isPinned } from '../jobs/parsed-job.ts';
 import { asksIfIncremental } from '../jobs/sql-file.ts';
 import type { JobNode, PipelineNode } from '../linking/node.ts';
 import { orderOf, readsPrevious, selfRelianceOf } from '../linking/repetition.ts';
@@ -15,19 +14,12 @@ import { prepare } from '../pinning.ts';
 import type { Note } from '../problems.ts';
 import { type Header, listOf } from '../schemas.ts';
 import { Analyses, type PlacedRead, type Reading } from './analyses.ts';
-import { LaterPeriodFinder, type LaterPeriods } from './later-periods.ts';
+import { LaterPeriodFinder, type LaterPeriods, type Linked } from './later-periods.ts';
 import { lookbackOf, noteOnRangeDependence, orderingWindows, refuseReturningRewrites } from './lookback.ts';
 import { EVERYTHING, followsRun, instantsOf, narrowest, periodsOf, reachOf } from './reach.ts';
 import { type Input, Roles, runsOf } from './roles.ts';
 import { startsWithin } from './samples.ts';
 import { type StatedWindow, statedWindows } from './stated.ts';
-
-interface Linked {
-  pipelines: { pipeline: PipelineNode; context: Context; names: Names }[];
-  nodes: JobNode[];
-  writers: Writers;
-  noCutoffs?: boolean | undefined;
-}
 
 /** The rows that one read covers: by an ingest's column, or else by the periods that wrote them. */
 interface Covered {
@@ -249,7 +241,7 @@ export class Windows {
       // A period keeps the rows of the last run to write it. If those depend on the run's range, runs must keep order.
       const place = node.detached.includes(node)
         ? undefined
-        : (this.analyses.of(node).rangeDependence ?? later.notes[0]);
+        : (this.analyses.of(node).rangeDependence ?? (later.isByRun ? later.notes[0] : undefined));
       awaitsPrevious = place !== undefined;
       if (place) notes.set('', noteOnRangeDependence(place));
       else windows.set('', orderingWindows(node));

@@ -20,6 +20,11 @@ export interface OwnDayQuery {
 
 const isRunDate = (expr: ast.Expr): boolean => expr.kind === 'parameter' && expr.name === 'run_date';
 
+function subtractedFrom(expr: ast.Expr): ast.Expr | undefined {
+  if (expr.kind === 'operator') return expr.name === '-' ? expr.args[0] : undefined;
+  return expr.kind === 'call' && sameName(expr.name, 'DATE_SUB') ? expr.args[0] : undefined;
+}
+
 function dayColumnOf(where: ast.Expr | undefined): string | undefined {
   for (const term of conjuncts(where)) {
     const [left, right] = term.kind === 'operator' && term.name === '=' ? term.args : [];
@@ -46,13 +51,16 @@ export function ownDayQueryOf({ steps: [step, second], errors }: Script): OwnDay
   const tables = day === undefined ? undefined : tablesSharing(body.from, day);
   if (!tables || !step.references.every(({ start }) => tables.includes(start))) return undefined;
   const query = { wanted: new Map([[day!, RUN_DATE]]), result: new Map(), columns: [] as TableColumn[] };
+  const isDay = (expr: ast.Expr | undefined): boolean =>
+    !!expr && (isRunDate(expr) || (expr.kind === 'name' && sameName(expr.name, day)));
   for (const item of body.items) {
     const name = 'value' in item ? (item.alias?.name ?? impliedName(item.value)) : undefined;
     if (name === undefined || !('value' in item)) return undefined;
     query.columns.push({ name, type: UNKNOWN });
     const { value } = item;
-    if (isRunDate(value) || (value.kind === 'name' && sameName(value.name, day)))
-      query.result.set(name.toLowerCase(), RUN_DATE);
+    if (isDay(value)) query.result.set(name.toLowerCase(), RUN_DATE);
+    // An earlier day tells a row's period too, which only the full analysis finds.
+    else if (isDay(subtractedFrom(value))) return undefined;
   }
   return query;
 }

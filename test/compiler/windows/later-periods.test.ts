@@ -144,6 +144,17 @@ describe('a filter that ends after the period', () => {
     expect(jobs[0].asWritten !== undefined).toBe(isCut);
   });
 
+  it.each([
+    [3, /^$/],
+    [2, /a `lookback` of as many periods/],
+  ])('is noted unless the days that it looks ahead are written again: lookback %s', (lookback, note) => {
+    const sql = `SELECT d AS day, COUNT(*) AS n FROM UNNEST(GENERATE_DATE_ARRAY(@start_date, @end_date)) AS d
+      JOIN m.a ON a.day BETWEEN d AND d + 3 GROUP BY d`;
+    expect(notesOf({ p: { 'm/a.sql': DAYS, 'm/r.sql': partition(sql, `lookback: ${lookback}`) } }).join()).toMatch(
+      note,
+    );
+  });
+
   it("is cut off where it ends with the next week's first day", () => {
     const q = { 'pipeline.yaml': 'lag: 1', 'm/a.sql': DAYS };
     const p = { 'pipeline.yaml': 'period: week\nlag: 1', 'r/r.sql': sum('m.a WHERE day <= @run_date + 7') };
@@ -167,6 +178,17 @@ describe('a read that can have no cutoff', () => {
     expect(
       overtakersOf(header('write: merge\nkey: shop', 'SELECT * FROM m.a WHERE day >= @run_date - 3')),
     ).toBeUndefined();
+  });
+
+  it.each([
+    ['DATE_TRUNC(day, QUARTER) = DATE_TRUNC(@run_date, QUARTER)', true],
+    [
+      'EXTRACT(YEAR FROM day) = EXTRACT(YEAR FROM @run_date) AND EXTRACT(MONTH FROM day) = EXTRACT(MONTH FROM @run_date)',
+      false,
+    ],
+  ])('stops an old month for %s: %s', (filter, stops) => {
+    const p = { 'pipeline.yaml': 'period: month', 'm/a.sql': BY_KEY, 'm/r.sql': sum(`m.a WHERE ${filter}`) };
+    expect(compileAll({ p }).manifests[0].jobs.some(({ overtakers }) => overtakers)).toBe(stops);
   });
 
   it('is noted where it stands, and not at a lookup of the same table', () => {
