@@ -84,6 +84,9 @@ test.each([
   ["batch = CONCAT('load_', FORMAT_DATE('%Y%m%d', @run_date))", 'none'],
   ["DATE(ts, 'Asia/Tokyo') = DATE_SUB(CURRENT_DATE('Asia/Tokyo'), INTERVAL 1 DAY)", 'none'],
   ['day IN (SELECT day FROM d.s WHERE day = @run_date UNION ALL SELECT day FROM d.u WHERE day = @run_date)', 'none'],
+  ['RANGE_CONTAINS(RANGE(@run_date - 2, @run_date + 1), day)', 'overwrites'],
+  ['NOT (day < @run_date - 2 OR day > @run_date)', 'overwrites'],
+  ['day != @run_date', 'turns'],
   ['day = @run_date OR day IS NULL', 'overwrites'],
 ])('a script that fills what it deletes WHERE %s: %s', (condition, order) =>
   expect(orderOf({ 'd/a.sql': `DELETE d.t WHERE ${condition}; ${FILL}` })).toBe(order),
@@ -194,3 +197,11 @@ test.each([
 ])('dynamic SQL counts for any table that the script is known to write, in %s: %s', (sql, order) =>
   expect(orderOf({ 'd/a.sql': sql })).toBe(order),
 );
+
+test('a step that replaces its table and then amends it neither waits nor keeps rows', () => {
+  const body = send(REPLACE) + send(merge('MATCHED THEN UPDATE SET v = s.v'));
+  const { ordered, keeps, holdsPeriod } = jobsOf({
+    'd/a.job.ts': stepOf(body)['d/a.job.ts'].replace('write: partition', ''),
+  })['d.a'];
+  expect([ordered, keeps, holdsPeriod]).toEqual([undefined, undefined, true]);
+});

@@ -42,6 +42,7 @@ test.each([
     'd/s.sql',
     header('writes: d.out', `EXECUTE IMMEDIATE FORMAT("INSERT d.out SELECT * FROM d.t WHERE day = %T", @run_date)`),
   ],
+  ['d/s.job.ts', step("const send = (sql) => query(sql); await send('INSERT d.out SELECT * FROM d.t')")],
   ['d/s.job.ts', step("const FROM = 'd.t'; await query(`INSERT d.out SELECT * FROM ${FROM}`)")],
 ])('%s waits for a table that only its strings name', (file, text) =>
   expect(jobsOf({ 'd/t.sql': BY_DAY, [file]: text })['d.s'].upstream).toEqual(['d.t']),

@@ -30,6 +30,12 @@ function keepsRows(table: string, uses: Use[]): boolean {
   return effects.includes('accumulate') && !effects.includes('replace');
 }
 
+/** The uses up to the first that makes the table anew. Later ones find only this run's rows there. */
+function beforeReplacement(uses: Use[], table: string): Use[] {
+  const at = uses.findIndex(({ name, effect, scope }) => effect === 'replace' && scope && mayBeSameName(name, table));
+  return at === -1 ? uses : uses.slice(0, at + 1);
+}
+
 const runsDynamicSql = ({ steps }: PlacedScript): boolean => steps.some(({ kind }) => kind === 'dynamic');
 
 /**
@@ -113,7 +119,7 @@ export function codeJob(text: string, origin: FileOrigin, context: Context): Par
   // Add the writes by key that its SQL shows. Taking turns is not enough for those: their periods must come in order.
   // Any value may come from the period by way of the code.
   const changesOf = (table: Use): Use[] =>
-    uses.flatMap(({ name, effect, change }) =>
+    (write === 'partition' ? uses : beforeReplacement(uses, table.name)).flatMap(({ name, effect, change }) =>
       change?.outcome && effect !== 'replace' && mayBeSpeltAs(name, table.name)
         ? { ...table, change: { ...change, isTimed: true } }
         : [],

@@ -8,7 +8,7 @@ import { loopedIn, timesPassedBy, withGuessedTimes } from './step-parameters.ts'
 /** The SQL that a TypeScript step's own file spells out. */
 export interface StepSql {
   queries: PlacedScript[];
-  /** Those of `queries` that are passed to `query`. Any other may be meant for another database. */
+  /** Those of `queries` that may be passed to `query`. Any other may be meant for another database. */
   passed: PlacedScript[];
   /** The step can send no SQL besides `queries`. */
   isComplete: boolean;
@@ -152,7 +152,7 @@ export function stepSqlOf(text: string, file: string, vars: Vars): StepSql {
   const together = sound.map(({ sql }) => sql.replace(/[\s;]+$/, '')).join('\n;\n');
   const found = {
     queries: [...parsed.values()],
-    passed: timed.filter((_, at) => literals.includes(inOrder[at]!)),
+    passed: timed.filter((_, at) => literals.includes(inOrder[at]!) || passed.some((some) => some.length === 0)),
     isComplete,
     scripts: [
       { ...readScript(together), placeOf: () => placeAt({ start: 0, end: 0 }) },

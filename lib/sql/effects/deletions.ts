@@ -77,6 +77,12 @@ export function matchesKeys(term: Expr, rows: TargetRows): boolean {
   return rows.outsideInputsOf(term).some((input) => !rows.facts.periods.isTime(input));
 }
 
+/** Whether a condition holds for the rows of all other periods, as `day != @run_date` does. */
+function sparesOnlyPeriod(term: Expr, rows: TargetRows): boolean {
+  if (isCall(term, 'NOT')) return rows.keepsToPeriod(termsOf(term.args[0]));
+  return isCall(term, '!=', 'IS DISTINCT FROM') && term.args.some((arg) => rows.facts.periods.followsPeriod(arg));
+}
+
 /** Whether an upper bound leaves nothing between it and the run's period. */
 const reachesNow = ({ upToNow, to }: Bounds): boolean => upToNow || (to !== undefined && to >= -1);
 
@@ -92,13 +98,19 @@ function deletedByAll(terms: Expr[], rows: TargetRows, refills: () => Statement[
 }
 
 /**
- * One result for each branch of the condition's OR. `refills` gives the later statements that insert into the table.
+ * At least one result for each branch of the condition's OR. `refills` gives the later statements that insert into the table.
  */
 export function deletedBy(condition: Expr | undefined, rows: TargetRows, refills: () => Statement[]): Deleted[] {
   if (!condition) return ['all'];
   // Each branch of `day = @run_date OR day = @run_date - 1` is one run's, but together they are not.
   if (rows.keepsNearPeriod([condition]) && !rows.keepsToPeriod([condition])) return ['recent'];
-  return termsOf(condition, 'OR').map((branch) => deletedByAll(termsOf(branch), rows, refills));
+  const goesByTime = (term: Expr): boolean =>
+    rows.columnsIn(term).length > 0 && rows.outsideInputsOf(term).length > 0 && !sparesOnlyPeriod(term, rows);
+  return termsOf(condition, 'OR').flatMap((branch): Deleted[] => {
+    const deleted = deletedByAll(termsOf(branch), rows, refills);
+    // A test of the run's time that can't be followed may pick any rows, such as those of the last few periods.
+    return deleted === 'any' && termsOf(branch).some(goesByTime) ? [deleted, 'shared'] : [deleted];
+  });
 }
 
 /**
@@ -115,9 +127,7 @@ export function deletesOtherPeriods(changers: TargetRows[]): boolean {
   );
   return branches.some(({ rows, branch, terms }) => {
     if (terms.length > 1 || !rows.columnsIn(branch).some((column) => own.includes(column))) return false;
-    if (isCall(branch, 'NOT')) return rows.keepsToPeriod(termsOf(branch.args[0]));
-    if (isCall(branch, '!=', 'IS DISTINCT FROM'))
-      return branch.args.some((arg) => rows.facts.periods.followsPeriod(arg));
+    if (sparesOnlyPeriod(branch, rows)) return true;
     return rows.boundsOf(terms).some((bounds) => reachesNow(bounds) && !bounds.below);
   });
 }
