@@ -173,7 +173,10 @@ describe('a table that does not depend on the period', () => {
   });
 
   it('is built before each job that needs it, with that job’s day in it', async () => {
-    const newest = partitioned('SELECT @run_date AS day, day >= @run_date AS v FROM m.newest');
+    const newest = partitioned(
+      'SELECT @run_date AS day, day >= @run_date AS v FROM m.newest',
+      'windows: {m.newest: present}',
+    );
     const world = await openWithEvents({
       p: { 'm/b.sql': byDay('raw.events'), 'm/newest.sql': 'SELECT MAX(day) AS day FROM m.b', 'm/c.sql': newest },
     });

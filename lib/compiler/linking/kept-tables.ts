@@ -35,7 +35,8 @@ function givesNoRows({ limit, body }: ast.Query): boolean {
 /** Whether the statement may see the run's period: by itself, or in a variable or a table that was filled before it. */
 function mayFollowPeriod(node: JobNode, step: Step): boolean {
   const steps = stepsOf(node);
-  const isTimed = ({ parameters, clocks }: Step): boolean => parameters.length + clocks.length > 0;
+  const isTimed = ({ parameters, clocks }: Step): boolean =>
+    clocks.length > 0 || parameters.some(({ name }) => name !== 'incremental');
   return node.periodInputs.length > 0 || steps.slice(0, steps.indexOf(step) + 1).some(isTimed);
 }
 
