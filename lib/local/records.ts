@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Key, RootDatabase } from 'lmdb';
 import { coalesce } from '../coalesce.ts';
@@ -25,7 +26,9 @@ export interface LocalRecords extends Records {
  * The file holds `['record', key]` and, for each index, `[index, indexed value, key]`, so every query is one range.
  */
 export function openLocalRecords(stateDir: string): LocalRecords {
-  const db = openLmdb(join(stateDir, 'records.mdb'));
+  const file = join(stateDir, 'records.mdb');
+  refuseIfLost(file, join(stateDir, 'buckets', 'flags'));
+  const db = openLmdb(file);
   checkFormat(db, stateDir);
   // Writes made together share a transaction, and so one wait for the disk.
   const commit = coalesce((changes: ((version: string) => string | undefined)[]) => {
@@ -67,6 +70,17 @@ export function openLocalRecords(stateDir: string): LocalRecords {
     },
     close: () => db.close(),
   };
+}
+
+/** Flags alone may have been copied into a new folder. Beside a catalogue, they are those of its own runs. */
+function refuseIfLost(file: string, bucket: string): void {
+  // The records are looked for last, since a command that has just begun makes them before the others.
+  if (!['catalogue', 'flags'].every((folder) => existsSync(join(bucket, folder))) || existsSync(file)) return;
+  throw new UserError(
+    'This file is missing, though jobs have run here. Without it, a job that is not safe to repeat could run twice. ' +
+      'Put back a copy of it, or move the folder buckets/flags/flags away, which forgets the runs.',
+    { file },
+  );
 }
 
 function checkFormat(db: RootDatabase, stateDir: string): void {

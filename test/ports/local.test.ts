@@ -40,6 +40,16 @@ describe('local records', () => {
   });
 });
 
+test('refuses a state folder that has lost its records, until its flags have gone too', () => {
+  const state = newState();
+  for (const folder of ['catalogue', 'flags']) fs.mkdirSync(join(state, 'buckets/flags', folder), { recursive: true });
+  const refusal = { message: expect.stringContaining('This file is missing') };
+  expect(() => openLocalRecords(state)).toThrow(expect.objectContaining(refusal));
+  expect(fs.existsSync(join(state, 'records.mdb'))).toBe(false);
+  fs.rmdirSync(join(state, 'buckets/flags/flags'));
+  closing(openLocalRecords(state));
+});
+
 describe('local objects', () => {
   objectsContract(() => closing(openLocalObjects(newState())));
 
