@@ -1,4 +1,5 @@
-// Finds the tables in which scripts and steps keep the rows of many periods, so that a run can tell when those have been lost.
+// Finds the tables in which scripts, steps and containers keep the rows of many periods, so that a run can tell when
+// those have been lost.
 import type { Scope } from '../../sql/effects/scopes.ts';
 import type { Step } from '../../sql/effects/script.ts';
 import { removesTarget } from '../../sql/effects/targets.ts';
@@ -72,8 +73,7 @@ export function keptTablesOf(
   jobs: ReadonlyMap<JobNode, Job>,
   identify: Renamer,
 ): KeptTable[] {
-  // A container's attempts do not record whether they left rows.
-  if (node.parsed!.kind !== 'script' && !(node.parsed!.kind === 'code' && node.parsed!.code)) return [];
+  if (node.parsed!.kind !== 'script' && node.parsed!.kind !== 'code') return [];
   return [...node.writes.keys()].sort().flatMap((table): KeptTable[] => {
     const writers = all.of(table).filter((writer) => jobs.has(writer));
     if (table.endsWith('*') || !writers.some((writer) => keepsRows(jobs.get(writer)!, table))) return [];

@@ -1,8 +1,8 @@
 import { publishJob } from '../../engine/effects.ts';
 import type { Attempt, JobKind } from '../../engine/job-kind.ts';
-import { refuse, type Outcome, type Verdict } from '../../engine/rules/attempts.ts';
+import type { Outcome, Verdict } from '../../engine/rules/attempts.ts';
 import { SECOND } from '../../time/duration.ts';
-import { emptyTables, findLostTable, traceTables } from '../script/lost-tables.ts';
+import { beginGuarded, guardTables, withTrace } from '../user-code/kept-tables.ts';
 import { changeLive, isHeld, withLease, type Lease, type LeasedProgress, type Live } from '../user-code/lease.ts';
 import type { Code } from './host.ts';
 import { StepRunner } from './runner.ts';
@@ -18,14 +18,10 @@ const POLL_MS = 2 * SECOND;
 export const codeKind: JobKind<Code, LeasedProgress> = {
   storedFor: (run) => ({ records: [runTasksPrefix(run)], folders: [] }),
 
-  async begin(task) {
-    // If the warehouse cannot be asked now, `guard` asks again inside the attempt, where an error is recorded.
-    const empty = await emptyTables(task).catch(() => undefined);
-    return { step: empty?.length === 0 ? 'code' : 'guard' };
-  },
+  begin: (task) => beginGuarded(task, 'code'),
 
   async advance(attempt, { step }) {
-    if (step === 'guard') return guardTables(attempt);
+    if (step === 'guard') return guardTables(attempt, 'code');
     // Pub/Sub pushes few messages at first, and more as they are acknowledged. So the first call returns at once and
     // the step runs in the next, which keeps it from holding up the steps behind it.
     if (attempt.isFirstCall && attempt.ports.settings.parkAfterMs !== undefined) return { kind: 'pending' };
@@ -33,14 +29,6 @@ export const codeKind: JobKind<Code, LeasedProgress> = {
     return (await withLease(attempt, isFree, (lease, live) => hold(attempt, lease, live))) ?? { kind: 'parked' };
   },
 };
-
-async function guardTables(attempt: Attempt<Code>): Promise<Outcome<LeasedProgress>> {
-  if (attempt.ending) return refuse('stopped before it had started');
-  const lost = await findLostTable(attempt);
-  if (!lost) return { kind: 'next', progress: { step: 'code' } };
-  const kind = lost.isEarly ? 'conflict' : 'permanent';
-  return { kind: 'failed', failure: { kind, message: lost.refusal, remedy: lost.remedy } };
-}
 
 async function hold(attempt: Attempt<Code>, lease: Lease, live: Live): Promise<Outcome<LeasedProgress>> {
   const runner = new StepRunner({ ...attempt, ending: live.ending !== undefined }, lease);
@@ -54,8 +42,7 @@ async function hold(attempt: Attempt<Code>, lease: Lease, live: Live): Promise<O
     await release(false);
     throw error;
   });
-  // The code has ended, so its verdict must stand even if the warehouse cannot be asked.
-  if (verdict) return { ...verdict, trace: await traceTables(attempt).catch(() => undefined) };
+  if (verdict) return withTrace(attempt, verdict);
   // Publish the next call here instead of returning `pending`. A call that took the lease during a hand-over has an
   // outdated hop number, and the engine would send nothing for it.
   const released = await release(true);

@@ -5,6 +5,7 @@ import { awaitEnd, pendingOn } from '../../engine/parking.ts';
 import { refuse, type Outcome } from '../../engine/rules/attempts.ts';
 import type { ContainerState, Launch } from '../../ports/containers.ts';
 import { fillPattern } from '../../time/pattern.ts';
+import { beginGuarded, guardTables, withTrace } from '../user-code/kept-tables.ts';
 import {
   changeLive,
   isHeld,
@@ -19,16 +20,19 @@ type Container = Extract<Action, { kind: 'container' }>;
 
 /** The lease is never released, because it is the record that a start may have been sent. */
 export const containerKind: JobKind<Container, LeasedProgress> = {
-  begin: async () => ({ step: 'container' }),
+  begin: (task) => beginGuarded(task, 'container'),
 
   async advance(attempt, progress) {
+    if (progress.step === 'guard') return guardTables(attempt, 'container');
     const { containers, clock } = attempt.ports;
     const launch = launchOf(attempt);
     const start = async (): Promise<ContainerState> =>
       clock.now() < attempt.waitUntil ? containers.start(launch) : TOO_LATE;
     const isUnstarted = (live: Live): boolean => !live.progress.lease && !live.ending;
     const started = progress.lease ? undefined : await withLease(attempt, isUnstarted, start);
-    return started && started.state !== 'running' ? outcomeOf(attempt, started) : awaitContainer(attempt, launch);
+    const hasEnded = started && started.state !== 'running';
+    const outcome = hasEnded ? outcomeOf(attempt, started) : await awaitContainer(attempt, launch);
+    return outcome.kind === 'done' || outcome.kind === 'failed' ? withTrace(attempt, outcome) : outcome;
   },
 
   tidy: (attempt) => attempt.ports.containers.forget(launchOf(attempt)),

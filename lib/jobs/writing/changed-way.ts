@@ -9,6 +9,7 @@ import type { Check } from './checks.ts';
 import { selectsOwnTable } from './job-text.ts';
 import { columnNamed, everyRow } from './layout.ts';
 import type { PastWrite } from './past-writes.ts';
+import { viewOverProtected } from './place-view.ts';
 import {
   accept,
   rebuild,
@@ -61,6 +62,8 @@ export function judgeWay(change: WayChange): Stop | Check[] {
     const { advice, remedy } = adviceFor(change);
     return { refusal: `${table} ${was}, and ${inWords(now)} would ${harm}. ${advice}`, remedy };
   };
+  // Setting its rows aside would not help, since the table itself must stay.
+  if (now.way === 'view' && existing.protected) return { refusal: viewOverProtected(table) };
   if (isWhole(now.way)) {
     if (before && isWhole(before.way)) return [];
     return before || now.way === 'view' ? stop('lose its history') : (lossChecks(change) ?? stop('lose them'));

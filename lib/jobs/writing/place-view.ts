@@ -4,14 +4,15 @@ import { newOptions, replaceViewAs } from './layout.ts';
 import type { PlacementRules } from './placement.ts';
 import { labelsOf } from './ways.ts';
 
+export const viewOverProtected = (table: string): string =>
+  `${table} is a table, and a view in its place would drop its row policies or policy tags; write the view under another name`;
+
 export const viewRules: PlacementRules<'view'> = {
   kind: 'view',
   replaces: () => true,
   refusal: ({ target, existing }) =>
     hiddenPoliciesRefusal(target.table, existing) ??
-    (existing?.protected
-      ? `${target.table} is a table, and a view in its place would drop its row policies or policy tags; write the view under another name`
-      : undefined),
+    (existing?.protected ? viewOverProtected(target.table) : undefined),
   statements({ target, placement, existing, columns, clearance }) {
     const described = withKeptDescriptions(target, existing, columns);
     const options = newOptions(target, existing, labelsOf(clearance.marks));

@@ -147,3 +147,25 @@ it("a step's table that was dropped is not made again from one period, and is re
   await world.pass(10 * MINUTE);
   expect((await world.rows('FROM d.t |> ORDER BY day')).flat()).toEqual(DAYS);
 });
+
+it('a container is not started once its table has been dropped', async () => {
+  const table = await openTable();
+  const { world } = table;
+  const started: string[] = [];
+  world.ports.containers = {
+    async start({ env: { NOROSHI_RUN_DATE: date } }) {
+      started.push(date);
+      await world.rows(`${CREATE}; INSERT d.t VALUES ('${date}')`);
+      return { state: 'succeeded' };
+    },
+    forget: async () => {},
+  } as any;
+  const block = `{image: 'a@sha256:${'0'.repeat(64)}', writes: d.t, write: partition, idempotent: true}`;
+  await table.deploy({ 'pipeline.yaml': `containers: {d.t: ${block}}` });
+  expect(await table.run(day(1), day(2))).toBeUndefined();
+  await world.rows('DROP TABLE d.t');
+  await table.run(day(3));
+  expect(started).toEqual([day(1), day(2)]);
+  await table.follow(day(3));
+  expect(await table.rows()).toEqual(DAYS);
+});

@@ -214,3 +214,16 @@ describe('an ingest', () => {
     ]);
   });
 });
+
+it('a protected table that is edited into a view keeps its rows, and the view goes under another name', async () => {
+  const table = await openTable();
+  await table.deploy(WAYS.partition);
+  await table.run(day(1), day(2));
+  await table.world.rows("CREATE ROW ACCESS POLICY r ON d.t GRANT TO ('user:a@example.com') FILTER USING (TRUE)");
+  await table.deploy(WAYS.view);
+  expect(await table.run(day(3))).toMatch(/write the view under another name$/);
+  expect((await table.failureOf(day(3)))!.remedy).toBeUndefined();
+  await table.deploy({ 'd/v.sql': WAYS.view });
+  await table.run(day(4));
+  expect([await table.rows('id'), await table.world.rows('SELECT id FROM d.v')]).toEqual([['1', '2'], [[9]]]);
+});
