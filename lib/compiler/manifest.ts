@@ -133,9 +133,11 @@ export interface Fill {
    */
   by: 'period' | 'load' | 'rebuild';
   columns: PeriodColumn[];
+  /** The columns to which a merge gives each key's greatest value, so that a later run may move a time in them. */
+  latest?: string[];
 }
 
-/** A table in which a script keeps the rows of many periods, and that no job is meant to drop. */
+/** A table in which a script, a step or a container keeps the rows of many periods, and that no job is meant to drop. */
 export interface KeptTable {
   table: string;
   /** Every run of the script creates it if it is absent. */

@@ -22,7 +22,7 @@ import type { Fill, Job, PeriodColumn } from '../manifest.ts';
 import type { Header } from '../schemas.ts';
 import type { PlacedScript } from '../sql-text.ts';
 import { JobCatalog, type Made, viewOf } from './catalog.ts';
-import { periodColumnsOf } from './fills.ts';
+import { latestColumnsOf, periodColumnsOf } from './fills.ts';
 import { inputsFirst } from './inputs-first.ts';
 import { questionOf, rangeKeyOf } from './range-question.ts';
 import { columnsOfRebuilt, isInStep, soleQueryOf } from './rebuilds.ts';
@@ -70,6 +70,11 @@ function rangeDependenceOf({ parsed, pipeline }: JobNode, tree: Statement[] | un
 }
 
 const writeOf = ({ parsed }: JobNode): Header['write'] => (parsed?.origin.settings as Header | undefined)?.write;
+
+function fillWith(node: JobNode, table: string, by: Fill['by'], columns: PeriodColumn[]): Fill {
+  const latest = columns.length === 0 ? latestColumnsOf(node) : [];
+  return { table, by, columns, ...(latest.length > 0 && { latest }) };
+}
 
 /** Analyses the jobs that matter for windows. Each is analysed once, against the results of the jobs before it. */
 export class Analyses {
@@ -141,11 +146,9 @@ export class Analyses {
     if (!query || query.result.size === 0 || (stated !== undefined && !query.result.has(stated))) return;
     const { wanted, result, columns } = query;
     const [name] = writes.keys();
-    const fills = Array.from(this.roles.fills(node), ([table, by]) => ({
-      table,
-      by,
-      columns: periodColumnsOf(node, table, { columns, result, changes: [] }),
-    }));
+    const fills = Array.from(this.roles.fills(node), ([table, by]) =>
+      fillWith(node, table, by, periodColumnsOf(node, table, { columns, result, changes: [] })),
+    );
     const reads = uses
       .filter(({ effect }) => effect === 'read')
       .map(({ name: table, place }) => ({ table, span: undefined, place, columns: wanted }));
@@ -263,7 +266,7 @@ export class Analyses {
         by === 'rebuild'
           ? this.tracedColumns(node, table, tree)
           : periodColumnsOf(node, table, { columns, result, changes: ofTable });
-      found.fills.push({ table, by, columns: timed });
+      found.fills.push(fillWith(node, table, by, timed));
     }
   }
 

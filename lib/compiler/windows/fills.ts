@@ -1,4 +1,5 @@
 import type { TableColumn } from '../../sql/analysis/catalog.ts';
+import { resolve } from '../../sql/effects/resolved.ts';
 import { sameName, type Type } from '../../sql/types.ts';
 import { anchored, coarseGrainOf, isMidnight } from '../../sql/windows/bounds.ts';
 import { clockOf } from '../../sql/windows/conversions.ts';
@@ -114,4 +115,17 @@ export function periodColumnsOf(node: JobNode, table: string, written: Written):
   if (kind !== 'script') return columnsOfSelect(node, written);
   const isUnseen = origin.settings.writes !== undefined && node.hidden.length > 0;
   return isUnseen ? [] : columnsOfChanges(written.changes, written.columns, node.pipeline.calendar);
+}
+
+/** The columns that a merge computes by MAX. One like `created_at` is the same in all of a key's rows. */
+export function latestColumnsOf({ parsed }: JobNode): string[] {
+  const { script, origin } = parsed!;
+  if (!script || (origin.settings as Header).write !== 'merge' || !/\bMAX\s*\(/i.test(script.sql)) return [];
+  const { statements, values } = resolve(script);
+  const last = statements.at(-1);
+  return (last?.kind === 'query' ? last.query.columns : []).flatMap((column) => {
+    const origins = values.originsOf(values.slot(column));
+    const isGreatest = origins.some((one) => one.kind === 'aggregate call' && one.name === 'MAX');
+    return isGreatest && column.name && !/creat|first/i.test(column.name) ? column.name.toLowerCase() : [];
+  });
 }

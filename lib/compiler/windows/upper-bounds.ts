@@ -51,12 +51,12 @@ const LONGEST_DAY = 25 * HOUR;
 const isLong = ({ period: { unit } }: Calendar): boolean => unit === 'week' || unit === 'month';
 
 /**
- * Whether a column holds each key's latest time. That can't be seen from the SQL, since a merge of events by id looks
- * the same as one of users, so it goes by the name. A whole table may be a plain copy of the rows that were updated.
+ * Whether a column holds each key's latest time. A merge's filter and `order_by` do not show that, since a merge of
+ * events by id has the same as one of users, so it goes by a MAX or by the name. A whole table may be a plain copy of the rows that were updated.
  */
-function isMoving(name: string, { by, columns }: Fill): boolean {
+function isMoving(name: string, { by, columns, latest = [] }: Fill): boolean {
   const words = by === 'rebuild' ? /(?:^|_)(?:last|latest)_/ : /(?:^|_)(?:last|latest)_|updat|modifi/;
-  return columns.length === 0 && words.test(name);
+  return columns.length === 0 && (latest.includes(name) || words.test(name));
 }
 
 /**

@@ -50,6 +50,15 @@ function beside(operator: Comparison, other: Times, areDates: boolean): Times {
 
 const typeOf = (expr: Expr): string => withoutGuess(expr).type.kind;
 
+/** The `x` of `STARTS_WITH(text, x)` or of `text LIKE CONCAT(x, '%')`. */
+function prefixIn({ name, args: [, given] }: Call): Expr | undefined {
+  if (name === 'STARTS_WITH') return given;
+  const pattern = name === 'LIKE' ? withoutGuess(given!) : undefined;
+  if (pattern?.kind !== 'call' || !/^(?:CONCAT|\|\|)$/.test(pattern.name) || pattern.args.length !== 2) return undefined;
+  const [prefix, rest] = pattern.args as [Expr, Expr];
+  return rest.kind === 'literal' && /^[-_%]*[_%]$/.test(String(rest.value)) ? prefix : undefined;
+}
+
 function boundsIn(facts: Facts): number {
   let count = 0;
   for (const value of facts.values())
@@ -147,6 +156,9 @@ class Conditions {
     if (condition.kind === 'routine call') return this.routine(condition, truth);
     if (condition.kind !== 'call') return NO_FACTS;
     const [a, b, c] = condition.args as [Expr, Expr, Expr];
+    // A text that begins with a month's, such as a shard's suffix, stands for a time in that month.
+    const prefix = truth ? prefixIn(condition) : undefined;
+    if (prefix) return this.limit(a, this.valueOf(prefix));
     if (condition.name === 'BETWEEN') {
       if (truth) return allOf(this.compare(a, '>=', b), this.compare(a, '<=', c));
       return oneOf([this.compare(a, '<', b), this.compare(a, '>', c)]);

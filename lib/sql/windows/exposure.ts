@@ -77,14 +77,14 @@ export const overrun = (rows: Exposure): Exposure => withEachValue(rows, (value)
 /** A table whose later periods show in whatever is made from it. */
 export const exposedTable = (read: object): Exposure => ({ ...BOUND_TABLE, sums: new Set([read]) });
 
-/** An open read of a table that was stored as `stored`. A column that adds up open reads there does so here too. */
+/** An open read of a table that was stored as `stored`. What its totals of open reads decide there, they do here. */
 export function withTotalsOf(stored: Exposure, read: object): Exposure {
   const rows = openTable(read);
   const plain = rows.values.get('*')!;
   const total = { ...plain, sums: rows.loose };
   const values = new Map(rows.values);
   stored.values.forEach(({ sums }, key) => values.set(key, sums.size > 0 ? total : plain));
-  return { ...rows, values };
+  return { ...rows, sums: stored.sums.size > 0 ? rows.loose : NO_READS, values };
 }
 
 const both = (a: Reads, b: Reads): Reads => (a.size === 0 ? b : b.size === 0 || a === b ? a : new Set([...a, ...b]));
@@ -147,7 +147,8 @@ export function passing(given: Exposure, tests: Trace[]): Exposure {
   const linked = together(tests.filter(({ isDated }) => isDated).map(({ from }) => from));
   const link = (value: Trace): Trace => (value.isData ? { ...value, from: together([value.from, linked]) } : value);
   const rows = linked.size > 0 ? withEachValue(given, link) : given;
-  if (!isTied && !isOfPeriod(rows)) return { ...rows, loose: together([rows.loose, copies, sums]) };
+  if (!isTied && !isOfPeriod(rows))
+    return { ...rows, loose: together([rows.loose, copies, sums]), sums: together([rows.sums, sums]) };
   const bounded = together(tests.filter((test) => test.isTied && movesWithRun(test)).map(({ from }) => from));
   return withEachValue(
     { ...rows, loose: NO_READS, sums: without(together([rows.sums, sums]), bounded), isTied: true },

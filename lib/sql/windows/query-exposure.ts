@@ -164,9 +164,17 @@ export class QueryExposure {
       const { isTimed, isData } = this.valueOf(expr, rows, outer);
       return isTimed && !isData;
     };
+    // After a LEFT JOIN, `day = @run_date OR day IS NULL` keeps the rows of the list that have no match.
+    const keepsUnmatched = (term: Expr): boolean => {
+      if (term.kind !== 'call' || term.name !== 'IS NULL') return false;
+      const { isData, copies, from } = this.valueOf(term.args[0]!, rows, outer);
+      return isData && copies.size + from.size === 0 && rows.loose.size > 0;
+    };
     const testOf = (term: Expr): Trace => {
-      if (term.kind === 'call' && (term.name === 'OR' || term.name === 'AND'))
-        return oneOfValues(term.args.map(testOf));
+      if (term.kind === 'call' && (term.name === 'OR' || term.name === 'AND')) {
+        const value = oneOfValues(term.args.map(testOf));
+        return term.name === 'OR' && term.args.some(keepsUnmatched) ? { ...value, isTied: false } : value;
+      }
       const value = this.computed(term, rows, outer);
       if (!mayBeNegated && findsNone(term, value.isTimed)) return { ...value, isTied: false };
       const isPlain =

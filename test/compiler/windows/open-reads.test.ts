@@ -21,6 +21,11 @@ const FILES = {
   'm/log.sql': header('writes: [m.log_*]', "EXECUTE IMMEDIATE FORMAT('CREATE TABLE m.log_%t (id INT64)', @run_date)"),
   'm/sales.sql': partition('SELECT day, id, country, amount FROM raw.sales WHERE day = @run_date'),
   'm/today.sql': 'SELECT * FROM m.sales WHERE day = @run_date',
+  'm/big.sql': 'SELECT id FROM m.sales GROUP BY id HAVING SUM(amount) > 100',
+  'm/active.sql': header(
+    'write: merge\nkey: id',
+    'SELECT id, MAX(day) AS seen, MAX(created) AS created FROM raw.visits WHERE day = @run_date GROUP BY id',
+  ),
   'm/params.sql': 'SELECT @run_date AS d',
 };
 
