@@ -46,7 +46,7 @@ async function hiddenReadOf(task: Task): Promise<Refusal | undefined> {
 const CLOCKS_KNOWN_FOR_MS = 1000;
 const knownClocks = new WeakMap<Manifest, { until: number; problems: Promise<Map<string, string>> }>();
 
-/** Refuses an old period to a job whose rows a hand-made view or function picks by the live clock. */
+/** Refuses an old period to a job whose rows a hand-made view or routine picks by the live clock. */
 async function outsideClockOf({ ports, manifest, job, time }: Task): Promise<Refusal | undefined> {
   const now = ports.clock.now();
   if (time.start >= (latestDue(manifest.calendar, now)?.start ?? -Infinity)) return undefined;

@@ -8,7 +8,7 @@ import { inProject, realName } from '../../lib/compiler/naming.ts';
 import { CompileError } from '../../lib/compiler/problems.ts';
 import { FAN_OUT } from '../../lib/engine/store.ts';
 import { isRefusal } from '../../lib/google/bigquery-api.ts';
-import type { Warehouse } from '../../lib/ports/warehouse.ts';
+import type { RoutineInfo, Warehouse } from '../../lib/ports/warehouse.ts';
 import { builtIn } from '../../lib/sql/builtins/index.ts';
 import { isWrite } from '../../lib/sql/effects/effect.ts';
 import type { Dependency } from '../../lib/sql/effects/purity.ts';
@@ -42,12 +42,11 @@ export function routinesOf({ action }: Job, project: string | undefined): Depend
   return sql ? dependenciesIn(textOfTemplate(sql), project).filter(({ kind }) => kind === 'routine') : [];
 }
 
-/** The SQL of a view or a function. Undefined for a table, and for what this account may not read. */
-export async function storedQueryOf(warehouse: Describer, { name, kind }: Dependency): Promise<string | undefined> {
+/** What the warehouse has of a view's or a routine's SQL. Undefined for what this account may not read. */
+export async function storedSqlOf(warehouse: Describer, { name, kind }: Dependency): Promise<RoutineInfo | undefined> {
   if (name.endsWith('*') || name.includes('INFORMATION_SCHEMA.')) return undefined;
   const asked = kind === 'table' ? warehouse.describe(name) : warehouse.describeRoutine?.(name);
-  const found = await asked?.catch((error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)));
-  return found?.query;
+  return asked?.catch((error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)));
 }
 
 /**
@@ -56,7 +55,7 @@ export async function storedQueryOf(warehouse: Describer, { name, kind }: Depend
 function explorer(warehouse: Describer, links: Links): (start: Dependency) => Promise<Writer[]> {
   const known = new Map<string, Promise<Dependency[]>>();
   async function look(one: Dependency): Promise<Dependency[]> {
-    const query = await storedQueryOf(warehouse, one);
+    const query = (await storedSqlOf(warehouse, one))?.query;
     return query === undefined ? [] : dependenciesIn(query, splitName(one.name).project);
   }
   return async (start) => {

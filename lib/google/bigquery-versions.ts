@@ -3,6 +3,7 @@
 import type { TableMetadata } from '@google-cloud/bigquery';
 import { digest } from '../digest.ts';
 import type { RoutineInfo } from '../ports/warehouse.ts';
+import { quoteName, quoteString } from '../sql/quote.ts';
 import type { BigQueryApi, TableReference } from './bigquery-api.ts';
 import { hasColumnPolicy } from './bigquery-schema.ts';
 import { unlessStatus } from './retries.ts';
@@ -38,9 +39,33 @@ export async function describeRoutine(api: BigQueryApi, reference: TableReferenc
   const routine = await unlessStatus([400, 404], api.getRoutine(reference));
   if (!routine) return undefined;
   const { routineType, language, definitionBody: body, remoteFunctionOptions, returnType, returnTableType } = routine;
-  if (language !== 'SQL' || !body || remoteFunctionOptions || routineType === 'PROCEDURE') return {};
+  const definition = definitionOf(routine);
+  if (language !== 'SQL' || !body || remoteFunctionOptions || routineType === 'PROCEDURE') return { definition };
   return {
+    definition,
     version: digest(JSON.stringify([body, routine.arguments, returnType, returnTableType])),
     query: routineType === 'TABLE_VALUED_FUNCTION' ? body : `SELECT (${body}\n)`,
   };
+}
+
+type Routine = NonNullable<Awaited<ReturnType<BigQueryApi['getRoutine']>>>;
+
+const plainType = (type: Routine['returnType']): string | undefined =>
+  /^(?:ARRAY|STRUCT|RANGE)$/.test(type?.typeKind ?? '') ? undefined : type?.typeKind;
+
+/** A function in another language, or a remote one, is given as one in JavaScript. Undefined for a procedure for Spark. */
+function definitionOf(routine: Routine): string | undefined {
+  const { routineType, language, definitionBody: body = '', arguments: given = [], returnType } = routine;
+  const parameters = given.map(({ mode, name = '_', dataType }) =>
+    [mode?.endsWith('OUT') ? mode : '', quoteName(name), plainType(dataType) ?? 'ANY TYPE'].join(' '),
+  );
+  const head = `stored.routine(${parameters.join(',')})`;
+  const isSql = language === 'SQL' && !routine.remoteFunctionOptions;
+  if (routineType === 'PROCEDURE')
+    return isSql ? `CREATE PROCEDURE ${head} BEGIN ${body.replace(/[\s;]+$/, '')}\n; END` : undefined;
+  if (!isSql)
+    return `CREATE FUNCTION ${head} RETURNS ${plainType(returnType) ?? 'JSON'} LANGUAGE js AS ${quoteString(body)}`;
+  const kind =
+    routineType === 'TABLE_VALUED_FUNCTION' ? 'TABLE ' : routineType === 'AGGREGATE_FUNCTION' ? 'AGGREGATE ' : '';
+  return `CREATE ${kind}FUNCTION ${head} AS (${body}\n)`;
 }

@@ -70,8 +70,10 @@ export interface TableInfo {
   descriptions?: { table?: string; columns: Record<string, string> };
 }
 
-/** Both fields are absent unless the routine is a function in SQL. */
+/** `version` and `query` are absent unless the routine is a function in SQL. */
 export interface RoutineInfo {
+  /** A CREATE statement with its parameters and its body. It is for analysis only: its name and types may differ. */
+  definition?: string;
   /** It changes whenever its definition does. */
   version?: string;
   /** Its body as a query, in which its parameters are plain names. */

@@ -89,8 +89,10 @@ test.each([
   [daily('SELECT @run_date AS day, d.now() AS loaded_at'), undefined],
   [daily('SELECT @run_date AS day FROM d.s WHERE ts > d.now()'), true],
   [daily('SELECT @run_date AS day, d.local(CURRENT_TIMESTAMP()) AS loaded_at'), undefined],
-  [daily('SELECT @run_date AS day, d.unknown(CURRENT_TIMESTAMP()) AS x'), true],
-  [header('writes: d.t', 'CALL d.unknown(@run_date, CURRENT_TIMESTAMP())'), true],
+  // What a hand-made routine does with the time is read from the warehouse.
+  [daily('SELECT @run_date AS day, d.unknown(CURRENT_TIMESTAMP()) AS x'), undefined],
+  [daily('SELECT @run_date AS day FROM d.s WHERE ts > d.unknown(CURRENT_TIMESTAMP())'), true],
+  [header('writes: d.t', 'CALL d.unknown(@run_date, CURRENT_TIMESTAMP())'), undefined],
   ['INSERT d.t (a, b, c) SELECT *, MOD(UNIX_SECONDS(CURRENT_TIMESTAMP()), 86400) FROM d.s', true],
   ['INSERT d.t SELECT *, MOD(UNIX_SECONDS(CURRENT_TIMESTAMP()), 86400) FROM d.s', true],
   ['INSERT d.t (a, b, c) SELECT *, CURRENT_TIMESTAMP() FROM d.s', undefined],
@@ -166,6 +168,7 @@ test.each([
   'ARRAY_AGG(id ORDER BY ABS(TIMESTAMP_DIFF(NOW, ts, SECOND)) LIMIT 1) AS x FROM d.s',
   'MIN_BY(id, ABS(TIMESTAMP_DIFF(NOW, ts, SECOND))) AS x FROM d.s',
   'COUNT(*) AS n FROM d.s GROUP BY TIMESTAMP_DIFF(NOW, ts, HOUR)',
+  'COUNT(DISTINCT TIMESTAMP_DIFF(NOW, ts, HOUR)) AS n FROM d.s',
 ])('a live clock that is not just stored keeps old periods from running: %s', (sql) => {
   expect(picksBy(sql)).toBe(true);
 });
@@ -175,7 +178,7 @@ test.each([
   'UNIX_MILLIS(NOW) AS a, UNIX_SECONDS(NOW) * 1000 AS b, CAST(UNIX_MICROS(NOW) / 1e6 AS INT64) AS c',
   "FORMAT_TIMESTAMP('%FT%TZ', NOW) AS a, SUBSTR(STRING(NOW), 1, 19) AS b, 'at ' || CAST(NOW AS STRING) AS c",
   "TO_HEX(MD5(CONCAT(id, STRING(NOW)))) AS a, TO_JSON_STRING(STRUCT(NOW AS t)) AS b, JSON_OBJECT('t', NOW) AS c FROM d.s",
-  "FORMAT('%t took %.1f', NOW, 2.5) AS a",
+  "FORMAT('%t took %.1f', NOW, 2.5) AS a, REGEXP_REPLACE(STRING(NOW), '[^0-9]', '') AS b",
   'MAX_BY(NOW, ts) AS a, APPROX_QUANTILES(TIMESTAMP_DIFF(NOW, ts, SECOND), 2) AS b FROM d.s',
   'COALESCE(ts, NOW) AS a, IF(done, NOW, NULL) AS b, CASE WHEN done THEN ts ELSE NOW END AS c FROM d.s',
   'ROUND(AVG(TIMESTAMP_DIFF(NOW, ts, SECOND)) / 60.0, 1) AS a, NOW - MAX(ts) AS b FROM d.s',
@@ -184,6 +187,51 @@ test.each([
   'ROUND(amount * rate, 2) AS x, t FROM (SELECT *, NOW AS t FROM d.s)',
 ])('a time of day, its text or a duration is stored live: %s', (sql) => {
   expect(picksBy(sql)).toBeUndefined();
+});
+
+test.each([
+  ['() RETURNS DATE', 'return new Date()', 'f() AS x', true],
+  ['() RETURNS STRING', 'return new Date().toISOString().slice(0, 10)', 'f() AS x', true],
+  ['(t TIMESTAMP) RETURNS STRING', 'return Date.now() - t < 864e5 ? "new" : "old"', 'f(ts) AS x FROM d.s', true],
+  ['() RETURNS TIMESTAMP', 'return new Date()', 'id FROM d.s WHERE ts > f() - INTERVAL 1 DAY', true],
+  ['() RETURNS TIMESTAMP', 'return new Date()', 'f() AS loaded_at', undefined],
+  ['() RETURNS STRING', 'return Date.now() + "-" + Math.random()', 'f() AS id', undefined],
+  ['(t STRING) RETURNS DATE', 'return new Date(t)', 'f(text) AS x FROM d.s', undefined],
+])('whether a JavaScript function %s picks rows by the live clock: %s, %s', (head, code, rest, picks) => {
+  const create = (name) => `CREATE ${name}${head} LANGUAGE js AS '${code}';`;
+  const select = `SELECT @run_date AS day, ${rest}`;
+  const stored = jobOf(daily(select.replace('f(', 'd.f(')), { 'd/f.sql': create('FUNCTION d.f') });
+  expect([jobOf(daily(create('TEMP FUNCTION f') + select)).picksByClock, stored.picksByClock]).toEqual([picks, picks]);
+});
+
+test.each([
+  ["INSERT d.log VALUES ('a', began); UPDATE d.log SET ended = NOW WHERE started = began", undefined],
+  ['CALL d.note((SELECT COUNT(*) FROM d.s))', undefined],
+  ["EXECUTE IMMEDIATE 'INSERT d.log VALUES (@t)' USING NOW AS t", undefined],
+  [`EXECUTE IMMEDIATE FORMAT("INSERT d.log VALUES ('%t')", NOW)`, undefined],
+  [`EXECUTE IMMEDIATE FORMAT("INSERT d.t SELECT * FROM d.s WHERE ts > '%t'", NOW)`, true],
+  [`EXECUTE IMMEDIATE FORMAT("INSERT d.t SELECT * FROM d.s WHERE ts > '%s:00'", FORMAT_TIMESTAMP('%F %R', NOW))`, true],
+  ["EXECUTE IMMEDIATE 'INSERT d.t_' || FORMAT_TIMESTAMP('%F_%H', NOW) || ' SELECT 1'", true],
+  ["INSERT d.log VALUES ('a', began); UPDATE d.t SET is_old = TRUE WHERE ts < began", true],
+  ['INSERT d.log VALUES (NOW, (SELECT COUNT(*) FROM d.s WHERE ts > began))', true],
+  ['CALL d.snapshot()', true],
+])("whether a script that logs by the clock also picks a period's rows by it: %s", (sql, picks) => {
+  const script = `DECLARE began DEFAULT NOW; INSERT d.t SELECT @run_date; ${sql}`;
+  const procedures = `CREATE PROCEDURE d.note(n INT64) BEGIN INSERT d.log VALUES (n, CURRENT_DATE(), NOW); END;
+    CREATE PROCEDURE d.snapshot() BEGIN
+      DECLARE n DEFAULT (SELECT COUNT(*) FROM d.s); INSERT d.log VALUES (n, CURRENT_DATE(), NOW);
+    END`;
+  const live = (text) => text.replaceAll('NOW', 'CURRENT_TIMESTAMP()');
+  expect(jobOf(live(script), { 'd/p.sql': live(procedures) }).picksByClock).toBe(picks);
+});
+
+test.each([
+  ['INSERT d.t (day, n) SELECT day, n FROM d.s WHERE day = @run_date', 'load_date', undefined],
+  ['INSERT d.t (n) SELECT n FROM d.s WHERE day = @run_date', 'load_date', true],
+  ['INSERT d.t (n) VALUES (UNIX_DATE(@run_date))', 'log_date', undefined],
+])('whether %s takes its day from the DEFAULT of %s', (sql, column, picks) => {
+  const table = `CREATE TABLE IF NOT EXISTS d.t (n INT64, day DATE, ${column} DATE DEFAULT CURRENT_DATE());`;
+  expect(jobOf(table + sql).picksByClock).toBe(picks);
 });
 
 test.each(['', ', MAX(id) AS last FROM d.s'])('the clock is followed through a table of parameters %s', (rest) => {
@@ -232,6 +280,11 @@ test.each(['references: {id: d.b.id}', 'sql: {gone: SELECT * FROM this LEFT JOIN
 
 test("a step's queries may pick by the live clock", () => {
   const code = `export default ({ query }) => query(\`INSERT d.t SELECT * FROM d.s WHERE ${RECENT}\`)`;
+  expect(jobsOf({ 'd/a.job.ts': header('writes: d.t', code) })['d.a'].picksByClock).toBe(true);
+});
+
+test('a step may not pass the clock to a hand-made procedure, since nothing looks into that later', () => {
+  const code = "export default ({ query }) => query('CALL d.unknown(CURRENT_TIMESTAMP())')";
   expect(jobsOf({ 'd/a.job.ts': header('writes: d.t', code) })['d.a'].picksByClock).toBe(true);
 });
 

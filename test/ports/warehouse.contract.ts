@@ -59,7 +59,9 @@ export function warehouseContract(open: () => Promise<{ warehouse: Warehouse; bu
       expect([before, undefined]).not.toContain(await versionOf(name));
     }
     const routines = await Promise.all(['d.f', 'd.js', 'd.none'].map((name) => warehouse.describeRoutine!(name)));
-    expect(routines).toEqual([{ version: expect.any(String), query: expect.stringContaining('n + 1') }, {}, undefined]);
+    const [version, body] = [expect.any(String), expect.stringContaining('n + 1')];
+    const inJavaScript = { definition: expect.stringMatching(/LANGUAGE js/i) };
+    expect(routines).toEqual([{ version, query: body, definition: body }, inJavaScript, undefined]);
   });
 
   test('gives each type’s values in the port’s form', async () => {

@@ -1,6 +1,6 @@
 // Finds where a TypeScript step picks rows by the live clock. It only searches the step's text, so it follows the clock
 // through variables and top-level helpers, those of imported files too, but not through objects' methods.
-import { decidingClock } from '../../sql/effects/clock.ts';
+import { decidingClock } from '../../sql/effects/deciding-clock.ts';
 import { resolve } from '../../sql/effects/resolved.ts';
 import { readScript } from '../../sql/effects/script.ts';
 import {

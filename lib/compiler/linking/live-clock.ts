@@ -1,15 +1,11 @@
 import type { Catalog } from '../../sql/analysis/catalog.ts';
 import type { Scan } from '../../sql/analysis/tree.ts';
 import { type DayDefault, dayDefaultsOf, usesDefault } from '../../sql/effects/clock-defaults.ts';
-import {
-  decidingClock,
-  MENTIONS_CLOCK,
-  MENTIONS_SCRIPT_TIME,
-  onlySelectsClock,
-  pinnedClocks,
-} from '../../sql/effects/clock.ts';
-import { dynamicScriptsOf } from '../../sql/effects/dynamic.ts';
-import { ANY_TABLES, resolve, resolveAgainst } from '../../sql/effects/resolved.ts';
+import { MENTIONS_CLOCK, MENTIONS_OTHER_CLOCK, onlySelectsClock, pinnedClocks } from '../../sql/effects/clock.ts';
+import { decidingClock } from '../../sql/effects/deciding-clock.ts';
+import { dynamicScriptsOf, UNKNOWN_PART } from '../../sql/effects/dynamic.ts';
+import { inlineDynamicSql } from '../../sql/effects/inlined.ts';
+import { ANY_TABLES, resolve, type Resolved, resolveAgainst } from '../../sql/effects/resolved.ts';
 import type { Script, Step } from '../../sql/effects/script.ts';
 import { endsWithName } from '../../sql/paths.ts';
 import type { Place } from '../../user-error.ts';
@@ -69,7 +65,7 @@ function mayDecide(script: Script): boolean {
   if (!MENTIONS_CLOCK.test(script.sql)) return false;
   const pinned = pinnedClocks(script);
   const isLive = script.steps.some((step) => !onlySelectsClock(step) && step.clocks.some((call) => !pinned.has(call)));
-  return isLive || MENTIONS_SCRIPT_TIME.test(script.sql);
+  return isLive || MENTIONS_OTHER_CLOCK.test(script.sql);
 }
 
 const scriptsOf = ({ parsed }: JobNode): PlacedScript[] => (parsed!.script ? [parsed!.script] : parsed!.queries);
@@ -130,11 +126,22 @@ function clockInSql(node: JobNode, all: Definitions, identify: Renamer): ClockUs
   const uses = all.size > 0 ? definedUses(node, all) : [];
   const used = new Map(uses.map(({ name }) => [name, all.get(name)!]));
   const timed = uses.filter(({ name }) => all.get(name)!.mentionsClock);
+  const resolved = (script: Script): Resolved =>
+    used.size > 0 ? resolveAgainst(script.statements, catalogOf(used, identify)) : resolve(script);
+  // A hand-made routine is read from the warehouse later, but only for SQL that stands in the manifest, as a step's does not.
+  const options = { trustsUnknown: node.parsed!.script !== undefined };
+  /** Whether the clock goes into dynamic SQL that is all spelt out, and that only stores it. */
+  const isStoredByStrings = (script: Script): boolean => {
+    const { script: inlined, isWhole } = inlineDynamicSql(script);
+    if (!inlined || !isWhole || inlined.sql.includes(UNKNOWN_PART)) return false;
+    // A timestamp is not pinned for what only the strings do with it.
+    const days = [...pinnedClocks(inlined)].filter(({ name }) => name.toUpperCase() === 'CURRENT_DATE');
+    return !decidingClock(resolved(inlined), new Set(days), options);
+  };
   for (const script of scriptsOf(node)) {
     if (timed.length === 0 && !mayDecide(script)) continue;
-    const resolved = used.size > 0 ? resolveAgainst(script.statements, catalogOf(used, identify)) : resolve(script);
-    const call = decidingClock(resolved, pinnedClocks(script));
-    if (!call) continue;
+    const call = decidingClock(resolved(script), pinnedClocks(script), options);
+    if (!call || isStoredByStrings(script)) continue;
     const holds = ({ name }: { name: string }): boolean =>
       all
         .get(name)!

@@ -30,9 +30,10 @@ export function routineInfoOf(entry: Entry | undefined): RoutineInfo | undefined
   const { source, statements } = definitionOf(entry);
   const [routine] = statements;
   const version = digest((entry as StoredEntry).source);
-  if (routine?.kind === 'create table function') return { version, query: source.textOf(routine.query) };
+  const definition = routine && source.textOf(routine);
+  if (routine?.kind === 'create table function') return { definition, version, query: source.textOf(routine.query) };
   const body = routine?.kind === 'create function' ? routine.body : undefined;
-  return body ? { version, query: `SELECT (${source.textOf(body)}\n)` } : {};
+  return body ? { definition, version, query: `SELECT (${source.textOf(body)}\n)` } : { definition };
 }
 
 /** What the warehouse port tells of an entry in the catalog. */

@@ -1,7 +1,8 @@
 // A column's DEFAULT is evaluated when a row is written, so it can't be pinned. One that takes a day from the clock
 // gives today to the rows of any period.
 import type * as ast from '../syntax/ast.ts';
-import { decidingClock, MENTIONS_CLOCK } from './clock.ts';
+import { MENTIONS_CLOCK } from './clock.ts';
+import { decidingClock } from './deciding-clock.ts';
 import { resolve } from './resolved.ts';
 import { readScript, type Script, type Step } from './script.ts';
 
@@ -32,13 +33,23 @@ export function dayDefaultsOf({ sql, steps }: Script): DayDefault[] {
   );
 }
 
-/** Whether a statement leaves a column of its target to the default. */
-export function usesDefault({ statement }: Step, column: string): boolean {
+const NAMES_LOAD = /(?:^|_)(?:load|insert|ingest|etl|creat|updat|process|log)/i;
+const NAMES_DAY = /(?:^|_)(?:day|date|dt|ds)(?:_|$)/i;
+
+/**
+ * Whether a statement leaves its rows' day to a column's default. A column such as `load_date` only says when they were
+ * written, if they have a day of their own or are a log's.
+ */
+export function usesDefault({ statement, references }: Step, column: string): boolean {
   const isColumn = ({ name }: ast.Name): boolean => name.toLowerCase() === column.toLowerCase();
+  const isAudit = (columns: ast.Name[] = []): boolean =>
+    NAMES_LOAD.test(column) &&
+    ((/log/i.test(column) && references.length === 1) ||
+      columns.some((one) => !isColumn(one) && NAMES_DAY.test(one.name)));
   const leaves = (columns: ast.Name[] | undefined, rows: ast.Row[]): boolean => {
     const at = columns?.findIndex(isColumn);
     const isLeft = (value: ast.Expr, i: number): boolean => value.kind === 'default' && i === (at ?? i);
-    return at === -1 || rows.some(({ values }) => values.some(isLeft));
+    return !isAudit(columns) && (at === -1 || rows.some(({ values }) => values.some(isLeft)));
   };
   if (statement.kind === 'insert')
     return leaves(statement.columns, Array.isArray(statement.input) ? statement.input : []);

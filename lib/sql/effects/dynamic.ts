@@ -24,8 +24,9 @@ const STAND_IN = 'x';
 export const UNKNOWN_PART = '_unknown_';
 /** Matches SQL that a value comes next in: it ends in an operator or an opening quote, perhaps of a typed literal. */
 const BEFORE_VALUE =
-  /(?:[=<>]|\bBETWEEN|\bIN\s*\((?:[^()]*,)?|\bINTERVAL|\b(?:DATE|DATETIME|TIMESTAMP)\s*\(?|\bBETWEEN\s+\w*\s*\S+\s+AND)\s*['"]?$/i;
-const VALUE = /(?:\b(DATE|DATETIME|TIMESTAMP)\s*)?(?:(['"])\0(\d+)\0\s*\2|\0(\d+)\0)/gi;
+  /(?:[=<>]|\bBETWEEN|\bIN\s*\((?:[^()]*,)?|\bINTERVAL|\b(?:DATE|DATETIME|TIMESTAMP)\s*\(?|\bBETWEEN\s+\w*\s*\S+\s+AND)\s*['"]?$|[(,]\s*['"]$/i;
+/** Matches a value's mark, with its quotes. One that is only the start of a string gives no number. */
+const VALUE = /(?:\b(DATE|DATETIME|TIMESTAMP)\s*)?(?:(['"])\0(\d+)\0\s*\2|(?<!['"])\0(\d+)\0)|\0\d+\0/gi;
 /** How far back `BEFORE_VALUE` looks. */
 const CONTEXT_LENGTH = 80;
 /** How many variables deep a value is followed, which bounds the stack. */

@@ -19,6 +19,9 @@ const KEEPS_TIME = new RegExp(
   ].join('|')})$`,
 );
 
+/** Matches a pattern that finds only what stands between a time's digits. */
+const SEPARATORS = /^(?:\\[DWs]|\[\^(?:0-9|\\d)\]|\[[-:. +TZ]+\]|[-: ])\+?$/;
+
 /** The length of `YYYY-MM-DD HH`. */
 const HOUR_LENGTH = 13;
 
@@ -38,6 +41,7 @@ function keepsWithArguments({ name, args }: Call, values: Values): boolean {
   if (name === 'LPAD') return args.length === 3;
   if (name === 'LEFT') return second! >= HOUR_LENGTH;
   if (name === 'SUBSTR' || name === 'SUBSTRING') return args.length === 2 || second! + third! > HOUR_LENGTH;
+  if (name === 'REGEXP_REPLACE') return args[1]!.kind === 'literal' && SEPARATORS.test(String(args[1]!.value));
   // These cut off the fraction of a second, or the zone.
   return name === 'SPLIT' && args.some((arg) => arg.kind === 'literal' && (arg.value === '.' || arg.value === '+'));
 }

@@ -54,7 +54,8 @@ const typeOf = (expr: Expr): string => withoutGuess(expr).type.kind;
 function prefixIn({ name, args: [, given] }: Call): Expr | undefined {
   if (name === 'STARTS_WITH') return given;
   const pattern = name === 'LIKE' ? withoutGuess(given!) : undefined;
-  if (pattern?.kind !== 'call' || !/^(?:CONCAT|\|\|)$/.test(pattern.name) || pattern.args.length !== 2) return undefined;
+  if (pattern?.kind !== 'call' || !/^(?:CONCAT|\|\|)$/.test(pattern.name) || pattern.args.length !== 2)
+    return undefined;
   const [prefix, rest] = pattern.args as [Expr, Expr];
   return rest.kind === 'literal' && /^[-_%]*[_%]$/.test(String(rest.value)) ? prefix : undefined;
 }
