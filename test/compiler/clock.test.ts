@@ -214,6 +214,8 @@ test.each([
   ["EXECUTE IMMEDIATE 'INSERT d.t_' || FORMAT_TIMESTAMP('%F_%H', NOW) || ' SELECT 1'", true],
   ["INSERT d.log VALUES ('a', began); UPDATE d.t SET is_old = TRUE WHERE ts < began", true],
   ['INSERT d.log VALUES (NOW, (SELECT COUNT(*) FROM d.s WHERE ts > began))', true],
+  ['INSERT d.log SELECT began, COUNT(*) FROM d.t WHERE loaded_at = began', undefined],
+  ['INSERT d.log SELECT began, COUNT(*) FROM d.t WHERE hour = TIMESTAMP_TRUNC(began, HOUR)', true],
   ['CALL d.snapshot()', true],
 ])("whether a script that logs by the clock also picks a period's rows by it: %s", (sql, picks) => {
   const script = `DECLARE began DEFAULT NOW; INSERT d.t SELECT @run_date; ${sql}`;
@@ -258,6 +260,11 @@ test.each([
   expect(jobs.map(({ picksByClock }) => picksByClock)).toEqual([picks, picks, picks]);
 });
 
+test("a job whose SQL can't be seen picks by the clock of any column of a whole table", () => {
+  const step = header('reads: d.b\nwrites: d.t', 'export default () => {}');
+  expect(jobsOf({ 'd/a.job.ts': step, 'd/b.sql': `SELECT ${RECENT} AS x FROM d.s` })['d.a'].picksByClock).toBe(true);
+});
+
 test('a job picks by the live clock through a whole table of its pipeline', () => {
   const jobs = jobsOf({
     'd/a.sql': daily('SELECT @run_date AS day FROM d.b'),
@@ -283,9 +290,28 @@ test("a step's queries may pick by the live clock", () => {
   expect(jobsOf({ 'd/a.job.ts': header('writes: d.t', code) })['d.a'].picksByClock).toBe(true);
 });
 
-test('a step may not pass the clock to a hand-made procedure, since nothing looks into that later', () => {
-  const code = "export default ({ query }) => query('CALL d.unknown(CURRENT_TIMESTAMP())')";
-  expect(jobsOf({ 'd/a.job.ts': header('writes: d.t', code) })['d.a'].picksByClock).toBe(true);
+test.each([
+  ['d.load_log', true],
+  ['d.log_step', undefined],
+])(
+  "whether the hand-made %s may do more than log: it stops a step's old periods, and a script's runs take turns",
+  (name, may) => {
+    const call = `CALL ${name}(CURRENT_TIMESTAMP())`;
+    const code = header('writes: d.t', `export default ({ query }) => query('${call}')`);
+    expect(jobsOf({ 'd/a.job.ts': code })['d.a'].picksByClock).toBe(may);
+    expect(jobOf(`INSERT d.t SELECT @run_date; ${call}`).takesTurn).toBe(may === true);
+  },
+);
+
+test.each([
+  ['name FROM d.b', undefined],
+  ['name FROM d.c', undefined],
+  ['is_active FROM d.c', true],
+  ['name FROM d.c WHERE is_active', true],
+])("only the columns that it uses of a whole table make a job pick by that table's clock: %s", (rest, picks) => {
+  expect(picksBy(rest, { 'd/b.sql': `SELECT name, ${RECENT} AS is_active FROM d.s`, 'd/c.sql': 'FROM d.b' })).toBe(
+    picks,
+  );
 });
 
 const INSERT = 'INSERT d.t SELECT * FROM d.s WHERE';

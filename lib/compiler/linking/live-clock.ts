@@ -162,28 +162,25 @@ function hasOneRow(scan: Scan): boolean {
   return scan.kind === 'aggregate' && scan.keys.length === 0;
 }
 
+/** Whether a SELECT stores the live clock as a table of parameters does: it reads no table, or has one row. */
+function storesParameters(script: Script): boolean {
+  const { clocks, references } = script.steps[0]!;
+  if (clocks.length === 0 || references.length === 0) return clocks.length > 0;
+  const [statement] = MAY_AGGREGATE.test(script.sql) ? resolve(script).statements : [];
+  return statement?.kind === 'query' && hasOneRow(statement.query);
+}
+
 /**
- * A whole table of parameters that stores the live clock: it reads no table, or has one row. To its readers it is as
- * good as a view. In any other table a stored time is data.
+ * A whole table that `decides` something by the live clock, or stores it as a parameter, is as good as a view to its
+ * readers: only the columns that they use count. In any other table a stored time is data.
  */
-function asParameters(node: JobNode): Definition | undefined {
+function asView(node: JobNode, decides: boolean): Definition | undefined {
   const { kind, script } = node.parsed!;
   const [name] = node.writes.keys();
   if (kind !== 'select' || !mayReplace(node, name!) || script!.steps.length > 1) return undefined;
-  const { clocks, references } = script!.steps[0]!;
-  if (clocks.length === 0 || pinnedClocks(script!).size > 0) return undefined;
-  if (references.length > 0) {
-    const [statement] = MAY_AGGREGATE.test(script!.sql) ? resolve(script!).statements : [];
-    if (statement?.kind !== 'query' || !hasOneRow(statement.query)) return undefined;
-  }
-  return {
-    name: name!,
-    kind: 'view',
-    uses: [],
-    dynamic: false,
-    mentionsClock: true,
-    source: () => viewSource(script!),
-  };
+  if (!(decides || storesParameters(script!)) || pinnedClocks(script!).size > 0) return undefined;
+  const uses = node.uses.filter((use) => use.name !== name && !use.check);
+  return { name: name!, kind: 'view', uses, dynamic: false, mentionsClock: true, source: () => viewSource(script!) };
 }
 
 /**
@@ -243,22 +240,26 @@ export function markLiveClocks(
     const { context, names, definitions, defaults } = byPipeline.get(pipeline)!;
     if (!isPinned(parsed.origin, context)) continue;
     const key = (table: string): string => `${pipeline.name}/${table}`;
+    // If all the job's SQL is in sight, a table that is as good as a view is judged with it.
+    const isFollowed = (table: string): boolean =>
+      !!parsed.script && node.hidden.length === 0 && definitions.has(table);
     // What only a check reads goes into none of the job's rows.
-    const isPresent = ({ name, check }: Use): boolean => !check && present.has(key(name));
+    const isPresent = ({ name, check }: Use): boolean => !check && present.has(key(name)) && !isFollowed(name);
     const read = present.size > 0 ? allUses(node).find(isPresent) : undefined;
-    const from = read && present.get(key(read.name));
-    const own =
+    const use: ClockUse | undefined =
       clockInSql(node, definitions, names.identify) ??
       clockInStrings(node) ??
-      clockInDefaults(node, defaults, names.identify);
-    const parameters = asParameters(node);
-    if (parameters) definitions.set(parameters.name, parameters);
-    const use = own ?? (read && { place: read.place(), through: read.name });
+      clockInDefaults(node, defaults, names.identify) ??
+      (read && { place: read.place(), through: read.name });
+    const isByPeriod = use !== undefined && writesPeriodRows(node, writers);
+    const view = read ? undefined : asView(node, use !== undefined && !isByPeriod);
+    if (view) definitions.set(view.name, view);
     if (!use) continue;
-    if (writesPeriodRows(node, writers)) {
+    const from = use.through === undefined ? undefined : present.get(key(use.through));
+    if (isByPeriod) {
       node.picksByClock = true;
-      note(node, use, own ? undefined : from);
+      note(node, use, from);
     } else
-      for (const table of node.writes.keys()) if (mayReplace(node, table)) present.set(key(table), own?.place ?? from!);
+      for (const table of node.writes.keys()) if (mayReplace(node, table)) present.set(key(table), from ?? use.place);
   }
 }

@@ -1,4 +1,5 @@
 import { isWrite } from '../../sql/effects/effect.ts';
+import { isNameOfLogger } from '../../sql/effects/logging.ts';
 import { hidesTables, type Use } from '../jobs/uses.ts';
 import { onlyDefines } from './inheritance.ts';
 import { fullId, type JobNode, mayReplace } from './node.ts';
@@ -24,7 +25,7 @@ function forEachInput(
 }
 
 const callsUnseen = ({ hidden, uses, parsed }: JobNode): boolean =>
-  uses.some(({ effect }) => effect === 'call') &&
+  uses.some(({ effect, name }) => effect === 'call' && !isNameOfLogger(name)) &&
   hidden.some((one) => hidesTables(one) && !parsed!.hidden.includes(one));
 
 /**

@@ -1,11 +1,11 @@
 // Finds a live clock that decides which rows a script writes. One whose value is only stored is harmless.
-import type { Statement } from '../analysis/statement-tree.ts';
+import type { Statement, StatementOf } from '../analysis/statement-tree.ts';
 import type { Expr, Scan } from '../analysis/tree.ts';
 import { isScan, type Node, nodesOf, statementsIn, walk } from '../analysis/walk.ts';
 import type * as ast from '../syntax/ast.ts';
 import { CLOCKS } from '../syntax/expressions.ts';
 import { isClock, isTest, MENTIONS_CLOCK, MENTIONS_OTHER_CLOCK } from './clock.ts';
-import { loggingIn } from './logging.ts';
+import { isNameOfLogger, loggingIn } from './logging.ts';
 import type { Resolved } from './resolved.ts';
 import { isDistance, keepsTime } from './time-of-day.ts';
 import { takesDay } from './time-units.ts';
@@ -83,6 +83,8 @@ export function decidingClock(
   const { statements, values } = resolved;
   const isLive = (value: Value): value is Expr => isAnyClock(value) && !fixed.has(value.span);
   const logging = loggingIn(resolved, isLive);
+  const isLeftAlone = ({ routine, syntax }: StatementOf<'call'>): boolean =>
+    !routine && (trustsUnknown || isNameOfLogger(syntax.path.parts.join('.')));
   const written: Value[] = [];
   const deciding: Value[] = [];
   const keys: Value[] = [];
@@ -104,7 +106,7 @@ export function decidingClock(
     for (const value of statement.kind === 'execute' && !own.has(statement) ? values.behind([statement.sql]) : [])
       if (value.kind === 'literal' && typeof value.value === 'string' && MENTIONS_CLOCK.test(value.value))
         return value.span;
-    const isUnseen = statement.kind === 'call' && !statement.body && !(trustsUnknown && !statement.routine);
+    const isUnseen = statement.kind === 'call' && !statement.body && !isLeftAlone(statement);
     for (const node of nodesOf(statement).filter((one) => !logging.has(one))) {
       walk(node, visit, { bodies: true });
       if (isScan(node)) for (const column of node.columns) written.push(values.slot(column));
@@ -120,6 +122,11 @@ export function decidingClock(
   const ranks = (value: Value): boolean => decides(value) || isDistance(value);
   for (const value of values.behind(written, decides)) if (decides(value)) deciding.push(value);
   for (const value of values.behind(keys, ranks)) if (ranks(value)) deciding.push(value);
-  const reached = values.behind(deciding, (value) => value.kind === 'call' && value.name === 'IS NULL');
-  return [...reached].find(isLive)?.span;
+  // A variable that holds the very instant equals only the times that the script has written itself.
+  const isStamp = (arg: Value): boolean =>
+    !!values.sourcesOf(arg)?.some((one) => one.kind === 'slot' && !('id' in one.holder)) &&
+    values.originsOf(arg).every((one) => isClock(one) && one.name === 'CURRENT_TIMESTAMP');
+  const picksNothing = (value: Value): boolean =>
+    value.kind === 'call' && (value.name === 'IS NULL' || (value.name === '=' && value.args.some(isStamp)));
+  return [...values.behind(deciding, picksNothing)].find(isLive)?.span;
 }

@@ -5,6 +5,10 @@ import type { Resolved } from './resolved.ts';
 import { takesDay } from './time-units.ts';
 import { eachStatement, type Value } from './values.ts';
 
+/** Whether a procedure whose SQL can't be seen is named as one that only writes a log, as `ops.log_step` is. */
+export const isNameOfLogger = (name: string): boolean =>
+  /(?:^|\.)(?:u?sp_)?(?:write_|add_)?(?:log|audit)(?:_\w*)?$/i.test(name);
+
 /** Whether it reads a table or makes rows of an array. */
 function hasSource(root: Node): boolean {
   let found = false;

@@ -166,6 +166,12 @@ export function passing(given: Exposure, tests: Trace[]): Exposure {
 export const matchedBy = (rows: Exposure, key: Trace): Exposure =>
   [...rows.crossed].some((read) => key.from.has(read)) ? { ...rows, crossed: NO_READS } : rows;
 
+/** A key that `rows` are grouped by. A bound on another table's time picks the groups as it would have picked the rows. */
+export const groupKeyOf = (rows: Exposure, key: Trace): Trace =>
+  key.isData && key.isDated && key.from.size + key.copies.size === 0
+    ? { ...key, from: without(rows.loose, rows.crossed) }
+    : key;
+
 /** The reads that are `crossed` after a join of these rows with no condition. Any other table may yet pick among them. */
 export function crossedIn(rows: Exposure): Reads {
   const isList = [...rows.values.values()].every(({ isData, from }) => !isData || from.size > 0);

@@ -10,7 +10,8 @@ import type {
   TableScan,
   Variable,
 } from '../analysis/tree.ts';
-import { childrenOf, isPath, isScan, keyOf, termsOf } from '../analysis/walk.ts';
+import { childrenOf, isPath, isScan, termsOf } from '../analysis/walk.ts';
+import { readAs, relabelled, valuesOf, withValues } from './exposed-columns.ts';
 import {
   besidePeriod,
   computedFrom,
@@ -18,6 +19,7 @@ import {
   DATA,
   exposedReads,
   type Exposure,
+  groupKeyOf,
   isOfPeriod,
   crossedIn,
   matchedBy,
@@ -58,45 +60,6 @@ interface Enclosing {
 /** The other aggregates, such as MAX and ANY_VALUE, pick values, as a query that leaves one row for each key does. */
 const ADDS_UP = /^(?:COUNT|SUM|AVG|APPROX_|STDDEV|VAR|CORR|COVAR|PERCENTILE_|HLL_|KLL_)/;
 
-const valuesOf = (rows: Exposure, columns: Column[]): Trace[] => columns.map((one) => rows.values.get(one) ?? DATA);
-
-const withValues = (rows: Exposure, columns: Column[], valueAt: (index: number) => Trace): Exposure => ({
-  ...rows,
-  values: new Map(columns.map((column, index) => [column, valueAt(index)])),
-});
-
-/** The same rows under other columns. Where some columns are unknown, so are the positions. */
-function relabelled(rows: Exposure, from: Column[], to: Column[]): Exposure {
-  const values = valuesOf(rows, from);
-  const isAlike = from.length === to.length && from.every(({ isRest }, index) => isRest === to[index]!.isRest);
-  const any = isAlike ? undefined : oneOfValues(values);
-  return withValues(rows, to, (index) => any ?? values[index]!);
-}
-
-/** A stored table's rows, under the columns of one read of it. */
-export function readAs(table: Exposure, columns: Column[]): Exposure {
-  const any = oneOfValues([...table.values.values()]);
-  const others = (): Trace => {
-    const named = new Set(columns.flatMap((column) => (column.isRest ? [] : keyOf(column))));
-    const values = [...table.values].flatMap(([key, value]) => (named.has(key as string) ? [] : value));
-    return values.length > 0 ? oneOfValues(values) : any;
-  };
-  return withValues(table, columns, (index) => {
-    const column = columns[index]!;
-    return column.isRest ? others() : (table.values.get(keyOf(column)) ?? table.values.get('*') ?? any);
-  });
-}
-
-/** The reverse of `readAs`. `names` are the table's columns, in the order of `columns`. */
-export function storedAs(rows: Exposure, columns: Column[], names = columns): Exposure {
-  const values = new Map<string, Trace>();
-  valuesOf(rows, columns).forEach((value, index) => {
-    const key = names[index]?.name === undefined ? '*' : keyOf(names[index]);
-    values.set(key, oneOfValues([values.get(key) ?? CONSTANT, value]));
-  });
-  return { ...rows, values };
-}
-
 /** One use of a statement, a view or a routine's body. */
 export class QueryExposure {
   private readonly frame: Frame;
@@ -104,6 +67,8 @@ export class QueryExposure {
   /** Its routine's arguments, and the variables of WITH expressions. */
   private readonly given = new Map<Column, Trace>();
   private readonly named = new Map<NamedQuery | Scan, Exposure>();
+  /** The open reads whose rows an outer join has kept without a match. */
+  private unmatched = NO_READS;
   private views: QueryExposure | undefined;
 
   constructor(frame: Frame, inputs: Inputs) {
@@ -168,7 +133,7 @@ export class QueryExposure {
     const keepsUnmatched = (term: Expr): boolean => {
       if (term.kind !== 'call' || term.name !== 'IS NULL') return false;
       const { isData, copies, from } = this.valueOf(term.args[0]!, rows, outer);
-      return isData && copies.size + from.size === 0 && rows.loose.size > 0;
+      return isData && copies.size + from.size === 0 && [...rows.loose].some((read) => this.unmatched.has(read));
     };
     const testOf = (term: Expr): Trace => {
       if (term.kind === 'call' && (term.name === 'OR' || term.name === 'AND')) {
@@ -255,7 +220,10 @@ export class QueryExposure {
   }
 
   private grouped(input: Exposure, keys: [Column, Trace][], calls: [Column, Trace][]): Exposure {
-    const rows = { ...input, values: new Map([...keys, ...calls]) };
+    const rows = {
+      ...input,
+      values: new Map([...keys.map(([column, key]) => [column, groupKeyOf(input, key)] as const), ...calls]),
+    };
     // An IF around a summed value takes the place of a filter.
     const groups = !input.isTied && calls.some(([, { isTied }]) => isTied) ? besidePeriod(rows) : rows;
     if (keys.some(([, { isData }]) => isData)) return groups;
@@ -279,6 +247,7 @@ export class QueryExposure {
     const inner = this.filtered(pairs, on, outer);
     const matched = { ...inner, crossed: together([inner, ...kept].map(({ crossed }) => crossed)) };
     const loose = together(kept.map((side) => side.loose));
+    this.unmatched = together([this.unmatched, loose]);
     if (loose.size === 0 || !matched.isTied) return matched;
     // A side whose rows are kept without a match is not picked by the period.
     const values = new Map(matched.values);

@@ -1,6 +1,7 @@
 import type { Assignment, Statement, StatementOf } from '../analysis/statement-tree.ts';
 import type { Expr, TableScan, Variable } from '../analysis/tree.ts';
 import { statementsIn } from '../analysis/walk.ts';
+import { readAs, storedAs } from './exposed-columns.ts';
 import {
   BOUND_TABLE,
   CONSTANT,
@@ -14,7 +15,7 @@ import {
   type Trace,
 } from './exposure.ts';
 import { NO_FACTS } from './facts.ts';
-import { type Inputs, QueryExposure, readAs, storedAs } from './query-exposure.ts';
+import { type Inputs, QueryExposure } from './query-exposure.ts';
 import { Frame, FUEL } from './rows.ts';
 import { type Circumstances, unlessTooInvolved } from './script.ts';
 
