@@ -1,5 +1,6 @@
 // Finds where a TypeScript step picks rows by the live clock. It only searches the step's text, so it follows the clock
 // through variables and top-level helpers, those of imported files too, but not through objects' methods.
+import { JAVASCRIPT_CLOCK } from '../../sql/effects/clock.ts';
 import { decidingClock } from '../../sql/effects/deciding-clock.ts';
 import { resolve } from '../../sql/effects/resolved.ts';
 import { readScript } from '../../sql/effects/script.ts';
@@ -15,8 +16,9 @@ import {
 } from './step-helpers.ts';
 import { COMMENT_OR_STRING, contentsOf, STARTS_SQL } from './step-sql.ts';
 
-const CLOCK =
-  /\bnew\s+Date\b(?!\s*\(\s*[^\s)])|\bDate\.now\s*\(|\bTemporal\.Now\b|\bDateTime\.(?:now\s*\(|(?:utc|local)\(\s*\))|\b(?:dayjs|moment)(?:\.utc)?\(\s*\)/;
+const LIBRARY_CLOCK =
+  /\bTemporal\.Now\b|\bDateTime\.(?:now\s*\(|(?:utc|local)\(\s*\))|\b(?:dayjs|moment)(?:\.utc)?\(\s*\)/;
+const CLOCK = new RegExp(`${JAVASCRIPT_CLOCK.source}|${LIBRARY_CLOCK.source}`);
 /** Matches the calls after a time that turn it into a day. A chain of calls may go on in the next line. */
 const TAKES_DAY = new RegExp(
   String.raw`^(?:[^,;\n]|\n(?=\s*\.))*?\.(?:(?:slice|substr|substring)\(\s*0\s*,\s*(?:4|7|10)\s*\)|set(?:UTC)?Hours\(\s*\d` +

@@ -1,5 +1,5 @@
-// Stops a script whose table was dropped or emptied. It would otherwise go on with one period's rows in place of the
-// whole history.
+// Stops a script, a step or a container whose table was dropped or emptied. It would otherwise go on with one period's
+// rows in place of the whole history.
 import { Graph } from '../../compiler/graph.ts';
 import type { KeptTable } from '../../compiler/manifest.ts';
 import type { Task } from '../../engine/job-kind.ts';

@@ -13,8 +13,9 @@ import { eachStatement, type Value } from './values.ts';
 // Finds the clock calls whose values are turned into days. Those are "pinned": replaced by the run's time. Any other call
 // stays live.
 
+export const JAVASCRIPT_CLOCK = /\bnew\s+Date\b(?!\s*\(\s*[^\s)])|\bDate\.now\s*\(/;
 /** The clocks that are not SQL's calls, and so are never pinned: the script's own time, and JavaScript's. */
-export const MENTIONS_OTHER_CLOCK = /@@script\.creation_time|\bnew\s+Date\b(?!\s*\(\s*[^\s)])|\bDate\.now\s*\(/i;
+export const MENTIONS_OTHER_CLOCK = new RegExp(String.raw`@@script\.creation_time|${JAVASCRIPT_CLOCK.source}`, 'i');
 export const MENTIONS_CLOCK = new RegExp(`CURRENT_(?:DATE|TIME)|${MENTIONS_OTHER_CLOCK.source}`, 'i');
 
 export const isClock = (value: Value | Node): value is Call => value.kind === 'call' && CLOCKS.has(value.name);

@@ -4,7 +4,7 @@ import type { Expr, Scan } from '../analysis/tree.ts';
 import { isScan, type Node, nodesOf, statementsIn, walk } from '../analysis/walk.ts';
 import type * as ast from '../syntax/ast.ts';
 import { CLOCKS } from '../syntax/expressions.ts';
-import { isClock, isTest, MENTIONS_CLOCK, MENTIONS_OTHER_CLOCK } from './clock.ts';
+import { isClock, isTest, JAVASCRIPT_CLOCK, MENTIONS_CLOCK } from './clock.ts';
 import { isNameOfLogger, loggingIn } from './logging.ts';
 import type { Resolved } from './resolved.ts';
 import { isDistance, keepsTime } from './time-of-day.ts';
@@ -15,7 +15,7 @@ import { eachStatement, type Value } from './values.ts';
 function clockCodeOf(value: Value): string | undefined {
   const definition = value.kind === 'routine call' ? value.routine?.definition : undefined;
   const code = definition?.kind === 'create function' ? definition.code : undefined;
-  return code !== undefined && MENTIONS_OTHER_CLOCK.test(code) ? code : undefined;
+  return code !== undefined && JAVASCRIPT_CLOCK.test(code) ? code : undefined;
 }
 
 const CODE_TAKES_DAY = /\.get(?:UTC)?(?:Date|Day|Month|FullYear)\(|DateString\(|\(\s*0\s*,\s*10\s*\)|split\(\s*['"]T/;

@@ -98,7 +98,8 @@ function deletedByAll(terms: Expr[], rows: TargetRows, refills: () => Statement[
 }
 
 /**
- * At least one result for each branch of the condition's OR. `refills` gives the later statements that insert into the table.
+ * At least one result for each branch of the condition's OR. `refills` gives the later statements that insert into the
+ * table.
  */
 export function deletedBy(condition: Expr | undefined, rows: TargetRows, refills: () => Statement[]): Deleted[] {
   if (!condition) return ['all'];
