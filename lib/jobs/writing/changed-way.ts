@@ -9,7 +9,6 @@ import type { Check } from './checks.ts';
 import { selectsOwnTable } from './job-text.ts';
 import { columnNamed, everyRow } from './layout.ts';
 import type { PastWrite } from './past-writes.ts';
-import { viewOverProtected } from './place-view.ts';
 import {
   accept,
   rebuild,
@@ -51,6 +50,9 @@ export function inWords({ way, by = '', isAdopted }: Writing): string {
   };
   return isAdopted ? `another tool, as if by ${words[way]}` : words[way];
 }
+
+export const viewOverProtected = (table: string): string =>
+  `${table} is a table, and a view in its place would drop its row policies or policy tags; write the view under another name`;
 
 /** Stops the job, or gives the checks that the table's present rows must pass. */
 export function judgeWay(change: WayChange): Stop | Check[] {

@@ -1,11 +1,9 @@
+import { viewOverProtected } from './changed-way.ts';
 import { isNested, withKeptDescriptions } from './descriptions.ts';
 import { hiddenPoliciesRefusal } from './hidden-policies.ts';
 import { newOptions, replaceViewAs } from './layout.ts';
 import type { PlacementRules } from './placement.ts';
 import { labelsOf } from './ways.ts';
-
-export const viewOverProtected = (table: string): string =>
-  `${table} is a table, and a view in its place would drop its row policies or policy tags; write the view under another name`;
 
 export const viewRules: PlacementRules<'view'> = {
   kind: 'view',
