@@ -45,7 +45,8 @@ function recurs(value: Value): boolean {
   if (value.kind !== 'call') return false;
   const [first] = value.args;
   if (value.name === 'EXTRACT') return first?.kind === 'word' && !/^(?:(?:ISO)?YEAR|DATE(?:TIME)?)$/i.test(first.word);
-  const format = value.name.startsWith('FORMAT_') && first?.kind === 'literal' ? String(first.value) : undefined;
+  const format =
+    value.name.startsWith('FORMAT_') && first?.kind === 'literal' ? ((first.value as string | null) ?? '') : undefined;
   return format === undefined ? value.name === 'MOD' : !/%(?:E4?)?[cDFGgsxYy]/.test(format);
 }
 

@@ -27,7 +27,7 @@ const HOUR_LENGTH = 13;
 
 /** Whether a format is written out, and cuts no text short as `%.10s` does. */
 function isPlainFormat(format: Expr, values: Values): boolean {
-  const isPlain = (one: Value): boolean => one.kind === 'literal' && !/%\d*\.[\d*]+[st]/i.test(String(one.value));
+  const isPlain = (one: Value): boolean => one.kind === 'literal' && !/%\d*\.[\d*]+[st]/i.test(one.value as string);
   return values.originsOf(format).every(isPlain);
 }
 
@@ -41,7 +41,7 @@ function keepsWithArguments({ name, args }: Call, values: Values): boolean {
   if (name === 'LPAD') return args.length === 3;
   if (name === 'LEFT') return second! >= HOUR_LENGTH;
   if (name === 'SUBSTR' || name === 'SUBSTRING') return args.length === 2 || second! + third! > HOUR_LENGTH;
-  if (name === 'REGEXP_REPLACE') return args[1]!.kind === 'literal' && SEPARATORS.test(String(args[1]!.value));
+  if (name === 'REGEXP_REPLACE') return args[1]!.kind === 'literal' && SEPARATORS.test(args[1]!.value as string);
   // These cut off the fraction of a second, or the zone.
   return name === 'SPLIT' && args.some((arg) => arg.kind === 'literal' && (arg.value === '.' || arg.value === '+'));
 }

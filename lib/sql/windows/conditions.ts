@@ -57,7 +57,7 @@ function prefixIn({ name, args: [, given] }: Call): Expr | undefined {
   if (pattern?.kind !== 'call' || !/^(?:CONCAT|\|\|)$/.test(pattern.name) || pattern.args.length !== 2)
     return undefined;
   const [prefix, rest] = pattern.args as [Expr, Expr];
-  return rest.kind === 'literal' && /^[-_%]*[_%]$/.test(String(rest.value)) ? prefix : undefined;
+  return rest.kind === 'literal' && /^[-_%]*[_%]$/.test(rest.value as string) ? prefix : undefined;
 }
 
 function boundsIn(facts: Facts): number {

@@ -123,7 +123,8 @@ class ScriptExposure {
       case 'delete':
         return this.delete(statement, query);
       case 'truncate':
-        return void (isSure && !statement.where && this.found.tables.delete(statement.target.table.name));
+        if (isSure && !statement.where) this.found.tables.delete(statement.target.table.name);
+        return;
       case 'declare':
       case 'set': {
         const { variables, value } = statement;

@@ -37,7 +37,7 @@ export const STEMS = [
     .replace(/\\?.\?/g, '')
     .split('|')
     .filter((words) => words !== 'o/w'),
-  ...'計计総全总계均う訳掲其',
+  ...Array.from('計计総全总계均う訳掲其'),
 ];
 const NOTE =
   /^(?:[*※#©†]|[-_=]{5}|\(?注|\(\d+ rows?|(?:出典|出所|資料|備考|sources?|notes?|quelle|fuente)\s*[:：]|(?:report )?(?:generated|exported|downloaded|printed)\b|copyright\b|end of )/i;
