@@ -1,5 +1,5 @@
 import type { RefusableJob, Refusal } from '../../lib/compiler/checking/refusals.ts';
-import type { Manifest } from '../../lib/compiler/manifest.ts';
+import { type Manifest, sqlOf } from '../../lib/compiler/manifest.ts';
 import { loadRevision, readCatalogue } from '../../lib/engine/catalogue.ts';
 import type { Engine, JobKind, Task } from '../../lib/engine/job-kind.ts';
 import type { Progress } from '../../lib/engine/rules/job-record.ts';
@@ -18,9 +18,8 @@ const MAY_CALL = /(?<![\w.-])[\w-]+`?(?:\.`?[\w-]+`?)+(?=\s*\()/g;
 const writtenIn = remembered(({ jobs }: Manifest) => new Set(jobs.flatMap(({ writes }) => writes)));
 
 /** Whether the job uses a view or a function that was made by hand. That is rare, so this is kept quick. */
-async function usesOutsideSql({ ports: { warehouse }, manifest, job, action }: Task): Promise<boolean> {
-  const sql = action.kind === 'select' ? [...action.preamble, ...action.query] : action.kind === 'script' && action.sql;
-  const called = (textOfTemplate(sql || []).match(MAY_CALL) ?? []).map((name) => name.replaceAll('`', ''));
+async function usesOutsideSql({ ports: { warehouse }, manifest, job }: Task): Promise<boolean> {
+  const called = (textOfTemplate(sqlOf(job)).match(MAY_CALL) ?? []).map((name) => name.replaceAll('`', ''));
   const isOutside = (name: string): boolean => !name.endsWith('*') && !writtenIn(manifest).has(name);
   const [tables, routines] = await Promise.all([
     Promise.all(job.reads.filter(isOutside).map((name) => warehouse.describe(name))),

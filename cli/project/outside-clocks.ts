@@ -5,7 +5,7 @@ import type { Compiled } from '../../lib/compiler/driver/compile.ts';
 import { hashOf } from '../../lib/compiler/hash.ts';
 import { usesOf, viewSource } from '../../lib/compiler/jobs/uses.ts';
 import { catalogOf, type Expandable } from '../../lib/compiler/linking/live-clock.ts';
-import type { Job, Manifest } from '../../lib/compiler/manifest.ts';
+import { type Job, type Manifest, sqlOf } from '../../lib/compiler/manifest.ts';
 import { FAN_OUT } from '../../lib/engine/store.ts';
 import { remembered } from '../../lib/remembered.ts';
 import { MENTIONS_CLOCK } from '../../lib/sql/effects/clock.ts';
@@ -15,17 +15,13 @@ import { resolve, resolveAgainst } from '../../lib/sql/effects/resolved.ts';
 import { readScript, type Script } from '../../lib/sql/effects/script.ts';
 import { splitName } from '../../lib/sql/paths.ts';
 import type { Span } from '../../lib/sql/syntax/ast.ts';
-import { isTime, type SqlTemplate, textOfTemplate } from '../../lib/sql/template.ts';
+import { isTime, textOfTemplate } from '../../lib/sql/template.ts';
 import { Links } from './links.ts';
 import { type Describer, dependenciesIn, routinesOf, storedSqlOf } from './outside-views.ts';
 
 interface Stored extends Dependency {
   /** A view's query, or a routine's CREATE statement. */
   script: Script;
-}
-
-function sqlOf({ action }: Job): SqlTemplate {
-  return action.kind === 'select' ? [...action.preamble, ...action.query] : action.kind === 'script' ? action.sql : [];
 }
 
 const isView = ({ action }: Job): boolean => action.kind === 'select' && action.write.mode === 'view';

@@ -3,7 +3,7 @@
 import pMap from 'p-map';
 import { hiddenReadMessage } from '../../lib/compiler/checking/hidden-reads.ts';
 import type { Compiled } from '../../lib/compiler/driver/compile.ts';
-import type { Job, Manifest, Naming } from '../../lib/compiler/manifest.ts';
+import { type Job, type Manifest, type Naming, sqlOf } from '../../lib/compiler/manifest.ts';
 import { inProject, realName } from '../../lib/compiler/naming.ts';
 import { CompileError } from '../../lib/compiler/problems.ts';
 import { FAN_OUT } from '../../lib/engine/store.ts';
@@ -37,9 +37,8 @@ export function dependenciesIn(sql: string, project: string | undefined): Depend
 }
 
 /** A job's `reads` leave out the functions that no job creates. */
-export function routinesOf({ action }: Job, project: string | undefined): Dependency[] {
-  const sql = action.kind === 'select' ? [...action.preamble, ...action.query] : action.kind === 'script' && action.sql;
-  return sql ? dependenciesIn(textOfTemplate(sql), project).filter(({ kind }) => kind === 'routine') : [];
+export function routinesOf(job: Job, project: string | undefined): Dependency[] {
+  return dependenciesIn(textOfTemplate(sqlOf(job)), project).filter(({ kind }) => kind === 'routine');
 }
 
 /** What the warehouse has of a view's or a routine's SQL. Undefined for what this account may not read. */

@@ -302,6 +302,11 @@ export function kindOf({ action }: Job): string {
   return 'materialized' in action.write ? 'materialized_view' : action.write.mode;
 }
 
+/** The SQL of a SELECT or a script. Any other kind of job has none. */
+export function sqlOf({ action }: Pick<Job, 'action'>): SqlTemplate {
+  return action.kind === 'select' ? [...action.preamble, ...action.query] : action.kind === 'script' ? action.sql : [];
+}
+
 /** Whether a SELECT uses `@incremental`. */
 export function usesIncremental({ preamble, query }: Extract<Action, { kind: 'select' }>): boolean {
   return [...preamble, ...query].some((piece) => typeof piece !== 'string' && piece.hole === 'incremental');

@@ -2,6 +2,7 @@ import { didYouMean } from '../../near-miss.ts';
 import { anchored, plus, withStep } from '../../sql/windows/bounds.ts';
 import { parametersOf } from '../../sql/windows/parameters.ts';
 import type { Range } from '../../sql/windows/ranges.ts';
+import { reach } from '../graph.ts';
 import { allUses, type JobNode } from '../linking/node.ts';
 import { offsetsOf } from '../linking/stated-waits.ts';
 import { lookbackOf } from './lookback.ts';
@@ -24,8 +25,7 @@ function rangesOf(written: string | number, node: JobNode): StatedWindow | undef
 
 /** The tables whose rows may reach the job through its inputs that hold one period. */
 function readThroughInputs(node: JobNode): Set<string> {
-  const inputs = new Set(node.periodInputs);
-  for (const { periodInputs } of inputs) for (const input of periodInputs) inputs.add(input);
+  const inputs = reach(node.periodInputs, ({ periodInputs }) => periodInputs);
   return new Set([...inputs].flatMap((input) => allUses(input).map(({ name }) => name)));
 }
 
